@@ -1,8 +1,8 @@
-"""Writes what this version leaves on a user's disk, and what it promises. Run it at each release:
+"""Writes what this version leaves on a user's disk. Run it at each release:
 
     python -m tests.compatibility.release
 
-It adds a folder under `written/`, and lines to `surface.txt`. Neither changes once it is released.
+It adds a folder under `written/`, which never changes once it is released.
 """
 
 import contextlib
@@ -21,7 +21,6 @@ from rootstep.readers.spans import Telemetry
 from rootstep.store import Store
 from rootstep.store.assembly import assemble, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
-from tests.compatibility import surface
 from tests.compatibility.calling import PROJECT, READINGS, WRITTEN, call, labelled_copies
 from tests.spans.traces import booking
 
@@ -77,9 +76,6 @@ def main():
             (shutil.copytree if name == "runs" else shutil.copyfile)(name, folder / name)
         for name, command in READINGS.items():
             (folder / "printed" / f"{name}.jsonl").write_text(call(command), encoding="utf-8")
-    with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        facts = {*surface.pinned(), *surface.documented_python(), *surface.all_but_python()}
-    surface.PINNED.write_text("".join(f"{fact}\n" for fact in sorted(facts)), encoding="utf-8")
 
 
 if __name__ == "__main__":
