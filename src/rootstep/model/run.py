@@ -12,6 +12,7 @@ Json: TypeAlias = Any
 Outcome: TypeAlias = Literal["failed", "succeeded", "unknown"]
 Effect: TypeAlias = Literal["read", "write", "irreversible"]
 Status: TypeAlias = Literal["ok", "error", "refused"]
+Stop: TypeAlias = Literal["length", "refusal", "error"]
 
 AGENT_ATTRIBUTES = ("rootstep.agent", "gen_ai.agent.version", "service.version")
 """Those of a span, or of its resource, that go into `Run.agent`: a whole name, and two versions."""
@@ -111,6 +112,9 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     declared: Declared | None = None
     history: bool = False
     """Part of an earlier request in the same log: it can be quoted, but is never blamed."""
+    stop: Stop | None = None
+    """What cut a model's reply short, where the source says: the token limit, a refusal or content filter,
+    or a failure of the provider. None for a reply that ended normally."""
 
     @cached_property
     def text(self) -> str:
