@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+import sys
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,22 +41,33 @@ class Records:
 
 
 def decompress(source: str, data: bytes) -> bytes:
-    """Gzip data unpacked, and any other data as it is."""
-    if not data.startswith(b"\x1f\x8b"):
+    """Gzip or zstd data unpacked, and any other data as it is."""
+    if data.startswith(b"\x1f\x8b"):
+        return _unpack(source, "gzip", gzip.open(io.BytesIO(data)), zlib.error)
+    if not data.startswith(b"\x28\xb5\x2f\xfd"):
         return data
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return _unpack(source, "zstd", zstd.open(io.BytesIO(data)), zstd.ZstdError)
+
+
+def _unpack(source: str, packing: str, file: io.BufferedIOBase, corrupt: type[Exception]) -> bytes:
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with file:
             head = file.read(_SURE_TO_FIT)
             if len(head) < _SURE_TO_FIT:
                 return head
             # Seeking measures the rest without holding it.
             if file.seek(MAX_BYTES + 1) > MAX_BYTES:
                 raise InputError(source, f"{TOO_LARGE} after decompression")
-        return gzip.decompress(data)
+            file.seek(0)
+            return file.read()
     except EOFError as error:
-        raise InputError(source, "the gzip data ends early") from error
-    except (OSError, zlib.error) as error:
-        raise InputError(source, "the gzip data is corrupt") from error
+        raise InputError(source, f"the {packing} data ends early") from error
+    except (OSError, corrupt) as error:
+        raise InputError(source, f"the {packing} data is corrupt") from error
 
 
 def as_utf8(data: bytes) -> bytes:

@@ -18,7 +18,7 @@ from rootstep.readers.limits import MAX_BYTES, TOO_LARGE
 
 _OTHER_ENDING = re.compile(
     r"\.(md|rst|pdf|docx?|html?|css|svg|png|jpe?g|gif|webp|ico|mp[34]|wav|[ct]sv|xlsx?|ods|pyc?|ipynb|[jt]s|sh"
-    r"|diff|patch|toml|ya?ml|ini|cfg|xml|lock|cast|(db|sqlite3?)(-shm|-wal)?)(\.gz)?$",
+    r"|diff|patch|toml|ya?ml|ini|cfg|xml|lock|cast|(db|sqlite3?)(-shm|-wal)?)(\.gz|\.zst)?$",
     re.IGNORECASE,
 )
 _TOOL_FOLDERS = frozenset({"__MACOSX", "__pycache__", "node_modules"})

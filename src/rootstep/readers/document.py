@@ -17,7 +17,7 @@ STANDARD_INPUT = "-"
 
 def stem_of(source: str) -> str:
     name = "stdin" if source == STANDARD_INPUT else Path(source).name
-    for ending in (".gz", ".jsonl", ".ndjson", ".json", ".pb", ".eval", ".traj", ".otlp"):
+    for ending in (".gz", ".zst", ".jsonl", ".ndjson", ".json", ".pb", ".eval", ".traj", ".otlp"):
         if name.lower().endswith(ending):
             name = name[: -len(ending)] or name
     return name

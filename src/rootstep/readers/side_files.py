@@ -7,7 +7,7 @@ from rootstep.readers.decoding import EMPTY, NOT_JSON
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict
 
-_TRACE_ENDING = re.compile(r"\.(json|jsonl|ndjson|traj|eval|pb|binpb|otlp|gz)$", re.IGNORECASE)
+_TRACE_ENDING = re.compile(r"\.(json|jsonl|ndjson|traj|eval|pb|binpb|otlp|gz|zst)$", re.IGNORECASE)
 _OWN_ENDING = re.compile(r"\.(?!(txt|log|out)$)[a-z]+$", re.IGNORECASE)
 _SIDE_NAME = re.compile(
     r"(^|[-_.])(candidates|config|expected|labels|lock|manifest|metadata|outcomes|package|patterns|phases"

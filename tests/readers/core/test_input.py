@@ -13,6 +13,7 @@ from rootstep.model import Run, Step
 from rootstep.readers import decoding, document, limits, registry
 from rootstep.readers.discovery import discover
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input
+from rootstep.store.packing import zstd
 
 MESSAGES = [{"role": "user", "content": "你好"}, {"role": "assistant", "content": "Hi"}]
 CHAT = {"id": "a", "outcome": "failed", "messages": MESSAGES}
@@ -30,6 +31,7 @@ SECRET = "sk-" + "proj-Zq81mXv0Lr7TbN4cYw2KdE9hUs5A"
         TEXT.replace("\n", "\r\n"),
         f"\n\n{LINE}\r\n\r\n",
         gzip.compress(TEXT.encode()),
+        zstd.compress(TEXT[:9].encode()) + zstd.compress(TEXT[9:].encode()),
         TEXT.replace('"id"', '"score": NaN, "id"'),
         LINE.replace('"failed"', '" Failed", "score": NaN').replace('{"role', '\n{"role').replace("]", "\n]"),
     ],
@@ -58,6 +60,7 @@ def test_lone_surrogates_are_replaced_at_any_depth(read_one):
         ),
         ('[{"role": "user", "content": "café"}]'.encode("cp1252"), "not UTF-8"),
         (gzip.compress(TEXT.encode())[:-12], "gzip data ends early"),
+        (zstd.compress(TEXT.encode())[:-5], "zstd data ends early"),
         ({"weather": "fine"}, "step-log"),
         ([{"name": "Ann", "role": "admin"}], "format is unknown"),
         ("[" * 100_000, "nesting limit"),
