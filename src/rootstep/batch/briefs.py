@@ -7,7 +7,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from rootstep.batch.causes import Cause, causes_of, root_error, shortened, unexplained
-from rootstep.diagnosis import twin_key
+from rootstep.diagnosis import task_key
 from rootstep.model import Candidate, Diagnosis, Error, Evidence, Outcome, Run, Step, Verdict
 
 _QUOTES = 3
@@ -84,7 +84,7 @@ def brief_of(run: Run, diagnosis: Diagnosis) -> Brief:
         run.source,
         run.outcome,
         "no_fault_found" if run.outcome == "succeeded" else diagnosis.verdict,
-        blake2b((twin_key(run) or run.id).encode(), digest_size=8).digest(),
+        blake2b((task_key(run) or run.id).encode(), digest_size=8).digest(),
         _task(run),
         run.agent,
         is_replay,

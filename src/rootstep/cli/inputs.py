@@ -34,7 +34,11 @@ _OPTIONS = (
     click.option(
         "--format", metavar="NAME", help="Read every file as this format, instead of recognising it."
     ),
-    click.option("--outcome", metavar="failed|succeeded|unknown", help="The outcome of every run."),
+    click.option(
+        "--outcome",
+        metavar="failed|succeeded|unknown",
+        help="For runs that record none. `unknown` hides all.",
+    ),
     click.option("--outcomes", metavar="FILE", help="CSV or JSON Lines: run, outcome or score, message."),
     click.option(
         "--pass-at", type=float, metavar="SCORE", help="The lowest score that succeeds. [default: 1]"

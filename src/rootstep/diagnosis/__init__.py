@@ -5,10 +5,11 @@ errors, ranks the steps and gives the verdict. `diagnose` is both.
 """
 
 from rootstep.diagnosis.analysis import Analysis, analyse
-from rootstep.diagnosis.contrast import MAX_TWINS, Twin, as_twin, twin_key, with_twins
+from rootstep.diagnosis.contrast import Twin, as_twin
 from rootstep.diagnosis.detector import Detector
 from rootstep.diagnosis.engine import conclude, diagnose, engine_id
 from rootstep.diagnosis.ranking import Weights, load_weights
+from rootstep.diagnosis.twins import MAX_TWINS, task_key, twin_key, with_twins
 
 __all__ = [
     "MAX_TWINS",
@@ -22,6 +23,7 @@ __all__ = [
     "diagnose",
     "engine_id",
     "load_weights",
+    "task_key",
     "twin_key",
     "with_twins",
 ]

@@ -16,8 +16,6 @@ from rootstep.links.terms import is_number, spell_number, words_of
 from rootstep.model import Evidence, Finding, Json, Run
 from rootstep.settings import Settings
 
-MAX_TWINS = 8
-"""How many twins a run is contrasted with."""
 _FREE_TEXT_WORDS = 8
 _SHOWN_CHARS = 70
 
@@ -57,25 +55,6 @@ class Twin(Struct, frozen=True):
     source: str
     agent: str | None
     writes: tuple[Write, ...]
-
-
-def twin_key(run: Run) -> str | None:
-    """Equal for runs of the same task: its id within its suite, or else its text."""
-    if run.task_id is not None:
-        return f"{run.suite or ''}:{run.task_id}"
-    return " ".join(run.task.split()) if run.task else None
-
-
-def with_twins(runs: Sequence[Run], settings: Settings | None = None) -> Iterator[tuple[Run, list[Twin]]]:
-    """Each run with the successes of its task among the others: its own agent's first, then by id."""
-    successes: dict[str | None, list[Twin]] = {}
-    wanted = {twin_key(run) for run in runs if run.outcome != "succeeded"} - {None}
-    for run in runs:
-        if run.outcome == "succeeded" and run.replay_of is None and twin_key(run) in wanted:
-            successes.setdefault(twin_key(run), []).append(as_twin(run, settings))
-    for run in runs:
-        twins = successes.get(twin_key(run), [])
-        yield run, sorted(twins, key=lambda twin: (twin.agent != run.agent, twin.id))[:MAX_TWINS]
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rootstep.diagnosis import Analysis, Twin, analyse, twin_key
+from rootstep.diagnosis import Analysis, Twin, analyse, task_key
 from rootstep.diagnosis.engine import case_of
 from rootstep.diagnosis.features import describe
 from rootstep.evaluation.labels import Label
@@ -42,7 +42,7 @@ def sample_of(label: Label, run: Run, twins: Sequence[Twin], settings: Settings)
     started = time.process_time()
     analysis = analyse(run, twins, settings)
     rows = {run.steps[position].number: row for position, row in describe(case_of(analysis)).rows.items()}
-    task = label.task or twin_key(run) or f"{run.source}:{run.id}"
+    task = label.task or task_key(run) or f"{run.source}:{run.id}"
     return Sample(
         label,
         twins,

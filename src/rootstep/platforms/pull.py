@@ -20,14 +20,12 @@ from rootstep.platforms.destinations import Destination
 from rootstep.platforms.platform import Page, Platform
 from rootstep.platforms.server import PlatformError
 from rootstep.platforms.spool import Spool
-from rootstep.readers.checks import checked
 from rootstep.readers.document import as_input_error
-from rootstep.readers.reading import ReadOptions
+from rootstep.readers.reading import ReadOptions, finished
 from rootstep.readers.spans.build import build_run, is_agent_work, read_traces
 from rootstep.readers.spans.grouping import group
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.tally import Tally
-from rootstep.redaction import redact_run
 from rootstep.store.store import Change
 
 _CUT = Gap(
@@ -225,7 +223,7 @@ def _runs(
                     run = replace(run, gaps=(*run.gaps, _CUT))
                 else:
                     run = replace(run, capture=replace(run.capture, query="all pages of its traces"))
-                yield redact_run(checked(options.outcomes.apply(run)), options.redaction)
+                yield finished(run, options)
             except Exception as error:
                 cause = as_input_error(error, platform.source).cause
                 yield InputError(platform.source, f"trace `{min(traces)}`: {cause}")

@@ -31,7 +31,7 @@ def read(
     Args:
         paths: Files, folders, or `-` for standard input.
         format: A reader's name. By default each file's format is recognised from its content.
-        outcome: `failed`, `succeeded` or `unknown`, for every run.
+        outcome: `failed` or `succeeded`, for each run that records none. `unknown` hides every outcome.
         outcomes: A CSV or JSON Lines file with a row a run, which wins over `outcome`.
         pass_at: The lowest score that counts as success. The default is 1.
         settings: By default, those of the nearest `rootstep.toml`.

@@ -11,17 +11,26 @@ from rootstep.model import Failure, Json, Outcome, Run
 from rootstep.readers.document import OnError, stem_of
 from rootstep.readers.fields import as_str
 from rootstep.readers.rows import Row, cell_name, cell_number, read_rows
-from rootstep.readers.verdicts import PASS_AT, parse_outcome, score_outcome
+from rootstep.readers.verdicts import (
+    ENDING_FIELDS,
+    EXIT_FIELDS,
+    SCORE_FIELDS,
+    VERDICT_FIELDS,
+    is_off_scale,
+    parse_outcome,
+    score_outcome,
+)
 
 _RUN = ("run", "run_id", "id", "trace_id", "instance_id")
 _FILE = ("file", "source", "path")
-_OUTCOME = ("outcome", "success", "passed", "resolved", "status", "result")
-"""The last two may say only how the job ended, or what it gave."""
-_SCORE = ("score", "reward")
 _MESSAGE = ("message", "failure", "failure_message", "error", "reason")
 
 _Key = tuple[str | None, str | None]
 """A file and a run in it. Either may be left open."""
+
+
+class _Ambiguous(RootstepError):
+    """A column holds numbers that could be read in two ways."""
 
 
 class OutcomeRow(Struct, frozen=True):
@@ -32,7 +41,7 @@ class OutcomeRow(Struct, frozen=True):
 
 
 class Outcomes(Struct, frozen=True):
-    """A run's row decides, then the outcome for all runs, then its own score, then its own word."""
+    """A run's row decides, then its own score, then its own word. `for_all` fills in what is left."""
 
     for_all: Outcome | None = None
     pass_at: float | None = None
@@ -42,11 +51,17 @@ class Outcomes(Struct, frozen=True):
     def row_for(self, run: Run) -> OutcomeRow | None:
         return next((self.rows[key] for key in _keys(run) if key in self.rows), None) if self.rows else None
 
+    def overrules(self, run: Run) -> bool:
+        """Whether the user has a word on this run that counts above the source's."""
+        by_score = self.pass_at is not None and run.score is not None
+        return by_score or self.for_all == "unknown" or self.row_for(run) is not None
+
     def apply(self, run: Run) -> Run:
         outcome, score, failure = run.outcome, run.score, run.failure
         if self.pass_at is not None and score is not None:
             outcome = score_outcome(score, self.pass_at)
-        outcome = self.for_all or outcome
+        if self.for_all and "unknown" in (outcome, self.for_all):
+            outcome = self.for_all
         if row := self.row_for(run):
             outcome = outcome if row.outcome == "unknown" else row.outcome
             score = score if row.score is None else row.score
@@ -71,9 +86,12 @@ def load_outcomes(
     errors: list[InputError] = []
     for row in read_rows(path, _RUN + _FILE, errors.append):
         try:
-            key, parsed = _parse(row, PASS_AT if pass_at is None else pass_at)
+            key, parsed = _parse(row, pass_at)
             if parsed.outcome != (earlier := rows.setdefault(key, parsed)).outcome:
                 raise RootstepError(f"line {earlier.line} gave this run another outcome, which is kept")
+        except _Ambiguous as error:
+            # Its other rows are on the same scale, even those that look like a plain 0 or 1.
+            raise InputError(str(path), str(error), row.line) from error
         except RootstepError as error:
             errors.append(InputError(str(path), str(error), row.line))
     if not any(row.outcome != "unknown" or row.message for row in rows.values()):
@@ -83,28 +101,39 @@ def load_outcomes(
     return Outcomes(for_all, pass_at, str(path), rows)
 
 
-def _parse(row: Row, pass_at: float) -> tuple[_Key, OutcomeRow]:
+def _parse(row: Row, pass_at: float | None) -> tuple[_Key, OutcomeRow]:
     file, run = cell_name(row.get(*_FILE)), cell_name(row.get(*_RUN))
     if file is None and run is None:
         raise RootstepError("the row names no `run`")
-    word, written_score = _verdict(row), row.get(*_SCORE)
-    outcome, score = parse_outcome(word), cell_number(written_score)
-    if word is not None and outcome is None:
-        if cell_number(word) is None:
-            raise RootstepError("the `outcome` is none of failed, succeeded, unknown or a number")
-        outcome = score_outcome(cell_number(word), pass_at if score is None else PASS_AT)
-    if outcome in (None, "unknown"):
-        if score is None and written_score is not None and parse_outcome(str(written_score)) != "unknown":
-            raise RootstepError("the `score` is not a number; write it like 0.5")
-        outcome = score_outcome(score, pass_at)
+    score = cell_number(row.get(*SCORE_FIELDS))
+    columns = (
+        name for name in (*VERDICT_FIELDS, *SCORE_FIELDS, *EXIT_FIELDS, *ENDING_FIELDS) if name in row.cells
+    )
+    # The first cell that decides: `completed` in one column leaves it to the next.
+    verdicts = (_verdict(name, row.cells[name], score is not None, pass_at) for name in columns)
+    outcome = next((verdict for verdict in verdicts if verdict != "unknown"), None)
     key = (str(_portable(file)) if file else None, run)
     return key, OutcomeRow(row.line, outcome or "unknown", score, as_str(row.get(*_MESSAGE)))
 
 
-def _verdict(row: Row) -> Json:
-    """The first cell that decides: `completed` in one column leaves it to the next."""
-    cells = [row.cells[column] for column in _OUTCOME if column in row.cells]
-    return next((cell for cell in cells if parse_outcome(cell) != "unknown"), cells[0] if cells else None)
+def _verdict(column: str, cell: Json, has_score: bool, pass_at: float | None) -> Outcome:
+    word, number = parse_outcome(cell), cell_number(cell)
+    if column in SCORE_FIELDS and number is None and parse_outcome(str(cell)) != "unknown":
+        raise RootstepError(f"the `{column}` is not a number; write it like 0.5")
+    if word is not None or (number is None and column in SCORE_FIELDS):
+        return word or "unknown"
+    if number is None:
+        raise RootstepError(f"the `{column}` is none of failed, succeeded, unknown or a number")
+    if column in EXIT_FIELDS:
+        return "failed" if number else "succeeded"
+    if has_score and column not in SCORE_FIELDS:
+        pass_at = None
+    if pass_at is None and (column in ENDING_FIELDS or is_off_scale(number)):
+        raise _Ambiguous(
+            f"`{column}` is {number:g}, which could mean either outcome. For a score, give --pass-at."
+            " Otherwise name the column `exit_code` (0 succeeds) or `success` (1 does), or use words"
+        )
+    return score_outcome(number, pass_at)
 
 
 def _portable(path: str) -> PurePosixPath:

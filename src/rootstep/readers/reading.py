@@ -18,6 +18,7 @@ from rootstep.readers.outcomes import Outcomes, load_outcomes
 from rootstep.readers.reader import Reader
 from rootstep.readers.registry import accepts, format_names, reader_named, readers
 from rootstep.readers.side_files import is_own_output, is_plainly_no_trace
+from rootstep.readers.verdicts import is_off_scale
 from rootstep.redaction import Redactor, redact_run
 from rootstep.settings import RedactionSettings
 
@@ -125,15 +126,26 @@ def _runs(reader: Reader, document: Document, options: ReadOptions) -> Iterator[
     for line, cause in document.bad_lines.items():
         document.report(cause, line)
     ids: defaultdict[str, UniqueIds] = defaultdict(UniqueIds)
+    unjudged: float | None = None
     for position, run in enumerate(runs, 1):
         try:
             if reader.NAME != exported.NAME:  # An export is a copy, and no evidence about the trace.
                 run = _with_query(replace(run, format=run.format or reader.NAME), document)
-            run = redact_run(checked(options.outcomes.apply(run)), options.redaction)
+            run = finished(run, options)
         except Exception as error:
             document.forward(as_input_error(error, document.source))
         else:
+            if run.outcome == "unknown" and is_off_scale(run.score) and not options.outcomes.overrules(run):
+                unjudged = run.score
             yield replace(run, id=ids[run.source].claim(run.id or document.stem, position))
+    if unjudged is not None:
+        cause = f"a score or outcome of {unjudged:g} is not between 0 and 1, so it could mean either outcome"
+        document.report(f"{cause}. Give the lowest that succeeds as --pass-at, or give --outcomes")
+
+
+def finished(run: Run, options: ReadOptions) -> Run:
+    """The run with the user's outcome, checked and redacted."""
+    return redact_run(checked(options.outcomes.apply(run)), options.redaction)
 
 
 def _with_query(run: Run, document: Document) -> Run:

@@ -44,10 +44,14 @@ class Tally:
             self._on_error(error)
 
     def unmatched_rows(self, outcomes: Outcomes) -> str | None:
-        """A warning, if rows of the outcomes file named no run."""
+        """A warning, if rows of the outcomes file named no run. It is an error if none named one."""
         lines = [str(row.line) for row in outcomes.rows.values() if row.line not in self.matched_lines]
         if not lines:
             return None
+        if len(lines) == len(outcomes.rows):
+            raise InputError(
+                str(outcomes.source), "no row matches a run. `rootstep show` prints each run's id"
+            )
         more = f" and {len(lines) - _LINES_NAMED:,} more" if len(lines) > _LINES_NAMED else ""
         place = f"line{'s' if len(lines) > 1 else ''} {', '.join(lines[:_LINES_NAMED])}{more}"
         return f"{outcomes.source}: no run matches {place}. `rootstep show` prints each run's id"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rootstep.diagnosis import twin_key
+from rootstep.diagnosis import task_key
 from rootstep.model import Json
 from rootstep.store.anchors import step_digest
 from rootstep.store.store import Store
@@ -26,7 +26,7 @@ def label_rows(
                 {
                     "file": summary.origin,
                     "run": run.id,
-                    "task": twin_key(run) or run.id,
+                    "task": task_key(run) or run.id,
                     "set": run.suite or _SET,
                     "step": step and step.number,
                     "step_id": step and step.id,

@@ -22,8 +22,8 @@ def outcomes_of(save, read_all):
 def test_flags(outcomes_of):
     assert outcomes_of() == ("unknown failed succeeded", [])
     assert outcomes_of(pass_at=0.5) == ("unknown succeeded succeeded", [])
-    assert outcomes_of(outcome="Failed") == ("failed failed failed", [])
-    assert outcomes_of("run,outcome\na,succeeded", outcome="failed") == ("succeeded failed failed", [])
+    assert outcomes_of(outcome="Failed") == ("failed failed succeeded", [])
+    assert outcomes_of("run,outcome\na,succeeded", outcome="failed") == ("succeeded failed succeeded", [])
     assert outcomes_of("run,score\na,7\nc,6.9", pass_at=7) == ("succeeded failed failed", [])
 
 

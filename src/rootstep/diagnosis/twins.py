@@ -1,0 +1,58 @@
+"""Says which runs are attempts at one task, and which of those may serve as each other's twins."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rootstep.diagnosis.contrast import Twin, as_twin
+from rootstep.model import Run
+from rootstep.redaction.redactor import PLACEHOLDERS
+from rootstep.settings import Settings
+
+MAX_TWINS = 8
+"""How many twins a run is contrasted with."""
+_TOKEN = re.compile(r"[\w@#:.-]+")
+_NAMES_A_RECORD = re.compile(r"@|\d{4}")
+_DATE = re.compile(r"\d{4}(-\d\d-\d\d.*|[.:]?)")
+
+
+def task_key(run: Run) -> str | None:
+    """Groups runs for counting: by the task's id within its suite, or else by its opening text."""
+    if run.task_id is not None:
+        return f"{run.suite or ''}:{run.task_id}"
+    return " ".join(run.task.split()) if run.task else None
+
+
+def twin_key(run: Run) -> str | None:
+    """Is equal only for runs that were asked the very same thing, and None where that cannot be told.
+
+    A twin's values become advice, so without a task id the whole request must agree: all that the user
+    said, and the records that the prompt names. The prompt's wording may differ, as it does between versions.
+    """
+    task = task_key(run)
+    if task is None or run.task_id is not None:
+        return task
+    asked = [step for step in run.steps if step.role == "user"]
+    numbers = {step.number for step in asked}
+    if any(gap.hides and (gap.step in numbers or gap.kind == "missing_history") for gap in run.gaps):
+        return None
+    prompts = (run.instructions or "", *(step.text for step in run.steps if step.role == "system"))
+    words = (word for prompt in prompts for word in _TOKEN.findall(prompt))
+    records = {
+        word.strip(".:") for word in words if _NAMES_A_RECORD.search(word) and not _DATE.fullmatch(word)
+    }
+    said = (" ".join(step.text.split()) for step in asked)
+    request = "\n".join((task, *(text for text in said if text != task), *sorted(records)))
+    # Two customers' addresses get the same placeholder, each in their own run.
+    return None if PLACEHOLDERS.search(request.encode(errors="replace")) else request
+
+
+def with_twins(runs: Sequence[Run], settings: Settings | None = None) -> Iterator[tuple[Run, list[Twin]]]:
+    """Each run with the successes of its task among the others: its own agent's first, then by id."""
+    successes: dict[str | None, list[Twin]] = {}
+    wanted = {twin_key(run) for run in runs if run.outcome != "succeeded"} - {None}
+    for run in runs:
+        if run.outcome == "succeeded" and run.replay_of is None and twin_key(run) in wanted:
+            successes.setdefault(twin_key(run), []).append(as_twin(run, settings))
+    for run in runs:
+        twins = successes.get(twin_key(run), [])
+        yield run, sorted(twins, key=lambda twin: (twin.agent != run.agent, twin.id))[:MAX_TWINS]
