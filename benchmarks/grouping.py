@@ -7,10 +7,10 @@ here is on the high side.
 from itertools import combinations
 
 from benchmarks.measuring import skip
-from rootstep.batch.causes import Cause
-from rootstep.batch.embedding import Embedder
-from rootstep.batch.grouping import Alike, group, share_words
 from rootstep.errors import RootstepError
+from rootstep.insights.causes import Cause
+from rootstep.insights.embedding import Embedder
+from rootstep.insights.grouping import Alike, group, share_words
 
 WORDINGS = [
     (

@@ -3,9 +3,8 @@ from collections import Counter
 import pytest
 
 from rootstep import diagnose
-from rootstep.batch import pattern_key
-from rootstep.batch.causes import causes_of
-from rootstep.batch.grouping import group, share_words
+from rootstep.insights.causes import causes_of, pattern_key
+from rootstep.insights.grouping import group, share_words
 from rootstep.model import Finding
 from tests.runs import act, result, run, say, system, user
 

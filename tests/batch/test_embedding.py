@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from rootstep import RootstepError
-from rootstep.batch.embedding import Embedder
-from rootstep.batch.grouping import share_words
+from rootstep.insights.embedding import Embedder
+from rootstep.insights.grouping import share_words
 from tests.batch.shop import as_json, rootstep, save, trial
 
 pytest.importorskip("onnxruntime")

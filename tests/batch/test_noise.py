@@ -3,8 +3,8 @@ import random
 import pytest
 from scipy import stats
 
-from rootstep.batch import noise
-from rootstep.batch.noise import Split, adjusted, p_value
+from rootstep.insights import noise
+from rootstep.insights.noise import Split, adjusted, p_value
 
 
 @pytest.mark.parametrize(

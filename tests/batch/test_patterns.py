@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from rootstep import read
-from rootstep.batch.totals import Spread, spread_of
+from rootstep.insights.totals import Spread, spread_of
 from rootstep.reports.blocks import Point, Table, as_markdown, as_terminal
 from rootstep.reports.sheets import csv_line
 from tests.batch.shop import as_json, idle, right, rootstep, save, trial, wrong_item

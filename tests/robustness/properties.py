@@ -5,11 +5,12 @@ from contextlib import suppress
 import msgspec
 
 from rootstep import RootstepError, diagnose
-from rootstep.batch import brief_of, find_patterns
 from rootstep.cli.output import json_line
 from rootstep.coverage import assess
 from rootstep.diagnosis.alignment import align
 from rootstep.guard import rehearse
+from rootstep.insights.facts import facts_of
+from rootstep.insights.patterns import find_patterns
 from rootstep.links import link
 from rootstep.model import Diagnosis
 from rootstep.platforms.otlp import as_json, export_request
@@ -63,7 +64,7 @@ def screens(run, diagnosis, twins):
 def check_outputs(diagnosed):
     """The heavier outputs can be made too: a page, patterns, spans, a slice and a store."""
     html_report(diagnosed, SETTINGS).encode()
-    blocks.as_terminal(patterns.report(find_patterns(brief_of(*pair) for pair in diagnosed), 10, 3))
+    blocks.as_terminal(patterns.report(find_patterns(facts_of(*pair) for pair in diagnosed), 10, 3))
     for run, diagnosis in diagnosed:
         json_line(as_json(export_request(run, diagnosis, SETTINGS, 1e9)))
         with suppress(RootstepError):  # There may be no critical step.

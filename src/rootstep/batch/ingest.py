@@ -13,12 +13,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rootstep.batch.causes import pattern_key
 from rootstep.batch.job import Job
 from rootstep.batch.pipeline import Progress
 from rootstep.batch.scheduling import file_groups, in_order
 from rootstep.batch.workers import Processes, Task, all_cores
 from rootstep.errors import InputError
+from rootstep.insights.causes import pattern_key
 from rootstep.readers.discovery import Input
 from rootstep.readers.reading import ReadOptions
 from rootstep.readers.tally import Tally

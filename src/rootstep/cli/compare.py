@@ -7,15 +7,15 @@ from pathlib import PurePath
 import click
 from msgspec.structs import replace
 
-from rootstep.batch import Comparison, brief_of, compare
-from rootstep.batch.causes import UNEXPLAINED
-from rootstep.batch.comparison import LEVEL
-from rootstep.batch.versions import VersionFilter, sides
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import Gate, gate_option
 from rootstep.cli.inputs import Inputs, reading_options, run_option
 from rootstep.cli.summary_options import Summarising, summary_options
 from rootstep.errors import RootstepError
+from rootstep.insights.causes import UNEXPLAINED
+from rootstep.insights.comparison import LEVEL, Comparison, compare
+from rootstep.insights.facts import facts_of
+from rootstep.insights.versions import VersionFilter, sides
 from rootstep.readers.discovery import Input
 from rootstep.reports.compare import report
 from rootstep.store import Store, Summary
@@ -58,7 +58,7 @@ def command(
         if inputs.store is None
         else _stored_versions(inputs, inputs.store, before, after)
     )
-    results = batch.results(batch.job(brief_of), earlier, later)
+    results = batch.results(batch.job(facts_of), earlier, later)
     comparison = compare(((done.later, done.value) for done in results), summarising.alike, level)
     summarising.print(comparison, report(comparison, summarising.top))
     gate.note(_conditions_met(comparison))

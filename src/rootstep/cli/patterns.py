@@ -10,15 +10,16 @@ import click
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from rootstep.batch import Brief, Patterns, brief_of, find_patterns
-from rootstep.batch.grouping import Alike
-from rootstep.batch.totals import PhaseCount
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.output import json_line, say_wrote, write_file, writing
 from rootstep.cli.overwriting import check_output
 from rootstep.cli.summary_options import Summarising, summary_options
 from rootstep.errors import InputError
+from rootstep.insights.facts import RunFacts, facts_of
+from rootstep.insights.grouping import Alike
+from rootstep.insights.patterns import Patterns, find_patterns
+from rootstep.insights.totals import PhaseCount
 from rootstep.readers.decoding import without_surrogates
 from rootstep.reports.patterns import report
 from rootstep.reports.sheets import (
@@ -62,26 +63,26 @@ def command(batch: Batch, summarising: Summarising, examples: int, out: Path | N
         for name in _FILES:
             check_output(out / name)
     tally = batch.inputs.tally
-    briefs = (done.value for done in batch.results(batch.job(brief_of, blind=True), batch.inputs.files()))
-    if (first := next(briefs, None)) is None:
+    each = (done.value for done in batch.results(batch.job(facts_of, blind=True), batch.inputs.files()))
+    if (first := next(each, None)) is None:
         if out and tally.errors:
             _write_unreadable(out, tally.errors)
             say_wrote(out, "unreadable.json and unreadable.csv")
         return
     if out is None:
-        found = find_patterns(chain([first], briefs), summarising.alike)
+        found = find_patterns(chain([first], each), summarising.alike)
     else:
-        found = _find_and_write(out, chain([first], briefs), summarising.alike)
+        found = _find_and_write(out, chain([first], each), summarising.alike)
         _write_unreadable(out, tally.errors)
         say_wrote(out, f"{_SUMMARY}, and JSON and CSV of {', '.join(_SHEETS)}")
     summarising.print(found, report(found, summarising.top, examples))
 
 
-def _find_and_write(out: Path, briefs: Iterable[Brief], alike: Alike) -> Patterns:
-    def noted(add: Callable[[Iterable[Struct]], None]) -> Iterator[Brief]:
-        for brief in briefs:
-            add(candidate_rows(brief))
-            yield brief
+def _find_and_write(out: Path, batch: Iterable[RunFacts], alike: Alike) -> Patterns:
+    def noted(add: Callable[[Iterable[Struct]], None]) -> Iterator[RunFacts]:
+        for facts in batch:
+            add(candidate_rows(facts))
+            yield facts
 
     with _sheet(out, "candidates", CandidateRow) as add:
         found = find_patterns(noted(add), alike)

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from rootstep.batch.embedding import DEFAULT_MODEL, Embedder
-from rootstep.batch.grouping import Alike, share_words
 from rootstep.cli.options import Command, with_options
 from rootstep.cli.output import print_json
+from rootstep.insights.embedding import DEFAULT_MODEL, Embedder
+from rootstep.insights.grouping import Alike, share_words
 from rootstep.reports.blocks import Block, as_markdown, as_terminal
 from rootstep.reports.terminal import screen_width
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from rootstep.batch.intervals import wilson_interval
 from rootstep.evaluation.labels import Label
+from rootstep.insights.intervals import wilson_interval
 from rootstep.model import Diagnosis
 
 _NEAR_STEPS = 3

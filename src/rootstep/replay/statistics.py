@@ -4,7 +4,7 @@ from math import comb, hypot
 
 from msgspec import Struct
 
-from rootstep.batch.intervals import wilson_interval
+from rootstep.insights.intervals import wilson_interval
 
 
 class Estimate(Struct, frozen=True):

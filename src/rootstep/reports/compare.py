@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rootstep.batch import Change, Comparison, Frequency, PatternChange, TaskChange, Version
 from rootstep.counts import count
+from rootstep.insights.comparison import Change, Comparison, PatternChange, TaskChange, Version
+from rootstep.insights.patterns import Frequency
 from rootstep.reports.blocks import Block, Heading, Point, Table
 from rootstep.reports.patterns import example_point, percent, quoted
 

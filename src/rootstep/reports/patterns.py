@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from rootstep.batch import Example, Frequency, Pattern, Patterns, Totals
 from rootstep.counts import count
+from rootstep.insights.facts import Example
+from rootstep.insights.patterns import Frequency, Pattern, Patterns
+from rootstep.insights.totals import Totals
 from rootstep.model import Evidence
 from rootstep.reports.blocks import Block, Heading, Point, Table
 from rootstep.reports.text import one_line

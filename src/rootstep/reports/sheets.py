@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from rootstep.batch import Brief, Pattern
+from rootstep.insights.facts import RunFacts
+from rootstep.insights.patterns import Pattern
 from rootstep.reports.text import one_line
 
 # A spreadsheet runs a cell that starts with one of these. In much of Europe it starts one at each semicolon.
@@ -53,10 +54,10 @@ class UnreadableRow(Struct, frozen=True):
     cause: str
 
 
-def candidate_rows(brief: Brief) -> Iterator[CandidateRow]:
+def candidate_rows(facts: RunFacts) -> Iterator[CandidateRow]:
     """A failure's ranked steps. It has one row even if nothing could be ranked."""
-    if failure := brief.failure:
-        run = (brief.run, brief.source, brief.task, brief.agent, brief.outcome, brief.verdict)
+    if failure := facts.failure:
+        run = (facts.run, facts.source, facts.task, facts.agent, facts.outcome, facts.verdict)
         about = (*run, failure.example.confidence, failure.cause.key, failure.cause.name)
         for rank, step in enumerate(failure.candidates, 1):
             yield CandidateRow(*about, rank, step.step, step.score, "; ".join(step.reasons), step.quote)

@@ -11,10 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
-from rootstep.batch import compare
-from rootstep.batch.versions import sides
 from rootstep.coverage import CoverageReport
 from rootstep.errors import RootstepError
+from rootstep.insights.comparison import compare
+from rootstep.insights.versions import sides
 from rootstep.model import Diagnosis, Run, Step
 from rootstep.reports.html.addresses import Served, id_in, run_name, step_token
 from rootstep.reports.html.rendering import render
@@ -92,7 +92,7 @@ class Pages:
             before = by_name.get(request.query_params.get("before", ""), versions[0])
             after = by_name.get(request.query_params.get("after", ""), versions[1])
             try:
-                comparison = compare(sides(before, after, list(overview.briefs.values())))
+                comparison = compare(sides(before, after, list(overview.batch.values())))
             except RootstepError as error:
                 trouble = str(error)
         chosen = {"before": before, "after": after, "comparison": comparison, "trouble": trouble}

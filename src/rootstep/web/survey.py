@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from rootstep.batch.briefs import Brief, brief_of
-from rootstep.batch.versions import VersionFilter
+from rootstep.insights.facts import RunFacts, facts_of
+from rootstep.insights.versions import VersionFilter
 from rootstep.reports.html.addresses import run_name
 from rootstep.reports.html.overview import Overview
 from rootstep.store import Store, Summary
@@ -22,7 +22,7 @@ class Survey:
     def __init__(self, store: Store, paths: Iterable[str] = ()) -> None:
         self._store, self._paths = store, tuple(paths)
         self._lock = threading.Lock()
-        self._briefs: dict[Summary, Brief] = {}
+        self._batch: dict[Summary, RunFacts] = {}
         self._overview = Overview({})
         self._keys: dict[str, int] = {}
 
@@ -31,24 +31,24 @@ class Survey:
         with self._lock, store.database.reading():
             diagnosed = (row for row in store.summaries.page() if row.verdict)
             rows = [replace(row, label=None, label_step_id=None) for row in diagnosed]
-            if rows != list(self._briefs):
-                self._briefs = {
-                    row: self._briefs.get(row) or brief_of(store.run(row.key), store.diagnosis(row.key))
+            if rows != list(self._batch):
+                self._batch = {
+                    row: self._batch.get(row) or facts_of(store.run(row.key), store.diagnosis(row.key))
                     for row in rows
                 }
                 self._keys |= {_name(row): row.key for row in rows}
-                self._overview = Overview({_name(row): brief for row, brief in self._briefs.items()})
+                self._overview = Overview({_name(row): facts for row, facts in self._batch.items()})
             return self._overview
 
     def versions(self) -> list[VersionFilter]:
         """The likeliest pair comes first: the paths as the user gave them, or else the two busiest agents."""
-        briefs = self.overview().briefs.values()
-        sources = dict.fromkeys(brief.source for brief in briefs)
+        batch = self.overview().batch.values()
+        sources = dict.fromkeys(facts.source for facts in batch)
         choices = (
             ("path", self._paths),
             (
                 "agent",
-                [agent for agent, _ in Counter(brief.agent for brief in briefs).most_common() if agent],
+                [agent for agent, _ in Counter(facts.agent for facts in batch).most_common() if agent],
             ),
             ("path", (str(PurePath(source).parent) for source in sources)),
             ("path", sources),
@@ -60,14 +60,14 @@ class Survey:
         """The runs that have all of the facets. `cause` is a pattern, or with a version a list of causes."""
         overview = self.overview()
         wanted = {(name, value) for name, value in facets.items() if name != "version"}
-        briefs = dict(overview.briefs)
+        batch = dict(overview.batch)
         if chosen := facets.get("version"):
             version = VersionFilter(*chosen.partition(":")[::2])
-            briefs = {name: brief for name, brief in briefs.items() if version.holds(brief)}
+            batch = {name: facts for name, facts in batch.items() if version.holds(facts)}
             if causes := facets.get("cause"):
                 wanted.remove(("cause", causes))
-                briefs = {n: b for n, b in briefs.items() if b.failure and b.failure.cause.key in causes}
-        return {self._keys[name] for name in briefs if wanted.issubset(overview.facets(name))}
+                batch = {n: b for n, b in batch.items() if b.failure and b.failure.cause.key in causes}
+        return {self._keys[name] for name in batch if wanted.issubset(overview.facets(name))}
 
     def describe(self, facet: str, value: str) -> str:
         if facet == "cause" and (pattern := self.overview().pattern_of(value.partition(",")[0])):

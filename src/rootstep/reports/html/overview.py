@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 
-from rootstep.batch.briefs import Brief, Example
-from rootstep.batch.patterns import Pattern, find_patterns
+from rootstep.insights.facts import Example, RunFacts
+from rootstep.insights.patterns import Pattern, find_patterns
 
 FACETS = ("cause", "phase", "kind", "fault", "gap")
 
 
 class Overview:
-    def __init__(self, briefs: Mapping[str, Brief]) -> None:
-        """`briefs` are by the names of their runs."""
-        self.briefs = briefs
-        self.found = find_patterns(briefs.values())
-        self._names = {(brief.source, brief.run): name for name, brief in briefs.items()}
+    def __init__(self, batch: Mapping[str, RunFacts]) -> None:
+        """`batch` holds each run's facts under its name."""
+        self.batch = batch
+        self.found = find_patterns(batch.values())
+        self._names = {(facts.source, facts.run): name for name, facts in batch.items()}
         patterns = (*self.found.patterns, *self.found.unexplained)
         self._patterns = {cause: pattern for pattern in patterns for cause in pattern.keys}
 
@@ -25,11 +25,11 @@ class Overview:
 
     def facets(self, name: str) -> Iterator[tuple[str, str]]:
         """Each bar that counts the run."""
-        brief = self.briefs[name]
-        if brief.is_replay:
+        facts = self.batch[name]
+        if facts.is_replay:
             return
-        yield from (("gap", kind) for kind in brief.gaps)
-        if failure := brief.failure:
+        yield from (("gap", kind) for kind in facts.gaps)
+        if failure := facts.failure:
             yield "cause", self._patterns[failure.cause.key].key
             yield "kind", failure.cause.kind
             yield "fault", failure.cause.fault or "unknown"

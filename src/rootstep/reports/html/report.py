@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from rootstep.batch.briefs import Brief, brief_of
 from rootstep.coverage import CoverageReport, assess
 from rootstep.diagnosis import twin_key
 from rootstep.errors import RootstepError
+from rootstep.insights.facts import RunFacts, facts_of
 from rootstep.model import Diagnosis, Run
 from rootstep.redaction import Redactor
 from rootstep.reports import story
@@ -72,7 +72,7 @@ class _Report:
     def __init__(self, file: BinaryIO, settings: Settings) -> None:
         self._file, self._settings = file, settings
         self._rows: dict[str, _Row] = {}
-        self._briefs: dict[str, Brief] = {}
+        self._batch: dict[str, RunFacts] = {}
         self._places: dict[str, tuple[int, int]] = {}
         self._successes: dict[tuple[str | None, str], str] = {}
 
@@ -81,7 +81,7 @@ class _Report:
         name = run_name(run.id, run.source)
         packed = msgspec.json.encode((run, diagnosis))
         self._places[name] = self._set_aside(packed)
-        self._briefs[name] = brief_of(run, diagnosis)
+        self._batch[name] = facts_of(run, diagnosis)
         self._rows[name] = _Row(
             *(name, run.id, run.source, run.task and run.task[:_TASK_CHARS], run.agent, run.outcome),
             *(len(run.steps), diagnosis.verdict, diagnosis.critical_step, diagnosis.confidence),
@@ -93,7 +93,7 @@ class _Report:
     def render(self) -> str:
         if not self._rows:
             raise RootstepError("there is no run to report")
-        overview = Overview(self._briefs) if len(self._rows) > 1 else None
+        overview = Overview(self._batch) if len(self._rows) > 1 else None
         rows = sorted(self._rows.values(), key=lambda row: -(row.confidence or 0))
         names = list(self._that_fit(rows, overview)) if overview else [rows[0].name]
         addresses = InFile(frozenset(names))

@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from rootstep.batch.briefs import Brief, RunFailure
+from rootstep.insights.facts import RunFacts, RunFailure
 from rootstep.model import Phase
 
 
@@ -71,18 +71,18 @@ class Totalling:
         self._layers: dict[str, Counter[str]] = {}
         self._spent: dict[str, SpentAfter | None] = dict.fromkeys(("steps", "tokens", "cost"))
 
-    def add(self, brief: Brief) -> None:
-        if brief.is_replay:
+    def add(self, facts: RunFacts) -> None:
+        if facts.is_replay:
             self._replays += 1
             return
-        self._outcomes[brief.outcome] += 1
-        self._verdicts[brief.verdict] += 1
-        self._gap_runs.update(brief.gaps.keys())
-        self._gaps.update(brief.gaps)
-        for layer, state in brief.layers:
+        self._outcomes[facts.outcome] += 1
+        self._verdicts[facts.verdict] += 1
+        self._gap_runs.update(facts.gaps.keys())
+        self._gaps.update(facts.gaps)
+        for layer, state in facts.layers:
             self._layers.setdefault(layer, Counter())[state] += 1
-        if brief.failure:
-            self._add_failure(brief.failure)
+        if facts.failure:
+            self._add_failure(facts.failure)
 
     def _add_failure(self, failure: RunFailure) -> None:
         self._kinds[failure.cause.kind] += 1

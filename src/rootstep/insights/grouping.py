@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
-from rootstep.batch.causes import DETAIL_MARK, UNEXPLAINED, Cause
+from rootstep.insights.causes import DETAIL_MARK, UNEXPLAINED, Cause
 from rootstep.links.terms import COMMON, terms_of
 
 Alike: TypeAlias = Callable[[str, Sequence[str]], int | None]

@@ -8,12 +8,12 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from rootstep.batch.briefs import Brief, Example, RunFailure
-from rootstep.batch.causes import NO_FINDING, UNEXPLAINED, Cause
-from rootstep.batch.grouping import Alike, group, share_words
-from rootstep.batch.noise import Split, adjusted, p_value
-from rootstep.batch.patterns import Frequency
 from rootstep.errors import RootstepError
+from rootstep.insights.causes import NO_FINDING, UNEXPLAINED, Cause
+from rootstep.insights.facts import Example, RunFacts, RunFailure
+from rootstep.insights.grouping import Alike, group, share_words
+from rootstep.insights.noise import Split, adjusted, p_value
+from rootstep.insights.patterns import Frequency
 
 Direction: TypeAlias = Literal["new", "worse", "same", "better", "gone"]
 
@@ -90,12 +90,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(
-    briefs: Iterable[tuple[bool, Brief]], alike: Alike = share_words, level: float = LEVEL
+    batch: Iterable[tuple[bool, RunFacts]], alike: Alike = share_words, level: float = LEVEL
 ) -> Comparison:
-    """Each brief comes with whether it is the later version's. Only tasks that both versions ran count."""
+    """Each facts comes with whether it is the later version's. Only tasks that both versions ran count."""
     before, after = _Side(), _Side()
-    for later, brief in briefs:
-        (after if later else before).add(brief)
+    for later, facts in batch:
+        (after if later else before).add(facts)
     pairs = [(trials, after.tasks[key]) for key, trials in before.tasks.items() if key in after.tasks]
     if not pairs:
         raise RootstepError(_nothing_shared(before, after))
@@ -132,11 +132,11 @@ class _Trials:
     def failures(self) -> int:
         return self.causes.total()
 
-    def add(self, brief: Brief) -> None:
+    def add(self, facts: RunFacts) -> None:
         self.runs += 1
-        self.unknown += brief.outcome == "unknown"
-        self.has_twin |= brief.outcome == "succeeded"
-        if failure := brief.failure:
+        self.unknown += facts.outcome == "unknown"
+        self.has_twin |= facts.outcome == "succeeded"
+        if failure := facts.failure:
             # Where a bare ranking points is too unsteady to compare.
             cause = NO_FINDING if failure.cause.kind == UNEXPLAINED else failure.cause
             self.causes[cause] += 1
@@ -154,17 +154,17 @@ class _Side:
     agents: set[str] = field(default_factory=set)
     tasks: dict[bytes, _Trials] = field(default_factory=dict)
 
-    def add(self, brief: Brief) -> None:
-        if brief.is_replay:
+    def add(self, facts: RunFacts) -> None:
+        if facts.is_replay:
             self.replays += 1
             return
         self.runs += 1
-        if brief.agent:
-            self.agents.add(brief.agent)
-        if brief.outcome == "unknown" and brief.verdict == "undetermined":
+        if facts.agent:
+            self.agents.add(facts.agent)
+        if facts.outcome == "unknown" and facts.verdict == "undetermined":
             self.undetermined += 1
         else:
-            self.tasks.setdefault(brief.task_key, _Trials(brief.task)).add(brief)
+            self.tasks.setdefault(facts.task_key, _Trials(facts.task)).add(facts)
 
     def version(self, other: "_Side") -> Version:
         unknown = sum(trials.unknown for key, trials in self.tasks.items() if key in other.tasks)

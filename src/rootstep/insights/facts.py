@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from rootstep.batch.causes import Cause, causes_of, root_error, shortened, unexplained
 from rootstep.diagnosis import task_key
+from rootstep.insights.causes import Cause, causes_of, root_error, shortened, unexplained
 from rootstep.model import Candidate, Diagnosis, Error, Evidence, Outcome, Run, Step, Verdict
 
 _QUOTES = 3
@@ -53,7 +53,7 @@ class RunFailure(Struct, frozen=True):
     """After the critical step."""
 
 
-class Brief(Struct, frozen=True):
+class RunFacts(Struct, frozen=True):
     run: str
     source: str
     outcome: Outcome
@@ -74,12 +74,12 @@ class Brief(Struct, frozen=True):
     layers: tuple[tuple[str, str], ...]
 
 
-def brief_of(run: Run, diagnosis: Diagnosis) -> Brief:
+def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
     failed = run.outcome == "failed" or (
         run.outcome == "unknown" and diagnosis.verdict in ("located", "suspected")
     )
     is_replay = run.replay_of is not None
-    return Brief(
+    return RunFacts(
         run.id,
         run.source,
         run.outcome,

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from rootstep.batch.briefs import Brief, Example, RunFailure
-from rootstep.batch.causes import UNEXPLAINED, Cause
-from rootstep.batch.grouping import Alike, group, share_words
-from rootstep.batch.totals import Spread, Totalling, Totals, commonest_first, spread_of
+from rootstep.insights.causes import UNEXPLAINED, Cause
+from rootstep.insights.facts import Example, RunFacts, RunFailure
+from rootstep.insights.grouping import Alike, group, share_words
+from rootstep.insights.totals import Spread, Totalling, Totals, commonest_first, spread_of
 
 _EXAMPLES = 5
 _LISTED = 5
@@ -58,19 +58,19 @@ class Patterns(Struct, frozen=True, kw_only=True):
     """The failures that no finding accounts for, by where the ranking points."""
 
 
-def find_patterns(briefs: Iterable[Brief], alike: Alike = share_words) -> Patterns:
+def find_patterns(batch: Iterable[RunFacts], alike: Alike = share_words) -> Patterns:
     """One pass, which keeps counts and a few examples, and no run."""
     totalling, failures, successes = Totalling(), _Occurrences(), _Occurrences()
     causes: dict[str, Cause] = {}
     affected: dict[str, _Affected] = {}
-    for brief in briefs:
-        totalling.add(brief)
-        if brief.failure:
-            failures.add(brief)
-            cause = causes.setdefault(brief.failure.cause.key, brief.failure.cause)
-            affected.setdefault(cause.key, _Affected()).add(brief, brief.failure)
-        elif brief.outcome == "succeeded" and not brief.is_replay:
-            successes.add(brief)
+    for facts in batch:
+        totalling.add(facts)
+        if facts.failure:
+            failures.add(facts)
+            cause = causes.setdefault(facts.failure.cause.key, facts.failure.cause)
+            affected.setdefault(cause.key, _Affected()).add(facts, facts.failure)
+        elif facts.outcome == "succeeded" and not facts.is_replay:
+            successes.add(facts)
     groups = group({cause: affected[key].runs for key, cause in causes.items()}, alike)
     totals = totalling.totals()
     rates = zip(failures.rates(groups), successes.rates(groups), strict=True)
@@ -99,15 +99,15 @@ class _Affected:
     alongside: Counter[str] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
 
-    def add(self, brief: Brief, failure: RunFailure) -> None:
+    def add(self, facts: RunFacts, failure: RunFailure) -> None:
         self.runs += 1
-        self.located += brief.verdict == "located"
-        self.contrasted += brief.contrasted
-        self.tasks.add(brief.task_key)
+        self.located += facts.verdict == "located"
+        self.contrasted += facts.contrasted
+        self.tasks.add(facts.task_key)
         if failure.example.step is not None:
             self.steps[failure.example.step] += 1
-        if brief.agent:
-            self.agents[brief.agent] += 1
+        if facts.agent:
+            self.agents[facts.agent] += 1
         self.alongside.update(cause.name for cause in failure.alongside)
         self.examples = _best([*self.examples, failure.example])
 
@@ -140,9 +140,9 @@ class _Occurrences:
         self._sets = Counter[frozenset[str]]()
         self._contrasted = 0
 
-    def add(self, brief: Brief) -> None:
-        self._sets[brief.occurring] += 1
-        self._contrasted += brief.contrasted
+    def add(self, facts: RunFacts) -> None:
+        self._sets[facts.occurring] += 1
+        self._contrasted += facts.contrasted
 
     def rates(self, groups: list[list[Cause]]) -> Iterator[Frequency | None]:
         leader_of = {cause.key: members[0] for members in groups for cause in members}

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rootstep.batch.causes import DETAIL_MARK
-from rootstep.batch.grouping import detail_of
 from rootstep.errors import InputError, RootstepError, needs_extra
+from rootstep.insights.causes import DETAIL_MARK
+from rootstep.insights.grouping import detail_of
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
