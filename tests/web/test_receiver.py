@@ -8,6 +8,8 @@ from contextlib import closing, suppress
 
 import httpx
 import pytest
+from google.protobuf.internal.encoder import _VarintBytes
+from msgspec.structs import replace
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
@@ -17,8 +19,8 @@ from starlette.testclient import TestClient
 
 from rootstep.batch.workers import Processes
 from rootstep.readers.spans import Telemetry, build_runs
-from rootstep.store import Store
-from rootstep.store.assembly import backlog
+from rootstep.store import Store, inbox
+from rootstep.store.assembly import assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
 from rootstep.web import receiver, receiver_upkeep
 from rootstep.web.receiver_protocol import MAX_BYTES
@@ -88,6 +90,75 @@ def test_the_size_limit_holds_before_and_after_decompression(post):
     assert post(body, JSON).status_code == 413
     assert post(gzip.compress(body, 1), JSON | {"content-encoding": "gzip"}).status_code == 413
     assert post(b"{}", JSON).status_code == 200
+
+
+def nested(*tags, inner):
+    """Protobuf messages inside one another, the innermost first."""
+    for tag in tags:
+        inner = bytes([tag]) + _VarintBytes(len(inner)) + inner
+    return inner
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [
+        (lambda: nested(0x12, 0x0A, inner=b"\x12\x00" * 3_000_000), PROTOBUF),
+        (lambda: nested(0x12, 0x12, 0x0A, inner=b"\x5a\x00" * 3_000_000), PROTOBUF),
+        (lambda: b"\x0a\x00" * 3_000_000, PROTOBUF),
+        (lambda: b'{"resourceSpans":[{"scopeSpans":[{"spans":[%s{}]}]}]}' % (b"{}," * 3_000_000), JSON),
+        (lambda: b'{"resourceSpans":[%s""]}' % (b'"",' * 3_000_000), JSON),
+    ],
+    ids=["spans", "events", "resources", "json spans", "json strings"],
+)
+def test_a_small_request_of_millions_of_empty_parts_is_refused(post, make, kind):
+    assert post(gzip.compress(make(), 1), kind | {"content-encoding": "gzip"}).status_code == 413
+
+
+@pytest.mark.parametrize(("encode", "kind"), [(as_json, JSON), (as_protobuf, PROTOBUF)])
+def test_a_large_request_of_dense_text_is_taken(post, encode, kind):
+    trace = Trace().act("", "embed", {}, json.dumps([[1]] * 400_000))
+    assert post(encode(trace.spans), kind).status_code == 200
+
+
+def chats(*turns, system="You log in."):
+    """A conversation in which each model request is a trace of its own."""
+    trace = Trace(turns[0], system=system).say("Noted.")
+    for turn in turns[1:]:
+        trace.ask(turn).say("Done.")
+    return [replace(span, trace_id=span.span_id, parent_id=None) for span in trace.spans[1:]]
+
+
+def shown(store):
+    runs = printed("show", "--store", store.database.path, "--json")
+    return [[step["text"] for step in run["steps"] if step["role"] == "user"] for run in runs]
+
+
+def test_a_password_is_taken_out_of_the_earlier_traces_of_its_run(post, store):
+    first, second = chats(f"Try {SECRET} now.", f"I said password={SECRET}")
+    post(as_json([first]), JSON)
+    save_assembly(store, assemble(store, waiting_traces(store)))
+    post(as_json([second]), JSON)
+    assert shown(store) == [["Try [password#1] now.", "I said password=[password#1]"]]
+
+
+@pytest.mark.parametrize("secret", [SECRET, "p@ss(W0rd);9&x#Q", 'Zq8"3n\\Wp5ü0'])
+def test_a_password_is_still_known_after_a_restart(store, secret):
+    for text in (json.dumps({"password": secret}), f"Try\n{secret} now.", f"请用{secret}登录"):
+        client = TestClient(Starlette(routes=receiver.Receiver(store, pytest.fail).routes))
+        client.post("/v1/traces", content=as_json(chats(text)), headers=JSON).raise_for_status()
+    expected = [['{"password": "[password#1]"}'], ["Try\n[password#1] now."], ["请用[password#1]登录"]]
+    assert sorted(shown(store)) == sorted(expected)
+    assert secret.encode() not in everything_in(store.database.path)
+
+
+def test_the_next_server_finishes_taking_a_password_out_of_old_spans(post, store, monkeypatch):
+    monkeypatch.setattr(inbox, "_SWEEP_BYTES", 1)
+    for text in (f"Try {SECRET} now.", "Hello.", f"password={SECRET}"):
+        post(as_json(chats(text)), JSON)
+    restarted = Inbox(store)
+    for _ in range(3):
+        restarted.sweep()
+    assert ["Try [password#1] now."] in shown(store)
 
 
 def test_what_is_not_stored_is_counted_as_rejected(post, store):

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote, unquote
 
@@ -28,8 +29,11 @@ _VOCABULARY_FIELDS = frozenset(
     ("content", "effect", "format", "kind", "outcome", "phase", "role", "stage", "stages", "status")
 )
 _VOCABULARY = re.compile(r"[a-z_-]{1,20}")
-_DEFAULT_PASSWORDS = frozenset(
-    ("password", "postgres", "database", "username", "rabbitmq", "wordpress", "localhost", "administrator")
+_COMMON_WORDS = re.compile(
+    "password|postgres|database|username|rabbitmq|wordpress|localhost|administrator"
+    # Replacing these everywhere would take a trace's structure apart.
+    "|assistant|messages|function|arguments|response|operation|completion|tool_calls?",
+    re.IGNORECASE,
 )
 _WHOLE_WORD_BELOW = 12
 _WORD_BEFORE = re.compile(rb"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{2})")
@@ -55,11 +59,11 @@ class Redactor:
         """False if JSON (or JSON Lines) as msgspec writes it surely holds no secret. One fast pass."""
         if not self._enabled:
             return False
-        return bool(
-            self._own_rules
-            or compiled_set(self._triggers).Match(encoded)
-            or any(self._spellings.find(encoded))
-        )
+        return bool(self._own_rules or compiled_set(self._triggers).Match(encoded) or self.knows_any(encoded))
+
+    def knows_any(self, encoded: bytes) -> bool:
+        """Returns whether the text holds a secret that was recognised before."""
+        return any(self._spellings.find(encoded))
 
     def text(self, text: str) -> str:
         return self.value(text)
@@ -110,6 +114,20 @@ class Redactor:
     def skip_numbers(self, count: int) -> None:
         """Number new secrets further on, clear of a copy of this redactor in another process."""
         self._skipped = count
+
+    def learnt_since(self, known: int) -> list[tuple[bytes, bytes]]:
+        """Returns each spelling that was learnt since `known` had that value, with its placeholder."""
+        latest = list(islice(reversed(self._secrets.items()), self.known - known))
+        return [
+            (spelling, self._placeholder(spelling, kind))
+            for spelling, (kind, secret) in reversed(latest)
+            if _is_distinctive(secret.decode(errors="replace"))
+        ]
+
+    def remember(self, secret: bytes, placeholder: bytes) -> None:
+        """Takes over a secret that another redactor recognised, with the placeholder that it gave."""
+        self._remember(secret, placeholder[1:].partition(b"#")[0].decode())
+        self._placeholders.setdefault(self._secrets[secret][1], placeholder)
 
     def _learn(self, data: bytes, name: Label) -> list[Span]:
         spans = _merged(self._recognise(data, name), data)
@@ -182,15 +200,16 @@ class Redactor:
 def _is_distinctive(secret: str) -> bool:
     """Whether to replace it where nothing marks it. Blanking every `admin` would only give it away."""
     shortest = 8 if secret.isalpha() and secret.islower() else 6
-    return shortest <= len(secret) <= 4096 and secret.lower() not in _DEFAULT_PASSWORDS
+    return shortest <= len(secret) <= 4096 and not _COMMON_WORDS.fullmatch(secret)
 
 
 def _spellings(secret: str) -> Iterator[str]:
     """The secret as it reads in a URL or in JSON, or once taken out of one."""
     plain = re.sub(r"""\\(["\\/n])""", lambda match: "\n" if match[1] == "n" else match[1], secret)
     for form in filter(_is_distinctive, {secret, plain, unquote(secret)}):
-        yield from (form, quote(form, safe=""), json.dumps(form)[1:-1])
-        yield json.dumps(form, ensure_ascii=False)[1:-1]
+        yield from (form, quote(form, safe=""))
+        for escaped in (json.dumps(form)[1:-1], json.dumps(form, ensure_ascii=False)[1:-1]):
+            yield from (escaped, json.dumps(escaped, ensure_ascii=False)[1:-1])
 
 
 def _merged(spans: Iterable[Span], data: bytes) -> list[Span]:

@@ -26,10 +26,17 @@ def compress(encoded: bytes) -> bytes:
     return zstd.compress(encoded, options=_OPTIONS)
 
 
+def decompress(packed: bytes, store: str) -> bytes:
+    try:
+        return zstd.decompress(packed)
+    except zstd.ZstdError as error:
+        raise StoreError(store, DAMAGED) from error
+
+
 def unpack(packed: bytes, shape: type[T], store: str) -> T:
     try:
-        return msgspec.json.decode(zstd.decompress(packed), type=shape)
-    except (zstd.ZstdError, msgspec.DecodeError) as error:
+        return msgspec.json.decode(decompress(packed, store), type=shape)
+    except msgspec.DecodeError as error:
         raise StoreError(store, DAMAGED) from error
 
 

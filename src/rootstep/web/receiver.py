@@ -35,7 +35,7 @@ class Receiver:
             Route(f"/v1/{name}", partial(self._export, name), methods=["POST"]) for name in SIGNALS
         ]
         self._inbox = Inbox(store)
-        self._upkeep = Upkeep(store, warn)
+        self._upkeep = Upkeep(store, self._inbox, warn)
         self._threads = ThreadPoolExecutor(_THREADS, "receiver")
         self._held_bytes = 0
 

@@ -10,11 +10,14 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTracePartialSuccess,
     ExportTraceServiceResponse,
 )
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from starlette.datastructures import Headers
 from starlette.responses import Response
 
 from rootstep.readers.decoding import parse_records
 from rootstep.readers.spans import OtlpError, Telemetry, decode_json, decode_protobuf
+from rootstep.web.receiver_limits import json_is_crowded, protobuf_is_crowded
 
 Signal: TypeAlias = Literal["traces", "logs"]
 
@@ -49,6 +52,9 @@ class Export:
         if self._type not in (_PROTOBUF, _JSON):
             raise Refusal(415, f"the content type must be {_PROTOBUF} or {_JSON}")
         data = self._decompress(body)
+        schema = (LogsData if self._signal == "logs" else TracesData).DESCRIPTOR
+        if json_is_crowded(data) if self._type == _JSON else protobuf_is_crowded(data, schema):
+            raise Refusal(413, "the request has too many spans or values; send smaller batches")
         try:
             telemetry = _from_json(data) if self._type == _JSON else decode_protobuf(data, self._signal)
         except OtlpError as error:

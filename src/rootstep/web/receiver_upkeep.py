@@ -19,6 +19,7 @@ from rootstep.batch.workers import Processes, Task, Wait, WorkerDied, all_cores
 from rootstep.errors import InputError, RootstepError
 from rootstep.store import Store
 from rootstep.store.assembly import Assembly, assemble, backlog, save_assembly, waiting_traces
+from rootstep.store.inbox import Inbox
 from rootstep.store.store import batched
 
 _MOST_WORKERS = 4
@@ -29,6 +30,7 @@ _IDLE_S = 1
 """Other processes write to the store too, and wake nobody."""
 _DIAGNOSE_EVERY_S = 1
 """Listing new runs comes first, but a flood of them must not stop all diagnosis."""
+_SWEEP_EVERY_S = 0.5
 _RETRY_S = 5
 _COMPLAIN_EVERY_S = 60
 
@@ -41,10 +43,11 @@ class _Started(NamedTuple):
 
 
 class Upkeep:
-    def __init__(self, store: Store, warn: Callable[[str], None]) -> None:
+    def __init__(self, store: Store, inbox: Inbox, warn: Callable[[str], None]) -> None:
         self.backlog = 0
         """Spans and log records that were in no run at the last look."""
         self._store = store
+        self._inbox = inbox
         self._warn = warn
         self._thread = threading.Thread(target=self._run, name="upkeep")
         self._woken = threading.Event()
@@ -80,10 +83,13 @@ class Upkeep:
                     self.complain(f"spans are kept, but their runs are held up: {_cause(error)}")
 
     def _work(self, workers: Processes) -> None:
-        diagnose_by = 0.0
+        diagnose_by = sweep_by = 0.0
         started: deque[_Started] = deque()
         while not self._stopping.is_set():
             self._woken.clear()
+            if time.monotonic() > sweep_by:
+                self._inbox.sweep()
+                sweep_by = time.monotonic() + _SWEEP_EVERY_S
             busy = self._assemble(workers, started)
             if not busy or time.monotonic() > diagnose_by:
                 busy = self._diagnose(workers, _SMALLEST_SHARE if busy else _RUNS_A_TASK) or busy
