@@ -13,8 +13,7 @@ import pytest
 
 from rootstep import RootstepError, diagnose, read
 from rootstep.batch import Done, Job, diagnose_all
-from rootstep.batch import job as job_module
-from rootstep.diagnosis import MAX_TWINS, with_twins
+from rootstep.diagnosis import MAX_TWINS, analyse, with_twins
 from rootstep.errors import InputError
 from rootstep.readers.discovery import Input, discover
 from tests.batch import keeps
@@ -80,9 +79,9 @@ def test_without_twins_results_come_before_the_input_ends(tmp_path):
 def test_an_unreadable_file_or_a_run_that_trips_the_engine_costs_only_itself(tmp_path, monkeypatch):
     save(tmp_path / "a.jsonl", wrong_item("cursed", "W1"), wrong_item("fine", "W1"))
     (tmp_path / "b.json").write_text("{")
-    analyse = job_module.analyse
     monkeypatch.setattr(
-        job_module, "analyse", lambda run, *rest: analyse(run, *rest) if run.id == "fine" else 1 / 0
+        "rootstep.diagnosis.engine.analyse",
+        lambda run, *rest: analyse(run, *rest) if run.id == "fine" else 1 / 0,
     )
     monkeypatch.delenv("ROOTSTEP_DEBUG", raising=False)
     cursed, fine, broken = values(tmp_path)

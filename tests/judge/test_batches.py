@@ -153,7 +153,7 @@ def test_only_redacted_text_is_sent_or_cached(model, judge, tmp_path, enabled):
     ]
     assert len(left) == 6
     assert not any(part in text.lower() for text in left for part in (SECRET[:12].lower(), "acme-7"))
-    assert "on production now" in [quote.quote for quote in diagnosis.critical_error.evidence]
+    assert "on production now" in [quote.quote for error in diagnosis.errors for quote in error.evidence]
 
 
 @pytest.fixture

@@ -146,50 +146,6 @@ def test_only_errors_that_reach_the_failure_can_be_the_origin(model, judge):
     assert "chose step 4" in diagnosis.warnings[0]
 
 
-def test_agreement_keeps_what_was_measured(model, judge):
-    keyless = rootstep.diagnose(sum_run(), weights=SURE)
-    assert (keyless.verdict, keyless.critical_step) == ("located", 3)
-    model.script |= {
-        "triggers": {"triggers": [claim((3, "= 4900"), (2, "1200 and 3400"))]},
-        "origin": origin(3),
-    }
-    diagnosis = judge().diagnose(sum_run(), weights=SURE)
-    assert "- step 3: " in model.requests[0].question
-    assert (diagnosis.verdict, diagnosis.confidence) == ("located", keyless.confidence)
-    assert diagnosis.critical_error.sources == ("rules", "model")
-
-
-def test_agreement_adds_no_certainty(model, judge):
-    unsure = Weights(1, SURE.features, calibration=(-9.0, 1.0))
-    model.script |= {"triggers": {"triggers": []}, "origin": origin(3)}
-    diagnosis = judge().diagnose(sum_run(), weights=unsure)
-    assert (diagnosis.judgement.step, diagnosis.verdict) == (3, "suspected")
-    assert diagnosis.confidence == rootstep.diagnose(sum_run(), weights=unsure).confidence
-
-
-def test_a_disagreement_shows_both_and_is_not_located(model, judge):
-    model.script |= {
-        "triggers": {"triggers": [claim((1, "in dollars"), (0, "in euros"))]},
-        "origin": origin(1),
-    }
-    diagnosis = judge().diagnose(sum_run(), weights=SURE)
-    assert (diagnosis.verdict, diagnosis.critical_step, diagnosis.confidence) == ("suspected", 1, None)
-    assert (diagnosis.judgement.step, diagnosis.judgement.keyless_step) == (1, 3)
-    assert [candidate.step for candidate in diagnosis.candidates[:2]] == [1, 3]
-    assert {error.origin: error.sources for error in diagnosis.errors}.items() >= {
-        1: ("model",),
-        3: ("rules",),
-    }.items()
-
-
-def test_a_proven_error_that_only_the_model_puts_first_is_not_located(model, judge):
-    elsewhere = Weights(1, {"proven_error": -1.0}, calibration=(30.0, 1.0))
-    assert rootstep.diagnose(sum_run(), weights=elsewhere).critical_step != 3
-    model.script |= {"triggers": {"triggers": []}, "origin": origin(3)}
-    diagnosis = judge().diagnose(sum_run(), weights=elsewhere)
-    assert (diagnosis.verdict, diagnosis.critical_step, diagnosis.confidence) == ("suspected", 3, None)
-
-
 @pytest.mark.parametrize(
     ("missing", "gap_at", "withheld"),
     [
@@ -261,7 +217,6 @@ def test_one_unanswered_step_costs_only_itself(model, judge):
     ("error", "step", "findings"),
     [
         (REFUND, 6, 1),
-        (claim(violates=(0, "made up")), 4, 0),
         (claim((4, "made up")), None, 0),
         (None, None, 0),
     ],

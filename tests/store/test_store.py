@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from rootstep import diagnose
 from rootstep.errors import RootstepError
 from rootstep.settings import DetectorSettings, Settings
-from rootstep.store import NoSuchRun, Query, Store, records
+from rootstep.store import NoSuchRun, Query, Store
 from rootstep.store.label_file import label_rows
 from tests.runs import run, say, user
 from tests.store.samples import SECRET, everything_in, exchange
@@ -57,7 +57,7 @@ def test_a_diagnosis_that_was_overtaken_is_not_saved(store):
 
 def test_a_run_that_trips_the_engine_is_not_tried_for_ever(store, monkeypatch):
     store.add([exchange("a")])
-    monkeypatch.setattr(records, "analyse", lambda *_: 1 / 0)
+    monkeypatch.setattr("rootstep.diagnosis.engine.analyse", lambda *_: 1 / 0)
     store.refresh()
     assert (store.stale(), store.summaries.get(1).headline) == (
         [],

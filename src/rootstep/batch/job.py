@@ -1,6 +1,5 @@
 """What a worker does: read files, or diagnose runs. All of it can be pickled."""
 
-import os
 import pickle
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -9,9 +8,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.diagnosis import Twin, Weights, analyse, as_twin, conclude, engine_id, twin_key
-from rootstep.diagnosis.contrast import twin_from
-from rootstep.errors import InputError, RootstepError
+from rootstep.diagnosis import Twin, Weights, as_twin, contained, engine_id, examine, twin_key
+from rootstep.errors import InputError
 from rootstep.model import Diagnosis, Run
 from rootstep.readers.discovery import Input
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input
@@ -120,17 +118,15 @@ def _pending(job: Job[T], run: Run) -> Pending:
 def _diagnose(job: Job[T], pending: Pending) -> Made[T]:
     run = pending.parcel.open()
     try:
-        if job.wanted and not job.wanted(run.id):
-            return Unwanted(pending.outcome_line), as_twin(run, job.settings) if pending.is_twin else None
-        if pending.twins is None:
-            return None, as_twin(run, job.settings)
+        with contained(run):
+            if job.wanted and not job.wanted(run.id):
+                return Unwanted(pending.outcome_line), as_twin(run, job.settings) if pending.is_twin else None
+            if pending.twins is None:
+                return None, as_twin(run, job.settings)
         seen = replace(run, outcome="unknown") if job.blind and run.outcome == "succeeded" else run
-        analysis = analyse(seen, pending.twins, job.settings)
-        diagnosis = replace(conclude(analysis, job.weights), engine=job.engine)
-        twin = twin_from(analysis.flow.links) if pending.is_twin else None
-    except Exception as error:
-        if isinstance(error, RootstepError) or os.environ.get("ROOTSTEP_DEBUG"):
-            raise
-        # One run that trips the engine must not cost the thousands beside it.
-        return InputError(run.source, f"run {run.id} could not be diagnosed ({type(error).__name__})"), None
+        diagnosis, twin = examine(
+            seen, twins=pending.twins, settings=job.settings, weights=job.weights, as_twin=pending.is_twin
+        )
+    except InputError as error:
+        return error, None
     return Done(job.keep(run, diagnosis), run.id, run.source, pending.outcome_line, pending.later), twin

@@ -7,7 +7,7 @@ errors, ranks the steps and gives the verdict. `diagnose` is both.
 from rootstep.diagnosis.analysis import Analysis, analyse
 from rootstep.diagnosis.contrast import Twin, as_twin
 from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.engine import conclude, diagnose, engine_id
+from rootstep.diagnosis.engine import conclude, contained, diagnose, engine_id, examine
 from rootstep.diagnosis.ranking import Weights, load_weights
 from rootstep.diagnosis.twins import MAX_TWINS, task_key, twin_key, with_twins
 
@@ -20,8 +20,10 @@ __all__ = [
     "analyse",
     "as_twin",
     "conclude",
+    "contained",
     "diagnose",
     "engine_id",
+    "examine",
     "load_weights",
     "task_key",
     "twin_key",

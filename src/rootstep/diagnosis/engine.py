@@ -1,26 +1,39 @@
-"""Weighs an analysis into a diagnosis."""
+"""The one place that makes a diagnosis: from a run, its twins and, if there is one, a model's opinion."""
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import blake2b
 from heapq import nlargest
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from rootstep import __version__
 from rootstep.diagnosis.analysis import Analysis, analyse
-from rootstep.diagnosis.contrast import Twin
+from rootstep.diagnosis.contrast import Twin, twin_from
 from rootstep.diagnosis.detector import detectors
 from rootstep.diagnosis.features import REASONS, Case, Table, describe
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.lifecycle import Life, as_error, follow, lives_of, path_from, phases_of
-from rootstep.diagnosis.ranking import Weights, load_weights, shipped_weights
+from rootstep.diagnosis.opinion import (
+    answering_gap,
+    calibration_for,
+    grounds_of,
+    held_to,
+    judgement_of,
+    with_claims,
+)
+from rootstep.diagnosis.ranking import Calibration, Weights, load_weights, shipped_weights
 from rootstep.diagnosis.signals import signals_of
-from rootstep.diagnosis.verdict import decide
+from rootstep.diagnosis.verdict import decide, undetermined
+from rootstep.errors import InputError, RootstepError
 from rootstep.links.quotes import carried_on, first_line, quote_term
-from rootstep.model import Candidate, Diagnosis, Run, Withheld
+from rootstep.model import Candidate, Claim, Diagnosis, Opinion, Run, RunnerUp, Verdict, Withheld
 from rootstep.settings import Settings
 
 _CANDIDATES = 3
@@ -30,22 +43,63 @@ _MOST_CONFIDENCE = 0.95
 _STATE_ORDER = ("persistent", "dormant", "repaired")
 
 
+class _Decision(NamedTuple):
+    """A verdict with what it is about. The first candidate is the critical step."""
+
+    verdict: Verdict
+    summary: str
+    confidence: float | None
+    candidates: tuple[Candidate, ...]
+
+
 def diagnose(
     run: Run,
     *,
     twins: Iterable[Run | Twin] = (),
     settings: Settings | None = None,
     weights: Weights | str | Path | None = None,
+    opinion: Opinion | None = None,
 ) -> Diagnosis:
     """Find the step that doomed a run.
 
     `twins` are successful runs of the same task, to contrast it with. `weights` is a file that
-    `rootstep train` wrote. The same arguments always give the same diagnosis.
+    `rootstep train` wrote. `opinion` is a model's answer about the run. The same arguments always give
+    the same diagnosis. A run that trips the engine raises `InputError`.
     """
+    return examine(run, twins=twins, settings=settings, weights=weights, opinion=opinion)[0]
+
+
+def examine(
+    run: Run,
+    *,
+    twins: Iterable[Run | Twin] = (),
+    settings: Settings | None = None,
+    weights: Weights | str | Path | None = None,
+    opinion: Opinion | None = None,
+    as_twin: bool = False,
+) -> tuple[Diagnosis, Twin | None]:
+    """Diagnose a run and, with `as_twin`, also make it a twin for others in the same pass."""
     if isinstance(weights, str | Path):
         weights = load_weights(weights)
-    diagnosis = conclude(analyse(run, twins, settings), weights)
-    return msgspec.structs.replace(diagnosis, engine=engine_id(settings, weights))
+    with contained(run):
+        analysis = analyse(run, twins, settings)
+        diagnosis = replace(
+            conclude(analysis, weights, opinion), engine=engine_id(settings, weights, opinion)
+        )
+        return diagnosis, twin_from(analysis.flow.links) if as_twin else None
+
+
+@contextmanager
+def contained(run: Run) -> Iterator[None]:
+    """Turn a crash on one run into an `InputError`, so that it does not cost the thousands beside it."""
+    try:
+        yield
+    except Exception as crash:
+        if isinstance(crash, RootstepError) or os.environ.get("ROOTSTEP_DEBUG"):
+            raise
+        raise InputError(
+            run.source, f"run {run.id} could not be diagnosed ({type(crash).__name__})"
+        ) from crash
 
 
 def case_of(analysis: Analysis) -> Case:
@@ -53,25 +107,88 @@ def case_of(analysis: Analysis) -> Case:
     return Case(analysis.flow, lives, signals_of(analysis.flow, lives))
 
 
-def conclude(analysis: Analysis, weights: Weights | None = None, chosen: int | None = None) -> Diagnosis:
-    """Rank the steps and give the verdict. `chosen` is a step number that another judge puts first."""
+def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinion | None = None) -> Diagnosis:
+    """Rank the steps and give the verdict. The ranking's weights never see a model's findings."""
     weights = weights or shipped_weights()
-    run, flow = analysis.run, analysis.flow
     case = case_of(analysis)
-    if run.outcome == "succeeded":  # None of its steps is ranked, so none needs its features.
-        table, scores = Table(case), {}
-    else:
-        table = describe(case)
-        scores = weights.scores(table.rows)
-    suspects = _suspects(case)
-    favourite = flow.links.position_of.get(chosen) if chosen is not None else None
-    ranked = nlargest(_CANDIDATES, scores, key=lambda at: (at == favourite, at in suspects, scores[at]))
-    top = ranked[0] if ranked else None
+    # No step of a successful run is ranked, so none needs its features.
+    table = Table(case) if analysis.run.outcome == "succeeded" else describe(case)
+    scores = {} if analysis.run.outcome == "succeeded" else weights.scores(table.rows)
+
+    def ranked(case: Case) -> tuple[Candidate, ...]:
+        suspects = _suspects(case)
+        top = nlargest(_CANDIDATES, scores, key=lambda at: (at in suspects, scores[at]))
+        return tuple(_candidate(case.flow, table, weights, at, scores[at]) for at in top)
+
+    candidates = ranked(case)
+    first = _first(case, candidates)
+    confidence = weights.confidence(scores[first]) if first is not None else None
+    keyless = _diagnosis(analysis, case, _decide(analysis, case, candidates, confidence))
+    if opinion is None:
+        return keyless
+    opinion = held_to(analysis.run, opinion)
+    analysis = with_claims(analysis, opinion)
+    case = case_of(analysis)
+    for life in case.lives:  # A model says why, where a rule only says what.
+        life.findings.sort(key=lambda finding: finding.source != "model")
+    calibration = calibration_for(opinion, weights)
+    decision = _weigh(analysis, case, opinion, calibration, keyless, ranked(case))
+    return replace(
+        _diagnosis(analysis, case, decision),
+        judgement=judgement_of(opinion, keyless, calibration),
+        warnings=(*analysis.warnings, *opinion.warnings),
+    )
+
+
+def _decide(
+    analysis: Analysis, case: Case, candidates: tuple[Candidate, ...], confidence: float | None
+) -> _Decision:
+    top = _first(case, candidates)
+    verdict, summary = decide(analysis, case.lives, top, _life_at(case.lives, top), confidence or 0.0)
+    return _Decision(verdict, summary, confidence, () if verdict == "no_fault_found" else candidates)
+
+
+def _weigh(
+    analysis: Analysis,
+    case: Case,
+    opinion: Opinion,
+    calibration: Calibration | None,
+    keyless: Diagnosis,
+    ranked: tuple[Candidate, ...],
+) -> _Decision:
+    """The model's step comes first, unless the rules have located one and the model has not."""
+    proven = _Decision(keyless.verdict, keyless.summary, keyless.confidence, keyless.candidates)
+    if opinion.step is None:
+        if keyless.verdict == "located":
+            return proven
+        is_same = bool(ranked) and ranked[0].step == keyless.critical_step
+        return _decide(analysis, case, ranked, None)._replace(
+            confidence=keyless.confidence if is_same else None
+        )
+    claim = opinion.claims[0]
+    chosen = [_chosen(case.flow, RunnerUp(claim.step, opinion.sureness, "the model chose it"), claim)]
+    chosen += (_chosen(case.flow, other) for other in opinion.runners_up)
+    confidence = calibration.confidence(grounds_of(opinion, keyless)) if calibration else None
+    decision = _decide(analysis, case, _distinct(*chosen, *ranked), None)._replace(confidence=confidence)
+    least = calibration.located_from if calibration else None
+    if gap := answering_gap(analysis, claim):
+        decision = _Decision(*undetermined(gap), confidence, _distinct(*chosen, *ranked))
+    elif decision.verdict == "suspected" and confidence and least is not None and confidence >= least:
+        return decision._replace(verdict="located")
+    if keyless.verdict != "located":
+        return decision
+    life = _life_at(case.lives, _first(case, keyless.candidates))
+    return proven._replace(
+        summary=life.findings[0].headline if life else keyless.summary,
+        candidates=_distinct(keyless.candidates[0], *chosen, *ranked),
+    )
+
+
+def _diagnosis(analysis: Analysis, case: Case, decision: _Decision) -> Diagnosis:
+    run, flow = analysis.run, analysis.flow
+    verdict, summary, confidence, candidates = decision
+    top = _first(case, candidates)
     life = _life_at(case.lives, top)
-    confidence = weights.confidence(scores[top]) if top is not None else 0.0
-    verdict, summary = decide(analysis, case.lives, top, life, confidence)
-    if verdict == "no_fault_found":
-        ranked, top, life = [], None, None
     if life:
         follow(flow, life)
     path = life.path if life else path_from(flow, top, set()) if top is not None else []
@@ -87,11 +204,11 @@ def conclude(analysis: Analysis, weights: Weights | None = None, chosen: int | N
         outcome=run.outcome,
         verdict=verdict,
         critical_step=None if top is None else nodes[top].step.number,
-        confidence=None if top is None else round(min(confidence, _MOST_CONFIDENCE), 2),
+        confidence=None if top is None or confidence is None else round(min(confidence, _MOST_CONFIDENCE), 2),
         summary=summary,
         surface_step=None if top is None or flow.surface is None else nodes[flow.surface].step.number,
         path=tuple(mark.step for mark in phases),
-        candidates=tuple(_candidate(flow, table, weights, position, scores[position]) for position in ranked),
+        candidates=candidates,
         errors=tuple(as_error(flow, life) for life in lives),
         coverage=analysis.coverage,
         phases=phases,
@@ -107,11 +224,14 @@ def conclude(analysis: Analysis, weights: Weights | None = None, chosen: int | N
     )
 
 
-def engine_id(settings: Settings | None = None, weights: Weights | None = None) -> str:
-    """Changes whenever a run could get another diagnosis: with the code, the weights or the settings."""
+def engine_id(
+    settings: Settings | None = None, weights: Weights | None = None, opinion: Opinion | None = None
+) -> str:
+    """A stamp that changes with the code, the weights and the settings. An opinion adds a suffix to it."""
     settings = settings or Settings()
     inputs = msgspec.json.encode((settings.tools, settings.detectors, weights, list(detectors())))
-    return f"{__version__}+{blake2b(_code_digest() + inputs, digest_size=6).hexdigest()}"
+    parts = [_code_digest() + inputs, *([msgspec.json.encode(opinion)] if opinion else [])]
+    return "+".join([__version__, *(blake2b(part, digest_size=6).hexdigest() for part in parts)])
 
 
 @cache
@@ -142,8 +262,30 @@ def _path_links(flow: Flow, path: list[int]) -> Iterator[tuple[int, int]]:
         yield nodes[source].step.number, nodes[position].step.number
 
 
+def _first(case: Case, candidates: tuple[Candidate, ...]) -> int | None:
+    return case.flow.links.position_of[candidates[0].step] if candidates else None
+
+
+def _distinct(*candidates: Candidate) -> tuple[Candidate, ...]:
+    by_step: dict[int, Candidate] = {}
+    for candidate in candidates:
+        by_step.setdefault(candidate.step, candidate)
+    return tuple(by_step.values())[:_CANDIDATES]
+
+
 def _life_at(lives: list[Life], position: int | None) -> Life | None:
     return next((life for life in lives if life.origin == position and life.state != "repaired"), None)
+
+
+def _chosen(flow: Flow, choice: RunnerUp, claim: Claim | None = None) -> Candidate:
+    """A step that the model named, scored by its own sureness."""
+    position = flow.links.position_of[choice.step]
+    step = flow.links.nodes[position].step
+    first, last = (flow.links.nodes[at].step.number for at in flow.episode(position))
+    quotes = (quote.quote for quote in (claim.evidence if claim else ()) if quote.step == step.number)
+    quote = next(quotes, None) or carried_on(step.text, first_line(step.prose.strip() or step.text))
+    reason = choice.reason if claim else f"the model's runner-up: {choice.reason}".removesuffix(": ")
+    return Candidate(step.number, round(choice.sureness, 3), step.id, (reason,), (first, last), quote)
 
 
 def _candidate(flow: Flow, table: Table, weights: Weights, position: int, score: float) -> Candidate:

@@ -18,6 +18,23 @@ _HEAVIEST = 1e100
 """Sums of heavier weights could overflow."""
 
 
+class Calibration(Struct, frozen=True):
+    """How often a language model's choice of step was measured to be right."""
+
+    name: str
+    rests_on: str
+    grounds: dict[str, float]
+    """The weight of each ground in the log-odds of the step being right."""
+    located_from: float | None
+    """The least confidence that is `located`. None if no level was right often enough."""
+    models: tuple[str, ...] = ()
+    """Shell-style patterns of further names of the same model."""
+
+    def confidence(self, grounds: dict[str, float]) -> float:
+        total = sum(self.grounds.get(name, 0.0) * value for name, value in grounds.items())
+        return 1 / (1 + exp(-max(-30.0, total)))
+
+
 class Weights(Struct, frozen=True):
     """The ranking model, as `rootstep train` writes it. A feature that it does not name weighs nothing."""
 
@@ -28,6 +45,7 @@ class Weights(Struct, frozen=True):
     baseline: dict[str, float] = {}
     """The same model on position and length alone, which `rootstep eval` shows beside it."""
     trained_on: str = ""
+    model_calibrations: tuple[Calibration, ...] = ()
 
     def scores(self, rows: dict[int, dict[str, float]]) -> dict[int, float]:
         """Each row's share of the blame. They sum to one."""

@@ -26,11 +26,11 @@ def decide(
             ", with errors that were never repaired" if risks else ""
         )
     if life and (gap := doubting_gap(analysis, life)):
-        return _undetermined(gap)
+        return undetermined(gap)
     if life and _is_located(analysis, life, confidence) and not _hidden_cause(analysis, life.origin):
         return "located", life.findings[0].headline
     if gap := _deciding_gap(analysis, critical, life, bool(lasting)):
-        return _undetermined(gap)
+        return undetermined(gap)
     if critical is None and outcome == "failed":
         return "undetermined", "the run failed, and the trace holds no step of the agent's"
     if outcome == "unknown" and not lasting:
@@ -40,7 +40,7 @@ def decide(
     return "suspected", life.findings[0].headline
 
 
-def _undetermined(gap: Gap) -> tuple[Verdict, str]:
+def undetermined(gap: Gap) -> tuple[Verdict, str]:
     return "undetermined", f"the answer depends on what the trace does not hold: {gap.reason or gap.kind}"
 
 

@@ -1,10 +1,19 @@
-"""A language model as one more source of findings, held to quotes that the run really contains.
+"""Turns a run into a language model's opinion, held to quotes that the run really contains."""
 
-`views` shows a run within a token budget, `questions` asks about it, `citations` checks each answer, `stages`
-goes from triggers to an origin, and `merging` joins that to the keyless diagnosis. `client` makes the calls.
-"""
+from typing import TYPE_CHECKING, Any
 
-from rootstep.judge.judge import Estimate, Judge
-from rootstep.judge.meter import Usage
+from rootstep.model import Usage
+
+if TYPE_CHECKING:
+    from rootstep.judge.judge import Estimate, Judge
 
 __all__ = ["Estimate", "Judge", "Usage"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the judge on first use: a command that only looks up kept opinions must not pay for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'rootstep.judge' has no attribute {name!r}")
+    from rootstep.judge import judge
+
+    return getattr(judge, name)

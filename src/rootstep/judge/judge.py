@@ -18,13 +18,12 @@ from rootstep.judge.cache import Cache, default_folder
 from rootstep.judge.client import Asker, Client
 from rootstep.judge.endpoint import parse_endpoint
 from rootstep.judge.faults import Unanswered
-from rootstep.judge.merging import Opinion, merge
 from rootstep.judge.meter import Meter, Usage
 from rootstep.judge.prompts import Prompt
 from rootstep.judge.questions import Questions, reply_tokens
 from rootstep.judge.replies import Reply
 from rootstep.judge.stages import Inquiry
-from rootstep.model import Diagnosis, Judgement, Run
+from rootstep.model import Diagnosis, Opinion, Run
 from rootstep.redaction import Redactor, redact_run
 from rootstep.settings import Settings
 
@@ -180,24 +179,18 @@ class Judge:
             async with client.admitting(inquiry.most_calls * self._context_tokens):
                 opinion = await inquiry.opinion(asker)
         except Unanswered as error:
-            opinion, diagnosis = Opinion([]), keyless
-            warnings = [f"diagnosed without {self.model}, because {error}"]
-        else:
-            diagnosis, warnings = merge(analysis, keyless, opinion, weights), inquiry.warnings
-        judgement = Judgement(
-            self.model,
-            self.strategy,
-            opinion.step,
-            keyless.critical_step,
-            opinion.hint,
-            calls=asker.usage.calls,
-            input_tokens=asker.usage.input_tokens,
-            output_tokens=asker.usage.output_tokens,
+            opinion = Opinion(
+                "", warnings=(f"diagnosed without {self.model}, because {error}",), answered=False
+            )
+        opinion = replace(
+            opinion,
+            model=self.model,
+            strategy=self.strategy,
+            usage=asker.usage,
             rejected_quotes=inquiry.checker.rejected,
+            warnings=opinion.warnings or tuple(inquiry.warnings),
         )
-        return replace(
-            diagnosis, judgement=judgement, warnings=(*diagnosis.warnings, *warnings), engine=engine
-        )
+        return replace(conclude(analysis, weights, opinion), engine=engine)
 
     async def _rehearse(self, inquiry: Inquiry) -> Estimate:
         """Go as far as the cache leads. What is asked next is certain, and all after that is bounded."""

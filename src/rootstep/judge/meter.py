@@ -2,22 +2,7 @@
 
 from dataclasses import dataclass
 
-from msgspec import Struct
-
-
-class Usage(Struct, frozen=True):
-    """Answered calls and their tokens, as the server reports them. Where it does not, they are estimated."""
-
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.calls + other.calls,
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-        )
+from rootstep.model import Usage as Usage
 
 
 @dataclass

@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from rootstep.diagnosis import Analysis, Weights, conclude
 from rootstep.judge.citations import Checker, Trigger, noted, number_of
 from rootstep.judge.faults import Unanswered
-from rootstep.judge.merging import Opinion, with_findings
 from rootstep.judge.prompts import Prompt
 from rootstep.judge.questions import Questions
-from rootstep.judge.replies import Course, Missing, Reply
+from rootstep.judge.replies import Course, Reply
 from rootstep.judge.tokens import line
-from rootstep.model import Error, Evidence, Fault, Finding, Impact
+from rootstep.model import Claim, Error, Evidence, Fault, Impact, Opinion
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -63,7 +62,9 @@ class Inquiry:
             return await self._direct(ask)
         triggers = await self._triggers(ask)
         groups = await self._each(self._batches(triggers), lambda batch: self._state(ask, batch))
-        return await self._attribute(ask, Opinion([claim for group in groups for claim in group]))
+        return await self._attribute(
+            ask, Opinion("", claims=tuple(claim for group in groups for claim in group))
+        )
 
     async def _triggers(self, ask: Ask) -> list[Trigger]:
         """A window that gets no answer costs only itself, as long as most of them get one."""
@@ -101,7 +102,7 @@ class Inquiry:
         batches = (group[start : start + size] for group in groups for start in range(0, len(group), size))
         return [sorted(batch, key=lambda trigger: trigger.step) for batch in batches]
 
-    async def _state(self, ask: Ask, triggers: list[Trigger]) -> list[tuple[Finding, Missing]]:
+    async def _state(self, ask: Ask, triggers: list[Trigger]) -> list[Claim]:
         reply = await ask(self.questions.state(triggers))
         free = dict(enumerate(triggers, 1))
         findings = []
@@ -110,7 +111,7 @@ class Inquiry:
                 findings.append(self._follow(members, course))
         return findings
 
-    def _follow(self, members: list[Trigger], course: Course) -> tuple[Finding, Missing]:
+    def _follow(self, members: list[Trigger], course: Course) -> Claim:
         """One error as a finding. A commitment or a repair counts only with a real quote."""
         lead = members[0]
         committed = course.committed and self.checker.commitment(
@@ -126,12 +127,11 @@ class Inquiry:
         evidence = [noted(quote, "the same error") for quote in further]
         evidence += [noted(repair, "the repair")] if repair else []
         impact: Impact = "none" if course.exploration or repair else course.impact
-        finding = replace(self._finding(lead, impact, evidence), repaired_at=repair.step if repair else None)
-        return finding, lead.claim.missing
+        return replace(self._finding(lead, impact, evidence), repaired_at=repair.step if repair else None)
 
     async def _attribute(self, ask: Ask, opinion: Opinion) -> Opinion:
         """The choice is among the errors that reach the failure, whether the model or a rule found them."""
-        errors = conclude(with_findings(self.analysis, opinion), self.weights).errors
+        errors = conclude(self.analysis, self.weights, opinion).errors
         lasting = sorted((error for error in errors if error.state == "persistent"), key=_precedence)
         offered = sorted(lasting[: self.questions.most_entries], key=lambda error: error.origin)
         if not offered:
@@ -144,37 +144,41 @@ class Inquiry:
                 f"the model chose step {reply.origin}, where no quoted error reaches the failure"
             )
             return opinion
-        return opinion._replace(step=reply.origin, hint=line(reply.hint, _HINT_TOKENS))
+        first, *rest = sorted(opinion.claims, key=lambda claim: claim.step != reply.origin) or [
+            Claim("", -1, "", ())
+        ]
+        if first.step != reply.origin:
+            return opinion
+        claims = (replace(first, instead=line(reply.hint, _HINT_TOKENS)), *filter(None, rest))
+        return replace(opinion, step=reply.origin, claims=claims)
 
     async def _direct(self, ask: Ask) -> Opinion:
         """Its step stands on a real quote alone. To be a finding too, it needs what that violates."""
         reply = await ask(self.questions.direct())
         if (claim := reply.error) is None:
-            return Opinion([])
+            return Opinion("")
         if (commitment := self.checker.commitment(claim.commitment, claim.kind == "environment")) is None:
-            return Opinion([])
+            return Opinion("")
         violated = self.checker.quote(claim.violates)
         trigger = self.checker.pair(claim, commitment, violated) if violated else None
-        findings = [(self._finding(trigger, "semantic"), claim.missing)] if trigger else []
-        return Opinion(findings, self.checker.blamed(commitment), line(reply.hint, _HINT_TOKENS))
+        if trigger is None:
+            return Opinion("")
+        found = replace(self._finding(trigger, "semantic"), instead=line(reply.hint, _HINT_TOKENS))
+        return Opinion("", step=found.step, claims=(found,))
 
-    def _finding(self, trigger: Trigger, impact: Impact, further: Iterable[Evidence] = ()) -> Finding:
+    def _finding(self, trigger: Trigger, impact: Impact, further: Iterable[Evidence] = ()) -> Claim:
         kind, violated = trigger.claim.kind, trigger.violated
         by_user = self.analysis.run.by_number[trigger.step].role == "user"
         fault: Fault = "environment" if kind == "environment" else "user" if by_user else "agent"
-        # Findings with one subject start at the earliest, so a harmless probe must not share a real error's.
-        subject = f"{violated.part or f'step {violated.step}'}: {violated.quote}"
-        return Finding(
+        return Claim(
             kind,
             trigger.step,
             trigger.headline,
             (noted(trigger.commitment, "the commitment"), noted(violated, "what it violates"), *further),
             trigger.conflict,
             fault,
-            subject=f"{subject} (without effect)" if impact == "none" else subject,
-            source="model",
             impact=impact,
-            absence=trigger.claim.missing != "nothing",
+            missing=trigger.claim.missing,
         )
 
     async def _each(self, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:

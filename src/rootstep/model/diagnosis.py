@@ -120,6 +120,14 @@ class Withheld(Struct, frozen=True):
     """The kind of that gap."""
 
 
+class NamedCause(Struct, frozen=True):
+    """A cause that a model named across runs."""
+
+    key: str
+    """The same in every batch."""
+    name: str
+
+
 class Judgement(Struct, frozen=True):
     """What a language model added to a diagnosis."""
 
@@ -134,6 +142,16 @@ class Judgement(Struct, frozen=True):
     input_tokens: int = 0
     output_tokens: int = 0
     rejected_quotes: int = 0
+    sureness: float | None = None
+    """The model's own chance that `step` is right."""
+    calibration: str | None = None
+    """What the confidence in this model rests on. None if it was never measured."""
+    pattern: str = ""
+    """The model's error, without what is particular to this run."""
+    cause: NamedCause | None = None
+    questions: tuple[str, ...] = ()
+    """The names of the user's questions that it answered."""
+    answered: bool = True
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):

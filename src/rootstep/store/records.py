@@ -1,6 +1,5 @@
 """Runs and diagnoses made ready to store. The costly part is here, so that other processes can do it."""
 
-import os
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -8,9 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.diagnosis import Twin, Weights, analyse, conclude, twin_key
-from rootstep.diagnosis.contrast import twin_from
-from rootstep.errors import InputError, RootstepError
+from rootstep.diagnosis import Twin, Weights, examine, twin_key
+from rootstep.errors import InputError
 from rootstep.model import Diagnosis, Run
 from rootstep.settings import Settings
 from rootstep.store.packing import compress, digest, pack, unpack
@@ -69,18 +67,15 @@ class Case(Struct, frozen=True):
     ) -> DiagnosisRecord:
         run, engine = self.run.open(), self.engine
         try:
-            analysis = analyse(run, self.twins, settings)
-            diagnosis = replace(conclude(analysis, weights), engine=engine)
-        except Exception as crash:
-            if isinstance(crash, RootstepError) or os.environ.get("ROOTSTEP_DEBUG"):
-                raise
-            cause = f"could not be diagnosed ({type(crash).__name__})"
+            diagnosis, twin = examine(
+                run, twins=self.twins, settings=settings, weights=weights, as_twin=run.outcome == "succeeded"
+            )
+        except InputError as error:
+            cause = error.cause.removeprefix(f"run {run.id} ")
             columns = dict.fromkeys(DIAGNOSED) | {"engine": engine, "headline": cause}
-            error = InputError(run.source, f"run {run.id} {cause}")
             return DiagnosisRecord(self.key, self.basis, None, None, columns, error)
-        twin = pack(twin_from(analysis.flow.links)) if run.outcome == "succeeded" else None
         columns = diagnosis_columns(diagnosis) | {"pattern": pattern and pattern(diagnosis)}
-        return DiagnosisRecord(self.key, self.basis, pack(diagnosis), twin, columns)
+        return DiagnosisRecord(self.key, self.basis, pack(diagnosis), pack(twin) if twin else None, columns)
 
 
 def run_record(run: Run) -> RunRecord:
