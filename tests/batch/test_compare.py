@@ -1,11 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from rootstep import diagnose, read
-from rootstep.cli.gate import conditions_met
+from rootstep import read
 from rootstep.store import Store
 from tests.batch.shop import as_json, idle, right, rootstep, save, wrong_item
-from tests.runs import act, result, run, say, user
 
 
 def version(path, **tasks):
@@ -46,42 +44,6 @@ def test_a_failure_is_set_against_the_old_success_even_where_there_is_a_new_one(
     text = rootstep("compare", *versions, "--markdown").stdout
     assert text.startswith("### Worse: 11% of runs failed before, and 56% after")
     assert "new-W2-0 first differs at step 3 from old-W2-0, which succeeded before" in text
-
-
-@pytest.mark.parametrize("condition", ["worse", "worse-pattern", "worse-task", "new-pattern", "new-failure"])
-def test_each_gate_trips_on_a_regression_and_not_on_the_same_runs(versions, condition):
-    before, after = versions
-    tripped = rootstep("compare", before, after, "--fail-on", condition)
-    assert (tripped.exit_code, tripped.stderr) == (1, f"rootstep: --fail-on tripped: {condition} (1)\n")
-    assert rootstep("compare", after, after, "--fail-on", condition).exit_code == 0
-
-
-def test_a_flaky_task_is_noise(tmp_path):
-    before = version(tmp_path / "old.jsonl", W1="....", W2="w...")
-    after = version(tmp_path / "new.jsonl", W1="w...", W2="ww..")
-    shown = rootstep("compare", before, after, "--fail-on", "worse,worse-pattern,worse-task,new-failure")
-    assert shown.exit_code == 0
-    assert shown.stdout.startswith("Too few runs to tell")
-
-
-def test_a_gate_never_passes_for_want_of_runs(versions, tmp_path):
-    unrelated = version(tmp_path / "other.jsonl", X1=".")
-    for after, message in (
-        (unrelated, "no task in common"),
-        (tmp_path / "absent", "later version has no runs"),
-    ):
-        refused = rootstep("compare", versions[0], after, "--fail-on", "worse")
-        assert (refused.exit_code, refused.stdout) == (2, "")
-        assert message in refused.stderr
-    assert "`wrose` is none of" in rootstep("compare", *versions, "--fail-on", "wrose").stderr
-
-
-def test_what_a_run_would_trip():
-    steps = user("Change it."), act("update_order", item="B-9"), result("ok"), say("That is all.")
-    good = run(*steps, id="good", outcome="succeeded")
-    bad = run(steps[0], act("update_order", item="B-7"), *steps[2:])
-    assert conditions_met(diagnose(bad, twins=[good])) >= {"failed", "suspected", "wrong-write"}
-    assert conditions_met(diagnose(good)).isdisjoint({"failed", "located", "suspected", "undetermined"})
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,16 @@ from typing import NamedTuple
 import click
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
-from rootstep.cli.gate import Gate, conditions_met, run_gate_option
+from rootstep.cli.gate import finish, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import Judging, judging_options
 from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import json_line, say_wrote, write_file
 from rootstep.cli.overwriting import check_page
 from rootstep.cli.twins import runs_with_twins
+from rootstep.diagnosis.contrast import PAGES
+from rootstep.diagnosis.detector import detectors
+from rootstep.insights.gates import OF_A_RUN, Gate, Reading, read_run
 from rootstep.model import Diagnosis, Run
 from rootstep.reports import markdown, terminal
 
@@ -24,8 +27,7 @@ class Rendered(NamedTuple):
     verdict: str
     row: str
     whole: str | bytes
-    conditions: frozenset[str]
-    """What it would trip, for --fail-on."""
+    reading: Reading
     diagnosed: tuple[Run, Diagnosis] | None
     """Only for --html."""
 
@@ -38,12 +40,15 @@ class Renderer:
     detail: bool
     width: int
     keeps_runs: bool
+    conditions: tuple[str, ...]
     is_first: bool = True
     """Nobody knows yet whether more runs follow, so each copy renders its first run in full."""
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
         diagnosed = (run, diagnosis) if self.keeps_runs else None
-        return Rendered(diagnosis.verdict, *self._texts(run, diagnosis), conditions_met(diagnosis), diagnosed)
+        return Rendered(
+            diagnosis.verdict, *self._texts(run, diagnosis), read_run(self.conditions, diagnosis), diagnosed
+        )
 
     def _texts(self, run: Run, diagnosis: Diagnosis) -> tuple[str, str | bytes]:
         if self.style == "json":
@@ -61,7 +66,7 @@ class Renderer:
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
 @click.option("--detail", is_flag=True, help="Print every run in full, instead of a table.")
 @click.option("--html", metavar="FILE", help="Also write one self-contained, redacted page.")
-@run_gate_option
+@gate_option(f"Exit with 1 if a run is {', '.join(OF_A_RUN)}, or has an unrepaired finding of this kind.")
 @reads_runs
 @diagnoses_runs
 @judging_options
@@ -71,7 +76,7 @@ def command(
     as_markdown: bool,
     detail: bool,
     html: str | None,
-    gate: Gate,
+    fail_on: tuple[str, ...],
     judging: Judging | None,
 ) -> None:
     """Find the step that doomed each run, with quotes, and say what the trace did not capture.
@@ -82,11 +87,13 @@ def command(
         raise click.UsageError("--json cannot be used with --markdown.")
     if html:
         check_page(html)
+    gate = gate_of(fail_on, (*OF_A_RUN, *sorted({*detectors(), *PAGES})))
     render = Renderer(
         "json" if as_json else "markdown" if as_markdown else "terminal",
         detail,
         terminal.screen_width(),
         bool(html),
+        gate.conditions,
     )
     if judging is None:
         results = batch.map(render, prints=True)
@@ -105,7 +112,7 @@ def command(
         write_file(html, html_report(diagnosed, batch.inputs.settings))
         say_wrote(html)
     deque(printed, maxlen=0)
-    gate.finish()
+    finish(gate, of_runs=True)
 
 
 def _printed(results: Iterator[Rendered], render: Renderer, gate: Gate) -> Iterator[Rendered]:
@@ -120,7 +127,7 @@ def _printed(results: Iterator[Rendered], render: Renderer, gate: Gate) -> Itera
             click.echo()
         click.echo(result.row if as_table else result.whole, nl=style != "json")
         verdicts[result.verdict] += 1
-        gate.note(result.conditions)
+        gate.note(result.reading)
         yield result
     if len(opening) > 1:
         advice = ". Add --detail for the evidence." if as_table and style == "terminal" else ""

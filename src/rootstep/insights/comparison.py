@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from statistics import fmean
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from rootstep.errors import RootstepError
 from rootstep.insights.causes import NO_FINDING, UNEXPLAINED, Cause
-from rootstep.insights.facts import Example, RunFacts, RunFailure
+from rootstep.insights.facts import Example, RunFacts, RunFailure, Spend
 from rootstep.insights.grouping import Alike, group, share_words
 from rootstep.insights.noise import Split, adjusted, p_value
 from rootstep.insights.patterns import Frequency
@@ -37,6 +38,17 @@ class Change(Struct, frozen=True):
     @property
     def is_worse(self) -> bool:
         return self.direction in ("new", "worse")
+
+    @property
+    def size(self) -> float:
+        """How far the share of runs moved, either way."""
+        before, after = self.before, self.after
+        return abs(after.runs * before.of - before.runs * after.of) / (before.of * after.of)
+
+
+class SuiteChange(Struct, frozen=True):
+    suite: str
+    change: Change
 
 
 class PatternChange(Struct, frozen=True):
@@ -69,6 +81,9 @@ class Version(Struct, frozen=True):
     """They are left out, and not counted in `runs`."""
     only_here: tuple[str, ...]
     """The tasks left out, because the other version has no run of them."""
+    tokens_a_run: float | None
+    """The mean over the compared runs that record it, as is the cost."""
+    cost_a_run: float | None
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -79,7 +94,11 @@ class Comparison(Struct, frozen=True, kw_only=True):
     after: Version
     level: float
     shared_tasks: int
+    unsteady_tasks: int
+    """Those that one version both failed and solved."""
     failures: Change
+    suites: tuple[SuiteChange, ...]
+    """The failures in each suite, where there are several."""
     too_few_runs: bool
     """No change is beyond noise, but so few runs could not have shown one, or not one of the size seen."""
     new_by_chance: float
@@ -107,7 +126,9 @@ def compare(
         after=after.version(before),
         level=level,
         shared_tasks=len(pairs),
+        unsteady_tasks=sum(any(0 < trials.failures < trials.runs for trials in pair) for pair in pairs),
         failures=failures,
+        suites=tuple(sorted(_suites(pairs, splits, level), key=lambda s: (_rank(s.change), s.suite))),
         too_few_runs=not failures.beyond_noise and _too_few(splits, failures, level),
         new_by_chance=round(sum(s.chance(s.before + s.after) for s in splits if s.before + s.after), 1),
         patterns=tuple(
@@ -122,11 +143,13 @@ class _Trials:
     """One version's runs of one task."""
 
     task: str
+    suite: str | None
     runs: int = 0
     unknown: int = 0
     has_twin: bool = False
     causes: Counter[Cause] = field(default_factory=Counter)
     clearest: dict[Cause, RunFailure] = field(default_factory=dict)
+    spent: list[Spend] = field(default_factory=list)
 
     @property
     def failures(self) -> int:
@@ -135,6 +158,7 @@ class _Trials:
     def add(self, facts: RunFacts) -> None:
         self.runs += 1
         self.unknown += facts.outcome == "unknown"
+        self.spent.append(facts.spent)
         self.has_twin |= facts.outcome == "succeeded"
         if failure := facts.failure:
             # Where a bare ranking points is too unsteady to compare.
@@ -164,13 +188,20 @@ class _Side:
         if facts.outcome == "unknown" and facts.verdict == "undetermined":
             self.undetermined += 1
         else:
-            self.tasks.setdefault(facts.task_key, _Trials(facts.task)).add(facts)
+            self.tasks.setdefault(facts.task_key, _Trials(facts.task, facts.suite)).add(facts)
 
     def version(self, other: "_Side") -> Version:
-        unknown = sum(trials.unknown for key, trials in self.tasks.items() if key in other.tasks)
-        only_here = tuple(trials.task for key, trials in self.tasks.items() if key not in other.tasks)
+        compared = [trials for key, trials in self.tasks.items() if key in other.tasks]
+        spent = [spend for trials in compared for spend in trials.spent]
         return Version(
-            self.runs, tuple(sorted(self.agents)), unknown, self.undetermined, self.replays, only_here
+            self.runs,
+            tuple(sorted(self.agents)),
+            sum(trials.unknown for trials in compared),
+            self.undetermined,
+            self.replays,
+            tuple(trials.task for key, trials in self.tasks.items() if key not in other.tasks),
+            _mean(spend.tokens for spend in spent),
+            _mean(spend.cost for spend in spent),
         )
 
 
@@ -183,7 +214,21 @@ def _nothing_shared(before: _Side, after: _Side) -> str:
 
 def _too_few(splits: list[Split], failures: Change, level: float) -> bool:
     starkest = (split._replace(before=0, after=split.after_trials) for split in splits)
-    return _size(failures) >= _LARGE_CHANGE or p_value(starkest) > level
+    return failures.size >= _LARGE_CHANGE or p_value(starkest) > level
+
+
+def _mean(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return round(fmean(known), 6) if known else None
+
+
+def _suites(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[SuiteChange]:
+    by_suite: dict[str, list[Split]] = defaultdict(list)
+    for (trials, _), split in zip(pairs, splits, strict=True):
+        by_suite[trials.suite or "no suite"].append(split)
+    if len(by_suite) > 1:
+        parts = list(by_suite.values())
+        yield from map(SuiteChange, by_suite, _changes(parts, list(map(_compared, parts)), level))
 
 
 def _tasks(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[TaskChange]:
@@ -252,13 +297,7 @@ def _direction(before: int, after: int, excess: float) -> Direction:
 
 
 def _rank(change: Change) -> tuple[bool, bool, float, float]:
-    return not change.is_worse, not change.beyond_noise, change.p, -_size(change)
-
-
-def _size(change: Change) -> float:
-    return abs(change.after.runs * change.before.of - change.before.runs * change.after.of) / (
-        change.before.of * change.after.of
-    )
+    return not change.is_worse, not change.beyond_noise, change.p, -change.size
 
 
 def _obscurity(failure: RunFailure) -> tuple[bool, float, str]:

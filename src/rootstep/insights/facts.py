@@ -29,7 +29,7 @@ class Example(Struct, frozen=True):
 
 
 class Spend(Struct, frozen=True):
-    """None is unknown."""
+    """What some steps used. Tokens and cost are None where the run does not record them."""
 
     steps: int
     tokens: int | None
@@ -48,7 +48,6 @@ class RunFailure(Struct, frozen=True):
     """How many steps of the path are in each phase."""
     distance: int | None
     """Steps from the critical step to where the failure surfaced."""
-    spent: Spend
     spent_after: Spend | None
     """After the critical step."""
 
@@ -62,7 +61,9 @@ class RunFacts(Struct, frozen=True):
     """Equal for runs of one task. A run that names no task goes by its id."""
     task: str
     """For people: its suite and id, or else the start of its text."""
+    suite: str | None
     agent: str | None
+    spent: Spend
     is_replay: bool
     """A replay is an experiment on the agent, and so counts neither for it nor against it."""
     failure: RunFailure | None
@@ -79,6 +80,7 @@ def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
         run.outcome == "unknown" and diagnosis.verdict in ("located", "suspected")
     )
     is_replay = run.replay_of is not None
+    steps = [step for step in run.steps if not step.history]
     return RunFacts(
         run.id,
         run.source,
@@ -86,7 +88,9 @@ def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
         "no_fault_found" if run.outcome == "succeeded" else diagnosis.verdict,
         blake2b((task_key(run) or run.id).encode(), digest_size=8).digest(),
         _task(run),
+        run.suite,
         run.agent,
+        _spend(steps, steps),
         is_replay,
         _failure(run, diagnosis) if failed and not is_replay else None,
         frozenset(cause.key for error in diagnosis.errors for cause in _causes(error)),
@@ -119,7 +123,6 @@ def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
         diagnosis.candidates,
         dict(Counter(str(mark.phase) for mark in diagnosis.phases)),
         None if critical is None or surface is None else max(0, surface - critical),
-        _spend(steps, steps),
         None if critical is None else _spend([step for step in steps if step.number > critical], steps),
     )
 

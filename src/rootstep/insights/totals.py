@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from rootstep.insights.facts import RunFacts, RunFailure
+from rootstep.insights.facts import RunFacts, RunFailure, Spend
 from rootstep.model import Phase
 
 
@@ -82,9 +82,9 @@ class Totalling:
         for layer, state in facts.layers:
             self._layers.setdefault(layer, Counter())[state] += 1
         if facts.failure:
-            self._add_failure(facts.failure)
+            self._add_failure(facts.failure, facts.spent)
 
-    def _add_failure(self, failure: RunFailure) -> None:
+    def _add_failure(self, failure: RunFailure, spent: Spend) -> None:
         self._kinds[failure.cause.kind] += 1
         self._faults[failure.cause.fault or "unknown"] += 1
         self._phase_runs.update(failure.phases.keys())
@@ -94,7 +94,7 @@ class Totalling:
         for measure, so_far in self._spent.items():
             if failure.spent_after and (after := getattr(failure.spent_after, measure)) is not None:
                 so_far = so_far or SpentAfter(0, 0, 0)
-                total = so_far.total + getattr(failure.spent, measure)
+                total = so_far.total + getattr(spent, measure)
                 self._spent[measure] = SpentAfter(so_far.runs + 1, so_far.after + after, total)
 
     def totals(self) -> Totals:

@@ -13,8 +13,15 @@ _TASK_WORDS = {"new": "newly failing", "worse": "worse", "better": "better", "go
 
 
 def report(comparison: Comparison, top: int) -> Iterator[Block]:
-    yield Heading(_headline(comparison))
+    yield Heading(headline(comparison))
     yield list(_facts(comparison))
+    if comparison.suites:
+        rows = [
+            (_share(c.before), _share(c.after), _change_words(c), _p(c, ""), suite.suite)
+            for suite in comparison.suites
+            for c in [suite.change]
+        ]
+        yield Table((">failed", ">now", "change", ">p", "suite"), rows)
     worse = [pattern for pattern in comparison.patterns if pattern.change.is_worse]
     better = [pattern for pattern in comparison.patterns if pattern.change.direction in ("better", "gone")]
     yield from _patterns("Patterns that are new or worse", worse, top)
@@ -25,14 +32,21 @@ def report(comparison: Comparison, top: int) -> Iterator[Block]:
     yield from _better_tasks([task for task in comparison.tasks if not task.change.is_worse], top)
 
 
-def _headline(comparison: Comparison) -> str:
+def headline(comparison: Comparison) -> str:
+    """The result in a sentence. A suite that got worse comes first, since gains elsewhere can hide it."""
     change = comparison.failures
-    rates = f"{_share(change.before)} of runs failed before, and {_share(change.after)} after"
+    worse = [suite for suite in comparison.suites if suite.change.is_worse and suite.change.beyond_noise]
+    if worse and not (change.is_worse and change.beyond_noise):
+        return f"Worse in {', '.join(suite.suite for suite in worse)}: {_rates(worse[0].change)}"
     if comparison.too_few_runs:
-        return f"Too few runs to tell: {rates} ({_p(change)})"
+        return f"Too few runs to tell: {_rates(change)}"
     if not change.beyond_noise:
-        return f"No change beyond noise: {rates} ({_p(change)})"
-    return f"{'Worse' if change.is_worse else 'Better'}: {rates} ({_p(change)})"
+        return f"No change beyond noise: {_rates(change)}"
+    return f"{'Worse' if change.is_worse else 'Better'}: {_rates(change)}"
+
+
+def _rates(change: Change) -> str:
+    return f"{_share(change.before)} of runs failed before, and {_share(change.after)} after ({_p(change)})"
 
 
 def _facts(comparison: Comparison) -> Iterator[Point]:
@@ -68,6 +82,10 @@ def _departure(task: TaskChange) -> Point:
 def _version(version: Version, failed: Frequency) -> str:
     agents = f" of {', '.join(version.agents)}" if version.agents else ""
     parts = [f"{failed.runs:,} of {count(failed.of, 'run')}{agents} failed"]
+    if version.tokens_a_run is not None:
+        parts.append(f"{version.tokens_a_run:,.0f} tokens a run")
+    if version.cost_a_run is not None:
+        parts.append(f"a cost of {version.cost_a_run:,.3g} a run")
     if version.unknown:
         parts.append(f"{version.unknown:,} with no recorded outcome went by their diagnoses")
     if version.undetermined:

@@ -1,0 +1,161 @@
+"""A gate trips on a regression, passes noise, and never passes what it cannot tell."""
+
+import json
+
+import pytest
+
+from tests.batch.shop import as_json, idle, right, rootstep, save, wrong_item
+from tests.batch.test_compare import version
+
+TASKS = [f"W{number}" for number in range(20)]
+
+
+def gate(before, after, conditions, *more):
+    ended = rootstep("compare", before, after, "--fail-on", conditions, *more)
+    return ended.exit_code, ended.stderr
+
+
+def unjudged(task, **fields):
+    trial = idle(task, task)
+    del trial["outcome"]
+    return trial | fields
+
+
+@pytest.fixture
+def good(tmp_path):
+    return save(tmp_path / "good.jsonl", *(right(task, task) for task in TASKS))
+
+
+@pytest.mark.parametrize("condition", ["worse", "worse-pattern", "worse-task", "new-pattern", "new-failure"])
+def test_each_gate_trips_on_a_regression_and_not_on_the_same_runs(tmp_path, condition):
+    before = version(tmp_path / "old.jsonl", W1="......", W2="......", W3="ii..")
+    after = version(tmp_path / "new.jsonl", W1="wwwwww", W2="wwww..", W3="....")
+    assert gate(before, after, condition) == (1, f"rootstep: --fail-on tripped: {condition} (1)\n")
+    assert gate(after, after, condition) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"status": "failed"}, {"success": False}, {"passed": False}, {"exit_code": 1}, {"reward": 0}],
+)
+def test_the_ordinary_ways_of_writing_a_failure_trip_it(good, tmp_path, fields):
+    after = save(tmp_path / "new.jsonl", *(unjudged(task, **fields) for task in TASKS))
+    assert gate(good, after, "worse")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({}, "record no outcome"), ({"score": 5}, "either outcome"), ({"outcome": 500}, "either outcome")],
+)
+def test_it_does_not_pass_outcomes_that_it_cannot_read(good, tmp_path, fields, cause):
+    after = save(tmp_path / "new.jsonl", *(unjudged(task, **fields) for task in TASKS))
+    status, said = gate(good, after, "worse")
+    assert (status, cause in said) == (2, True)
+
+
+def test_it_does_not_pass_for_want_of_runs(good, tmp_path):
+    one, most = (save(tmp_path / f"{n}.jsonl", *(right(t, t) for t in TASKS[:n])) for n in (1, 19))
+    for after, cause in (
+        (one, "no result for 19 of the 20 tasks"),
+        (most, "no result for 1 of"),
+        (version(tmp_path / "other.jsonl", X1="."), "no task in common"),
+        (tmp_path / "absent", "later version has no runs"),
+    ):
+        status, said = gate(good, after, "worse")
+        assert (status, cause in said) == (2, True)
+    assert gate(good, most, "worse", "--margin", 0.05)[0] == 0
+    assert "`wrose` is none of" in gate(good, good, "wrose")[1]
+
+
+def test_a_rise_that_few_runs_cannot_tell_from_noise_does_not_pass(tmp_path):
+    before = version(tmp_path / "old.jsonl", W1="....", W2="w...")
+    after = version(tmp_path / "new.jsonl", W1="w...", W2="ww..")
+    status, said = gate(before, after, "worse")
+    assert (status, "too few" in said) == (2, True)
+    assert gate(before, after, "worse", "--margin", 0.3)[0] == gate(after, before, "worse")[0] == 0
+
+
+def test_one_new_failure_counts_only_where_trials_never_disagree(tmp_path):
+    for flaky, status in (("..", 1), ("i.", 0)):
+        before = version(tmp_path / "old.jsonl", W1="..", W2=flaky)
+        after = version(tmp_path / "new.jsonl", W1="ww", W2=flaky)
+        assert gate(before, after, "new-failure")[0] == gate(before, after, "new-pattern")[0] == status
+
+
+def test_a_gain_in_one_suite_does_not_hide_a_loss_in_another(tmp_path):
+    def suites(name, **kinds):
+        trials = (kind(f"{suite}{t}", t) | {"suite": suite} for suite, kind in kinds.items() for t in TASKS)
+        return save(tmp_path / name, *trials)
+
+    before, after = suites("old.jsonl", shop=right, bank=idle), suites("new.jsonl", shop=idle, bank=right)
+    found = as_json("compare", before, after)
+    assert found["failures"]["direction"] == "same"
+    assert [(s["suite"], s["change"]["direction"]) for s in found["suites"]] == [
+        ("shop", "new"),
+        ("bank", "gone"),
+    ]
+    ended = rootstep("compare", before, after, "--fail-on", "worse")
+    assert (ended.exit_code, ended.stdout.startswith("Worse in shop")) == (1, True)
+
+
+def test_both_versions_show_what_they_spent(tmp_path):
+    def spending(name, tokens):
+        trial = right("a", "W1")
+        trial["messages"][-1]["usage"] = {"prompt_tokens": tokens, "completion_tokens": 10}
+        return save(tmp_path / name, trial)
+
+    text = rootstep("compare", spending("old.jsonl", 90), spending("new.jsonl", 1990)).stdout
+    assert "100 tokens a run" in text and "2,000 tokens a run" in text
+
+
+@pytest.mark.parametrize(
+    ("table", "status", "said"),
+    [
+        ("run,exit_code\nW0,0", 0, ""),
+        ("run,exit_code\nW0,1", 1, "tripped"),
+        ("run,status\nW0,500", 2, "either outcome"),
+        ("run,outcome\nW0,500", 2, "either outcome"),
+        ("run,outcome\nother,succeeded", 2, "no row matches a run"),
+    ],
+)
+def test_an_outcomes_file_is_read_as_meant_or_refused(tmp_path, table, status, said):
+    (tmp_path / "outcomes.csv").write_text(table)
+    runs = save(tmp_path / "run.jsonl", unjudged("W0", outcome="succeeded" if "other" in table else None))
+    ended = rootstep("diagnose", runs, "--outcomes", tmp_path / "outcomes.csv", "--fail-on", "failed")
+    assert (ended.exit_code, said in ended.stderr) == (status, True)
+
+
+def test_the_gate_on_runs(tmp_path):
+    runs = save(tmp_path / "runs.jsonl", right("good", "W1"), wrong_item("bad", "W1"))
+    for condition in ("failed", "suspected", "wrong-write"):
+        assert rootstep("diagnose", runs, "--fail-on", condition).exit_code == 1
+        assert rootstep("diagnose", runs, "--run", "good", "--fail-on", condition).exit_code == 0
+    ended = rootstep("diagnose", save(tmp_path / "open.jsonl", unjudged("W1")), "--fail-on", "failed")
+    assert (ended.exit_code, "no outcome is recorded" in ended.stderr) == (2, True)
+
+
+def test_a_given_outcome_only_fills_in_what_is_unknown(tmp_path):
+    runs = save(tmp_path / "runs.jsonl", right("good", "W1"), wrong_item("bad", "W1", outcome=None))
+    good, bad = map(
+        json.loads, rootstep("diagnose", runs, "--outcome", "failed", "--json").stdout.splitlines()
+    )
+    assert (good["outcome"], bad["outcome"], bad["twin"]) == ("succeeded", "failed", "good")
+
+
+def test_the_same_opening_words_are_not_the_same_task(tmp_path):
+    def customer(order, outcome):
+        call = {"id": "c", "function": {"name": "cancel_order", "arguments": json.dumps({"order_id": order})}}
+        messages = [
+            {"role": "user", "content": "I want to cancel my order"},
+            {"role": "assistant", "content": "Which one?"},
+            {"role": "user", "content": f"It is {order}."},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": "cancelled"},
+        ]
+        return {"id": outcome, "outcome": outcome, "messages": messages}
+
+    runs = save(tmp_path / "runs.jsonl", customer("W1001", "succeeded"), customer("W5892", "failed"))
+    found = as_json("diagnose", runs, "--run", "failed")
+    assert (found["twin"], "W1001" in json.dumps(found)) == (None, False)
+    runs = save(tmp_path / "runs.jsonl", customer("W1001", "succeeded"), customer("W1001", "failed"))
+    assert as_json("diagnose", runs, "--run", "failed")["twin"] == "succeeded"
