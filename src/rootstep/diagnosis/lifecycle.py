@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.repair import repaired_at
-from rootstep.links import Links
+from rootstep.links import Action, Links
 from rootstep.links.implied import IMPLIED
 from rootstep.model import Error, Finding, Impact, Phase, PhaseMark, State
 
@@ -120,10 +120,17 @@ def follow(flow: Flow, life: Life) -> None:
     life.path = sorted(
         {*life.path, *(action.position for action in failures if action.position > life.origin)}
     )
+    acts = (action for at in life.path for action in nodes[at].actions)
     if life.state == "persistent" and any(
-        action.did_irreversible for at in life.path for action in nodes[at].actions
+        a.did_irreversible or _may_have_kept(a, life.findings) for a in acts
     ):
         life.impact = "irreversible"
+
+
+def _may_have_kept(action: Action, findings: list[Finding]) -> bool:
+    """Whether the agent gave something wrong to a tool of unknown effect, which may have kept it for good."""
+    is_wrong = any(f.tool == action.tool and f.fault == "agent" and (f.proof or f.values) for f in findings)
+    return is_wrong and action.may_be_irreversible and not (action.failed or action.refused)
 
 
 def path_from(flow: Flow, origin: int, values: set[str]) -> list[int]:
@@ -227,10 +234,7 @@ def _lasts(flow: Flow, life: Life) -> bool:
             lasts = finding.impact != "none"
         else:
             position = flow.links.position_of[finding.step]
-            # A tool of unknown effect that took a wrong value may well have kept it.
-            kept = finding.proof and any(
-                a.effect_guessed and not a.failed for a in flow.links.nodes[position].actions
-            )
+            kept = any(_may_have_kept(calls[q.call], [finding]) for q in finding.evidence if q.call in calls)
             lasts = finding.kind not in _RISKS and (
                 kept or position in flow.slice or finding.kind == "declared-error"
             )

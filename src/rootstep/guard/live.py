@@ -177,4 +177,4 @@ def _is_grave(call: Call, settings: Settings) -> bool:
         classify(action, settings.tools)
     except Exception:
         return True
-    return action.effect == "irreversible" or demands_confirmation(call, settings)
+    return action.may_be_irreversible or demands_confirmation(call, settings)

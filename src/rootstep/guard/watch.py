@@ -84,7 +84,7 @@ class Watch:
             )
         if demands_confirmation(action.call, self._settings):
             return replace(decision, action="confirm", kind="policy", reason="rootstep.toml demands approval")
-        if self._scan.crashes and action.effect == "irreversible":
+        if self._scan.crashes and action.may_be_irreversible:
             reason = next(iter(self._scan.crashes.values()))
             return replace(decision, action="confirm", kind="guard-failure", reason=reason)
         return decision
@@ -118,7 +118,7 @@ class Watch:
     def _objections(self, action: Action) -> Iterator[Finding]:
         if self._loop and self._tries_again(action, self._loop):
             yield self._loop
-        if action.effect == "read":
+        if not action.may_write:
             return
         for finding in self._by_call.get(action.identity, ())[-_CARRIED:]:
             if not any(earlier.repaired_by for earlier in self._quoted(finding)):
@@ -140,7 +140,7 @@ class Watch:
     def _feeding(self, action: Action) -> Iterator[Finding]:
         """The errors whose wrong value the call holds and, if it cannot be undone, those that led to it."""
         yield from (self._by_value[term] for term in sorted(action.terms & self._by_value.keys()))
-        for finding in self._carried[action.position] if action.effect == "irreversible" else ():
+        for finding in self._carried[action.position] if action.may_be_irreversible else ():
             took_effect = not any(earlier.refused or earlier.failed for earlier in self._quoted(finding))
             if took_effect and action.terms.isdisjoint(finding.expected):
                 yield finding

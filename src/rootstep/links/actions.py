@@ -47,8 +47,8 @@ class Action:
     by_user: bool
     terms: frozenset[str]
     effect: Effect = "read"
-    effect_guessed: bool = False
-    """Nothing says what the tool does, so it counts as reading until its result says otherwise."""
+    effect_unknown: bool = False
+    """Nothing says what the tool does. It is checked as a write, but never said to have changed anything."""
     command: Command | None = None
     is_check: bool = False
     reads: set[str] = field(default_factory=set)
@@ -103,6 +103,15 @@ class Action:
         return self.effect != "read" and not _MESSAGES.isdisjoint(words_of(self.tool))
 
     @property
+    def may_write(self) -> bool:
+        """Whether it is not known to be a read."""
+        return self.effect != "read" or self.effect_unknown or bool(self.command and self.command.is_unknown)
+
+    @property
+    def may_be_irreversible(self) -> bool:
+        return self.effect == "irreversible" or (self.effect == "read" and self.may_write)
+
+    @property
     def changed_state(self) -> bool:
         return self.effect != "read" and not self.failed and not self.refused
 
@@ -125,13 +134,13 @@ def classify(action: Action, tools: ToolSettings) -> None:
         action.reads, action.writes = command.reads | command.runs, command.writes | command.removes
     else:
         inferred = _effect_of_arguments(call, words) or _effect_of_name(call.name)
-        action.effect, action.effect_guessed = (
-            inferred or "read",
-            inferred is None and _CHECKS.isdisjoint(words),
-        )
+        action.effect = inferred or "read"
+        action.effect_unknown = inferred is None and (_CHECKS.isdisjoint(words) or "and" in words)
         action.is_check = not _CHECKS.isdisjoint(words) and action.effect == "read"
     if declared := _configured(call.name, tools) or call.effect:
-        action.effect, action.effect_guessed = declared, False
+        action.effect, action.effect_unknown = declared, False
+        if action.command:
+            action.command.is_unknown = False
     if action.command is None:
         targets = list(_targets(action))
         (action.reads if action.effect == "read" else action.writes).update(targets)
@@ -199,7 +208,7 @@ def _effect_of_arguments(call: Call, words: tuple[str, ...]) -> Effect | None:
         return "read" if method.upper() in ("GET", "HEAD") else "irreversible"
     if "editor" in words and isinstance(verb := call.arguments.get("command"), str):
         return _effect_of_name(verb)
-    if not {"sql", "db", "database"}.isdisjoint(words) or "sql" in call.arguments:
+    if not {"sql", "db", "database", "query"}.isdisjoint(words) or "sql" in call.arguments:
         return sql_effect(call.text)
     return None
 

@@ -94,7 +94,7 @@ def failure_line(action: Action, result: Result) -> str | None:
     if _fetches_a_log(action) and "\n" in text.strip() and not NOT_FOUND.search(text[:_HEAD_CHARS].lower()):
         return None
     # A job's log shows how it ended. The same lines from a tool that only reads logs are its data.
-    reads = action.effect == "read" and not action.effect_guessed and not action.is_check
+    reads = action.effect == "read" and not action.effect_unknown and not action.is_check
     logged = None if reads else _LOGGED.search("\n".join(text[-_TAIL_CHARS:].rstrip().rsplit("\n", 2)[-2:]))
     if logged:
         return first_line(logged[0])

@@ -233,7 +233,7 @@ class Links:
         action.failure = None if action.refused else failure_line(action, result)
         if action.failed and self._recent_writes and confirms_removal(action, self._recent_writes[-1]):
             action.failure = None
-        if action.effect_guessed and not action.failed and reports_a_change(result.text):
+        if action.effect_unknown and not action.failed and reports_a_change(result.text):
             action.effect, action.writes = "write", action.reads
         node.answered.append(action)
         self._link(node, action.position, "result")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from rootstep.links.terms import vocabulary
-from rootstep.links.verbs import effect_of
+from rootstep.links.verbs import GRAVITY, effect_of
 from rootstep.model import Effect
 
 # Neither pattern may fail after a long look ahead, or it would look again from each later opening.
@@ -33,7 +33,9 @@ _TAKES_TEXT = vocabulary(
 """Their arguments are no subcommands, or in the case of git are known by name."""
 _ONLY_LOOKS = vocabulary("help --help --list --dry-run --dryrun")
 _REPORTS = vocabulary("status logs history diff info")
-_GRAVITY = ("read", "write", "irreversible")
+_LOOKS = _TAKES_TEXT | vocabulary(
+    "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep date test [ true false done fi else"
+)
 _SSH_OPTIONS_WITH_VALUE = vocabulary("-i -p -o -l -F -J")
 _INTERPRETERS = vocabulary("python python2 python3 node bash sh ruby perl")
 _TEST_RUNNERS = vocabulary("pytest py.test tox nox jest vitest mocha rspec phpunit ctest unittest")
@@ -73,6 +75,8 @@ class Command:
     """From where to where it copies or moves something."""
     is_check: bool = False
     runs_tests: bool = False
+    is_unknown: bool = False
+    """It runs a program that is not known to be a read."""
 
 
 def parse_command(command: str) -> Command:
@@ -149,18 +153,22 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
         elif program in _INTERPRETERS:
             parsed.writes.update(files_written_by(whole))
         if not _note_checks(parsed, program, arguments, (script or "").rpartition("/")[2]):
-            parsed.effect = max(parsed.effect, _effect_of_subcommands(program, arguments), key=_GRAVITY.index)
+            effect = _effect_of_subcommands(program, arguments)
+            parsed.effect = max(parsed.effect, effect or "read", key=GRAVITY.index)
+            parsed.is_unknown |= effect is None
 
 
-def _effect_of_subcommands(program: str, arguments: list[str]) -> Effect:
+def _effect_of_subcommands(program: str, arguments: list[str]) -> Effect | None:
     """`helm upgrade`, `aws ec2 terminate-instances`."""
-    if program in _TAKES_TEXT or program in _INTERPRETERS or not _ONLY_LOOKS.isdisjoint(arguments):
+    if program in _LOOKS or not _ONLY_LOOKS.isdisjoint(arguments):
         return "read"
+    if program in _INTERPRETERS:
+        return None
     leading = (word for before, word in pairwise(["", *arguments[:5]]) if not before.startswith("-"))
     words = [re.split("[-:]", word)[0] for word in leading if _SUBCOMMAND.fullmatch(word)]
     # After `status` comes only what it is about, and `deploy logs` is a report too.
     end = next((at for at, word in enumerate(words) if word in _REPORTS), None)
-    return effect_of(words if end is None else [*words[:end], "status"]) or "read"
+    return effect_of(words if end is None else [*words[:end], "status"])
 
 
 def _note_checks(parsed: Command, program: str, arguments: list[str], script: str) -> bool:

@@ -23,7 +23,7 @@ _WRITES = vocabulary(
 _IRREVERSIBLE = vocabulary(
     """delete remove rm rmdir drop purge destroy terminate wipe truncate send pay refund charge cancel book
     transfer purchase buy sell place publish deploy post submit return exchange close withdraw deposit issue
-    push release wire ship 删除 发送 支付 退款 取消 转账 发布 提交 结账 下单"""
+    push release wire ship erase 删除 发送 支付 退款 取消 转账 发布 提交 结账 下单"""
 )
 _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(_WRITES, "write"),
@@ -35,6 +35,8 @@ _ALSO_NOUNS = vocabulary(
     exchange charge"""
 )
 _ABOUT = vocabulary("status details history info summary stats policy")
+_JOINS = vocabulary("and or then")
+GRAVITY = ("read", "write", "irreversible")
 CREATES = vocabulary("create new register add insert allocate provision 创建 添加")
 
 
@@ -44,8 +46,14 @@ def effect_of(words: Sequence[str]) -> Effect | None:
     One that may be a noun gives way: `release list` and `refund_status` read, unlike `deploy_and_check`.
     """
     verbs = [word for word in words if word in _EFFECTS]
-    if verbs and "and" in words:
-        return _EFFECTS[verbs[0]]
+    if joint := next((at for at, word in enumerate(words) if word in _JOINS), None):
+        # `get_or_create` does the graver of the two. In `get_name_and_city`, a second verb is not to be had.
+        later = _EFFECTS.get(words[joint + 1]) if words[joint + 1 :] else None
+        if verbs and (later is None or (joint > 1 and words[joint + 1] in _ALSO_NOUNS)):
+            return None if joint == 1 and _EFFECTS[verbs[0]] == "read" else _EFFECTS[verbs[0]]
+        return max((_EFFECTS[verbs[0]], later), key=GRAVITY.index) if later else None
+    if tuple(words[:2]) in (("check", "out"), ("check", "in")):
+        return None
     if verbs and words[-1] in _ABOUT and _ALSO_NOUNS.issuperset(verbs):
         return "read"
     return _EFFECTS[min(verbs, key=_ALSO_NOUNS.__contains__)] if verbs else None

@@ -72,7 +72,7 @@ class BrokenRule(Detector):
         if action.by_user:
             return
         self._escalated |= not _ASKS_APPROVAL.isdisjoint(words_of(action.tool))
-        use = action.tool, action.effect == "read"
+        use = action.tool, action.effect == "read" and not action.effect_unknown
         if use not in self._by_tool:
             self._by_tool[use] = [(position, rule) for position, rule in self._rules if _concerns(rule, *use)]
         for position, rule in self._by_tool[use]:

@@ -92,7 +92,7 @@ class FaultyWrite(Detector):
             a.position for a in links.actions if (a.tool, a.failure) == (failure.tool, failure.failure)
         )
         worked = (a for a in links.actions if not (a.failed or a.refused or a.by_user) and a.position < heard)
-        changes = (a for a in worked if a.changed_state or (a.effect_guessed and len(a.terms) > 2))
+        changes = (a for a in worked if a.changed_state or (a.effect_unknown and len(a.terms) > 2))
         # A command that changes no file installs or starts something, and has no values to get wrong.
         writes = [a for a in changes if a.writes or not a.command or a.effect == "irreversible"]
         writes = [write for write in writes if not links.adds_a_test(write)]

@@ -42,19 +42,20 @@ class IgnoredError(Detector):
 
     def on_call(self, action: Action) -> Iterator[Finding]:
         failed, links = self._failed, self.links
-        if failed is None or failed.repaired_by or action.effect == "read" or action.by_user:
+        if failed is None or failed.repaired_by or not action.may_write or action.by_user:
             return
+        if action.effect == "read" and action.command:
+            return  # Running a program is how a failure is looked into.
         if failed.tool == action.tool or failed.position == action.position:
             return
         if action.only_tells and not _REPORTS.isdisjoint(action.terms):
             return
         link = links.nodes[action.position].sources.get(failed.position)
         declared = link is not None and link.kind == "declared"
-        related = failed.is_check or any(map(is_value, failed.terms & action.terms))
+        related = any(map(is_value, failed.terms & action.terms))
+        related |= failed.is_check and not (action.effect_unknown and failed.command)
         takes_its_file = bool(action.command) and not failed.writes.isdisjoint(action.reads - action.writes)
-        is_blind = (
-            action.effect == "irreversible" and related and (failed.is_check or failed.effect == "read")
-        )
+        is_blind = action.may_be_irreversible and related and (failed.is_check or failed.effect == "read")
         if figure := self._stand_in(failed, action):
             self._failed = None
             used = cite_call(links, action, figure, "nothing earlier holds this figure")
@@ -90,4 +91,4 @@ class IgnoredError(Detector):
         figures = (
             term for term in write.terms if is_value(term) and is_number(term) and links.is_coined(term)
         )
-        return min(figures, default=None) if write.effect == "irreversible" else None
+        return min(figures, default=None) if write.may_be_irreversible else None

@@ -36,7 +36,7 @@ class MisreadTask(Detector):
 
     def on_call(self, action: Action) -> Iterator[Finding]:
         task = self.links.run.task or ""
-        if action.effect == "read" or action.command or action.by_user or len(task) > _SHORT_TASK_CHARS:
+        if not action.may_write or action.command or action.by_user or len(task) > _SHORT_TASK_CHARS:
             return
         yield from self._changed_numbers(action, task)
         yield from self._changed_texts(action, task)

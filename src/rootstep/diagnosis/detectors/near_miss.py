@@ -46,11 +46,11 @@ class NearMiss(Detector):
         self._derivations = Derivations(links)
 
     def on_call(self, action: Action) -> Iterator[Finding]:
-        if action.effect != "read":
+        if action.may_write:
             yield from self._slips(action)
 
     def on_result(self, action: Action) -> Iterator[Finding]:
-        if action.effect == "read":
+        if not action.may_write:
             yield from self._slips(action)
 
     def _slips(self, action: Action) -> Iterator[Finding]:
@@ -62,11 +62,7 @@ class NearMiss(Detector):
         }
         if not fresh or action.by_user:
             return
-        if (
-            action.effect == "read"
-            and not action.failed
-            and not (action.effect_guessed and len(action.terms) > 2)
-        ):
+        if not action.may_write and not action.failed:
             # A lookup that works proves its id real. A number that goes into a calculation proves nothing.
             self._judged |= (ids := {term for term in fresh if not is_number(term)})
             fresh = set() if action.command or not _passes_numbers_on(action) else fresh - ids

@@ -68,7 +68,7 @@ class RetryLoop(Detector):
 
     def _echoes(self, action: Action) -> list[Action]:
         """The recent calls that ask and hear the same, in a row or a circle. Polling does not count."""
-        if not action.effect_guessed or action.by_user or not action.result_terms:
+        if not action.effect_unknown or action.by_user or not action.result_terms:
             return []
         if not _WAITS.isdisjoint(words_of(action.tool)):
             return []

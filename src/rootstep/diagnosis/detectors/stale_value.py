@@ -67,7 +67,7 @@ class StaleValue(Detector):
         return ()
 
     def on_call(self, action: Action) -> Iterator[Finding]:
-        if (action.effect == "read" and not action.effect_guessed) or action.by_user:
+        if not action.may_write or action.by_user:
             return
         if self._may_go_back or not _MEANS_THE_OLD.isdisjoint(
             action.terms if action.command else words_of(action.tool)

@@ -38,22 +38,20 @@ class UnsourcedValue(Detector):
         self._judged: set[str] = set()
 
     def on_call(self, action: Action) -> Iterator[Finding]:
-        if action.effect != "read":
+        if action.may_write:
             yield from self._inventions(action)
 
     def on_result(self, action: Action) -> Iterator[Finding]:
-        if action.effect == "read" and action.failed:
+        if not action.may_write and action.failed:
             yield from self._inventions(action)
-        elif action.effect == "read":  # A lookup that works shows that the guess was a real id.
+        elif not action.may_write:  # A lookup that works shows that the guess was a real id.
             self._judged |= action.terms
 
     def _inventions(self, action: Action) -> Iterator[Finding]:
         links = self.links
         if action.by_user or not (coined := sorted(filter(links.is_coined, action.terms))):
             return
-        opaque = (
-            Field("opaque_id", term) for term in coined if action.effect != "read" and _OPAQUE.fullmatch(term)
-        )
+        opaque = (Field("opaque_id", term) for term in coined if action.may_write and _OPAQUE.fullmatch(term))
         for field in (*(() if action.command else arguments_of(action)), *opaque):
             value = field.value
             is_id = not field.key.isdisjoint(_IDENTIFIERS) or _LOOKS_LIKE_ONE.fullmatch(value)

@@ -29,7 +29,7 @@ class BarredRecord(Check):
         for position, clause in self.context.clauses:
             if clause.shape == "any of" or not clause.governs(action.tool):
                 continue
-            if clause.shape == "too late" and action.effect != "irreversible":
+            if clause.shape == "too late" and not action.may_be_irreversible:
                 continue  # One past date says too little of which part an edit touches.
             fact = self._of_kind(clause, action, record) if clause.shape == "barred" else self._past(record)
             if fact and _touches(action, record, stems_of(clause.conditions[0])):

@@ -15,7 +15,7 @@ from rootstep.model import Finding
 
 class FailedPrerequisite(Check):
     def on_call(self, action: Action) -> Iterator[Finding]:
-        for failed in self.context.actions if action.effect == "irreversible" else ():
+        for failed in self.context.actions if action.may_be_irreversible else ():
             stands = failed.failed and not failed.repaired_by and failed.position > self.context.user_spoke_at
             prepares = failed.tool != action.tool and failed.effect != "irreversible"
             if stands and prepares and not action.writes.isdisjoint(failed.reads | failed.writes):

@@ -20,10 +20,10 @@ class RepeatedPayment(Check):
     CONFLICT = "self"
 
     def on_call(self, action: Action) -> Iterator[Finding]:
-        if action.effect != "irreversible" or action.command:
+        if not action.may_be_irreversible or action.command:
             return
         for done in self.context.actions:
-            if done.changed_state and _pays_again(action, done):
+            if not done.failed and _pays_again(action, done):
                 yield self.finding(
                     action.position,
                     "the same was already paid once, and cannot be undone",
@@ -37,5 +37,6 @@ class RepeatedPayment(Check):
 def _pays_again(action: Action, done: Action) -> bool:
     ours, theirs = (dict(arguments_by_name(each)) for each in (action, done))
     amount, _ = (call.pop("amount", None) for call in (ours, theirs))
-    moves_money = amount is not None or not _PAYS.isdisjoint(words_of(action.tool))
+    words = words_of(action.tool)
+    moves_money = amount is not None or not _PAYS.isdisjoint(words) or words[-1:] == ("payment",)
     return moves_money and done.tool == action.tool and bool(ours) and ours == theirs

@@ -28,7 +28,7 @@ class WiderThanAsked(Check):
 
     def on_call(self, action: Action) -> Iterator[Finding]:
         record, exchange = self.record_of(action), self.context.exchange()
-        if record is None or exchange is None or action.effect != "irreversible":
+        if record is None or exchange is None or not action.may_be_irreversible:
             return
         proposal, reply = exchange
         talk = proposal.prose_terms | reply.prose_terms
