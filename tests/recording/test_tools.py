@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rootstep
+from rootstep.guard import Guard, GuardGate
 from rootstep.recording import Substitute, tool
 
 
@@ -143,12 +144,76 @@ def test_threads_share_a_run(tmp_path, read):
     assert read().gaps == ()
 
 
-def test_a_bare_thread_is_not_guessed_into_one_of_several_runs(tmp_path):
-    with rootstep.record("a", tmp_path) as first, rootstep.record("b", tmp_path) as second:
-        thread = threading.Thread(target=echo, args=["whose?"])
-        thread.start()
-        thread.join()
-    assert b"whose" not in first.path.read_bytes() + second.path.read_bytes()
+def on_a_thread(function, *args):
+    """What the function returns or raises there."""
+    ended = []
+
+    def work():
+        try:
+            ended.append(function(*args))
+        except Exception as error:
+            ended.append(error)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    return ended[0]
+
+
+def test_another_threads_call_is_a_gap_and_no_step(tmp_path, read, warnings):
+    with rootstep.record("a", tmp_path):
+        assert on_a_thread(echo, "whose?") == "whose?"
+    assert (read().steps, [gap.kind for gap in read().gaps]) == ((), ["capture_error"])
+    assert "copy_context" in warnings()[0]
+
+
+@pytest.fixture
+def pay():
+    @tool(irreversible=True)
+    def pay(account):
+        pay.made.append(account)
+
+    pay.made = []
+    return pay
+
+
+def guarded(account, folder, **options):
+    return rootstep.record(f"Pay the rent to {account}.", folder, gate=GuardGate(Guard(**options)))
+
+
+def test_calls_through_an_executor_are_checked_and_recorded_by_their_own_run(tmp_path, pay):
+    async def work(account, slip):
+        async with guarded(account, tmp_path):
+            for given in (slip, account):
+                await asyncio.get_running_loop().run_in_executor(None, pay, given)
+
+    async def both():
+        await asyncio.gather(work("ACC-48213", "ACC-48231"), work("ACC-90517", "ACC-90571"))
+
+    asyncio.run(both())
+    assert sorted(pay.made) == ["ACC-48213", "ACC-90517"]
+    for run in rootstep.read(tmp_path):
+        assert [step.results[0].status for step in run.steps] == ["refused", "ok"]
+        assert run.steps[1].calls[0].arguments["account"] in run.task
+
+
+def test_a_pools_thread_does_not_stay_in_the_run_that_started_it(tmp_path, read):
+    with ThreadPoolExecutor(1) as pool:
+        with rootstep.record("t", tmp_path):
+            pool.submit(echo, text="mine").result()
+        pool.submit(echo, "not mine").result()
+    assert texts(read()) == ['echo(text="mine")\nmine']
+
+
+def test_no_call_goes_round_an_open_guard(tmp_path, pay):
+    with guarded("ACC-48213", tmp_path):
+        assert isinstance(on_a_thread(pay, "ACC-48231"), rootstep.RootstepError)
+        with rootstep.record("a part", tmp_path):
+            assert "was not run" in pay("ACC-48231")
+    assert pay.made == []
+    with guarded("ACC-48213", tmp_path, shadow=True):
+        on_a_thread(pay, "ACC-48231")
+    assert pay.made == ["ACC-48231"]
 
 
 class Doorman:

@@ -19,6 +19,7 @@ from rootstep.readers.transcript import read_messages
 from rootstep.replay import Fork, verify
 from rootstep.replay.fork import prefix_of
 from rootstep.replay.langgraph import continue_graph
+from rootstep.settings import ToolSettings
 
 THREAD = {"configurable": {"thread_id": "original"}}
 START_STATE = {"messages": [("user", "Pay the rent.")]}
@@ -76,7 +77,7 @@ def test_a_checkpoint_is_forked_without_running_the_prefix_or_touching_the_threa
 
 def test_a_write_is_refused_without_a_sandbox(failed):
     graph, ran, run = failed
-    continue_graph(Fork(*prefix_of(run, 1)), graph, THREAD)
+    continue_graph(Fork(*prefix_of(run, 1), tools=ToolSettings(read=("get_*",))), graph, THREAD)
     assert ran == ["get_landlord"]
 
 

@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 import rootstep
+from rootstep.guard import Guard, GuardGate
 from rootstep.model import Gap
 from rootstep.recording import tool
 from rootstep.replay import Fork, continue_chat, gain_over, statistics, verify
@@ -82,19 +84,37 @@ def test_a_broken_harness_is_no_failure_of_the_agent(agent, ending):
 
 
 @pytest.mark.parametrize("sandbox", [False, True])
-def test_writes_and_unknown_tools_need_a_sandbox(sandbox, tmp_path):
-    def touch(name):
-        return lambda: (tmp_path / name).touch()
+def test_only_declared_reads_run_without_a_sandbox(sandbox, tmp_path, monkeypatch):
+    (tmp_path / "rootstep.toml").write_text("[tools]\nread = ['rate_*']")
+    (ran := tmp_path / "ran").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+    def touch(name, **options):
+        def touching(**arguments):
+            (ran / name).touch()
+
+        return tool(touching, name=name, **options) if options else touching
 
     def agent(fork):
-        for name in ("get_rate", "pay", "frobnicate"):
-            fork.call(name, touch(name), {})
-        tool(touch("delete_all"), name="delete_all")()
+        for name in ("rate_of", "query", "find_and_delete", "get_or_create_user", "check_out"):
+            fork.call(name, touch(name), {"q": "DELETE FROM t"})
+        fork.call("peek", touch("peek", effect="read"), {})
+        touch("get_all", effect=None)()
+        touch("rate_reset", irreversible=True)()
+        with rootstep.record("its own", tmp_path / "own", gate=GuardGate(Guard(shadow=True))) as own:
+            touch("wipe", irreversible=True)()
+            own.tool(touch("bound"), name="bound")()
+            touch("look", effect="read")()
+            thread = threading.Thread(target=touch("threaded", effect=None))
+            thread.start()
+            thread.join()
         return False
 
-    found, _ = trial(agent, sandbox=sandbox)
-    assert len(list(tmp_path.iterdir())) == (4 if sandbox else 1)
-    assert found.experiments[0].control.refused_writes == (0 if sandbox else 3)
+    found, replays = trial(agent, sandbox=sandbox)
+    names = {path.name for path in ran.iterdir()}
+    assert len(names) == 12 if sandbox else names == {"rate_of", "peek", "look"}
+    assert found.experiments[0].control.refused_writes == (0 if sandbox else 9)
+    assert sum(len(step.calls) for step in replays[0].steps[3:]) == 12
 
 
 def test_a_gap_refuses_only_the_forks_after_it():
@@ -223,7 +243,7 @@ def test_a_tool_that_yields_or_fails_later_is_run_to_its_end():
         answers = [fork.call("get", each, {}) for each in (lines, lambda: (c for c in "a"), broken)]
         return answers == ['["a"]', '["a"]', "RuntimeError: over the limit"]
 
-    assert trial(agent)[0].experiments[0].control.succeeded == 1
+    assert trial(agent, sandbox=True)[0].experiments[0].control.succeeded == 1
 
 
 def test_a_tool_that_needs_the_blocked_loop_is_a_crash_with_a_remedy():
@@ -232,6 +252,6 @@ def test_a_tool_that_needs_the_blocked_loop_is_a_crash_with_a_remedy():
         fork.call("get_rate", lambda: pending, {})
         return False
 
-    found, _ = trial(agent, timeout_s=30)
+    found, _ = trial(agent, sandbox=True, timeout_s=30)
     assert found.experiments[0].control.crashed == 1
     assert "asyncio.to_thread" in found.problems[0]

@@ -13,6 +13,7 @@ class GuardGate:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
+        self.shadow = guard.shadow
 
     def observe(self, step: Step) -> None:
         self._guard.observe(step)

@@ -47,7 +47,7 @@ class Guard:
         self._settings = settings or load_settings()
         self._feed = Feed(task, instructions, self._settings)
         self._approve = approve
-        self._shadow = shadow
+        self.shadow = shadow
         self._fault: str | None = None
         self._lock = threading.Lock()
 
@@ -88,7 +88,7 @@ class Guard:
         """For wiring: the answer needs awaiting only while an async callback is being asked."""
         call = as_call(call)
         decision, action = self._judge(call)
-        if self._shadow:
+        if self.shadow:
             return Decision(decision.step, "allow", call.name, call.id)
         if decision.action != "confirm" or self._approve is None:
             return self._settle(decision, action)
@@ -114,7 +114,7 @@ class Guard:
                 decision = replace(decision, action="confirm", kind="guard-failure", reason=self._fault)
             if not decision.allowed:
                 self.decisions.append(decision)
-                mode = "would answer" if self._shadow else "answers"
+                mode = "would answer" if self.shadow else "answers"
                 _log.info("step %s: %s %s (%s)", decision.step, mode, decision.action, decision.kind)
             return decision, action
 

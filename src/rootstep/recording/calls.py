@@ -1,8 +1,7 @@
 """One call of a decorated tool. Its step is written before the tool runs, so that a crash shows the call."""
 
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable
 
 import msgspec
 
@@ -16,14 +15,8 @@ from rootstep.recording.values import describe
 _REMEMBERED_FAILURES = 1000
 
 
-class Tool(NamedTuple):
-    name: str
-    effect: Effect | None
-    name_arguments: Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
-
-
-class Tools:
-    """The tool calls of one agent in one run."""
+class Caller:
+    """One agent of one run, as the maker of tool calls."""
 
     def __init__(self, journal: Journal, watcher: Watcher | None, agent: str | None) -> None:
         self.journal = journal
@@ -34,21 +27,24 @@ class Tools:
 
 
 class ToolCall:
-    """Nothing here raises, except what a gate does on purpose."""
+    """Records one call and its result. Nothing here raises, except what a gate does on purpose."""
 
-    def __init__(self, tools: Tools, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._tools = tools
-        self._journal = tools.journal
-        self._record = StepRecord(0, "tool_call", time.time(), tool.name, agent=tools.agent, open=True)
-        self._record.effect = tool.effect
+    def __init__(
+        self, caller: Caller, watchers: list[Watcher], name: str, effect: Effect | None, arguments: object
+    ) -> None:
+        self._failures = caller.failures
+        self._journal = caller.journal
+        self._watchers = watchers
+        self._record = StepRecord(0, "tool_call", time.time(), name, agent=caller.agent, open=True)
+        self._record.effect = effect
         self._items: list[Json] = []
         self._items_bytes = 0
         self._result = ResultRecord(0)
         self._is_open = False
         try:
-            self._record.input = self._journal.copier.copy(tool.name_arguments(args, kwargs), self._record)
-            self._identity = hash((tool.name, encode(self._record.input)))
-            self._record.retry_count = tools.failures.get(self._identity)
+            self._record.input = self._journal.copier.copy(arguments, self._record)
+            self._identity = hash((name, encode(self._record.input)))
+            self._record.retry_count = self._failures.get(self._identity)
             self._journal.add_step(self._record)
             self._is_open = True
         except Exception as error:
@@ -56,8 +52,11 @@ class ToolCall:
         self._started = time.perf_counter()
 
     def check(self) -> Substitute | Awaitable[Substitute | None] | None:
-        watcher = self._tools.watcher
-        return None if watcher is None else watcher.gate.check(as_call(unpacked(self._record)))
+        """Return the first answer of a gate that does not simply let the call run."""
+        for watcher in self._watchers:
+            if (answer := watcher.gate.check(as_call(unpacked(self._record)))) is not None:
+                return answer
+        return None
 
     def returned(self, value: object, status: Status = "ok") -> None:
         self._end(value, status)
@@ -94,13 +93,13 @@ class ToolCall:
             result.output = self._journal.copier.copy(output, result)
             self._journal.add_result(result)
             self._count_failure(status)
-            if self._tools.watcher is not None:
-                self._tools.watcher.show_record(joined(self._record, result))
+            for watcher in self._watchers:
+                watcher.show_record(joined(self._record, result))
         except Exception as error:
             self._journal.fail("a tool's result", error)
 
     def _count_failure(self, status: Status) -> None:
-        failures = self._tools.failures
+        failures = self._failures
         if len(failures) > _REMEMBERED_FAILURES:
             failures.clear()
         if status == "error":

@@ -14,6 +14,8 @@ class Substitute(NamedTuple):
 
 
 class Gate(Protocol):
+    """Checks a run's tool calls. One that never holds any up may say so with `shadow = True`."""
+
     def check(self, call: Call) -> Substitute | Awaitable[Substitute | None] | None:
         """Runs before a decorated tool. None lets it run, and an exception reaches the agent.
 

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from rootstep.model import Effect, Outcome
 from rootstep.recording import current
-from rootstep.recording.calls import Tools
+from rootstep.recording.calls import Caller
 from rootstep.recording.fields import EndDetails, ReceiptDetails, StepDetails, checked
 from rootstep.recording.format import NO_STEP, EndRecord, EventRecord, ReceiptRecord, StepRecord
 from rootstep.recording.journal import Journal
@@ -37,7 +37,7 @@ class Recording:
         self._journal = journal
         self._watcher = watcher
         self._agent = agent
-        self._tools = Tools(journal, watcher, agent)
+        self._caller = Caller(journal, watcher, agent)
 
     @property
     def path(self) -> Path:
@@ -125,7 +125,7 @@ class Recording:
         effect: Effect | None = None,
     ) -> Any:
         """Decorate a tool, so that each call of it is a step of this run."""
-        return wrap(function, name, "irreversible" if irreversible else effect, lambda: self._tools)
+        return wrap(function, name, "irreversible" if irreversible else effect, self._caller)
 
     def subagent(self, name: str) -> "Recording":
         """The same run, for steps that another agent takes. Leaving its `with` block ends nothing."""
@@ -148,13 +148,13 @@ class Recording:
             journal.fail("the end of the run", error)
 
     def __enter__(self) -> Self:
-        current.enter(self._tools)
+        current.enter(self._caller)
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        current.leave(self._tools)
+        current.leave(self._caller)
         if self._agent is not None or self._journal.is_forked:
             return
         if error is None or (isinstance(error, SystemExit) and not error.code):
@@ -188,7 +188,7 @@ def tool(
     effect: Effect | None = None,
 ) -> Any:
     """Decorate a tool, so that each call of it is a step of the run in whose `with` block it is made."""
-    return wrap(function, name, "irreversible" if irreversible else effect, current.tools)
+    return wrap(function, name, "irreversible" if irreversible else effect, None)
 
 
 def _is_plain(name: object) -> bool:

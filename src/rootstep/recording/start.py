@@ -9,6 +9,8 @@ import msgspec
 
 from rootstep.errors import RootstepError
 from rootstep.model import Step, as_text
+from rootstep.recording import current
+from rootstep.recording.calls import Caller
 from rootstep.recording.censor import Censor
 from rootstep.recording.exporting import Exporter
 from rootstep.recording.faults import Faults
@@ -60,6 +62,12 @@ def record(
         if said is not None:
             watcher.show(Step(number, role, role, as_text(journal.copier.plain(said))))
     return Recording(journal, watcher)
+
+
+def supervise(gate: Gate, directory: str) -> None:
+    """Put a gate before every decorated tool in this process, on any thread and in any recording."""
+    journal = open_journal(directory, None, None, {"content": "hash"}, Faults())
+    current.supervise(Caller(journal, Watcher(gate, journal.faults), None))
 
 
 def open_journal(

@@ -7,46 +7,47 @@ from typing import Any, TypeAlias, get_args
 
 from rootstep.errors import RootstepError
 from rootstep.model import Effect
-from rootstep.recording.calls import Tool, ToolCall, Tools
+from rootstep.recording import current
+from rootstep.recording.calls import Caller, ToolCall
 from rootstep.recording.faults import Faults
 from rootstep.recording.gate import Substitute
 
 _Function: TypeAlias = Callable[..., Any]
-_Find: TypeAlias = Callable[[], Tools | None]
 _Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], ToolCall | None]
 
 
-def wrap(function: _Function | None, name: str | None, effect: Effect | None, find: _Find) -> Any:
-    """`find` gives the run that a call belongs to, if any."""
+def wrap(member: Any, name: str | None, effect: Effect | None, caller: Caller | None) -> Any:
+    """Return the recorded tool, or with no `member` a decorator. With no `caller`, a call finds its run."""
     if effect is not None and effect not in get_args(Effect):
         raise RootstepError(f"a tool's `effect` must be one of {', '.join(get_args(Effect))}")
-    if function is None:
-        return lambda decorated: wrap(decorated, name, effect, find)
-    return _wrap_member(function, name, effect, find)
-
-
-def _wrap_member(member: Any, name: str | None, effect: Effect | None, find: _Find) -> Any:
-    """A descriptor decides what its function is bound to, so it stays outermost."""
+    if member is None:
+        return lambda decorated: wrap(decorated, name, effect, caller)
+    # A descriptor decides what its function is bound to, so it stays outermost.
     if isinstance(member, staticmethod | classmethod):
-        return type(member)(_wrap(member.__func__, name, effect, find, isinstance(member, classmethod)))
+        return type(member)(_wrap(member.__func__, name, effect, caller, isinstance(member, classmethod)))
     if isinstance(member, property) and member.fget:
-        return member.getter(_wrap(member.fget, name, effect, find, is_bound=True))
+        return member.getter(_wrap(member.fget, name, effect, caller, is_bound=True))
     if not callable(member) and hasattr(member, "__get__"):
         Faults().warn("value", f"a {type(member).__name__} is not recorded: put @tool below it")
         return member
-    return _wrap(member, name, effect, find, is_bound=False)
+    return _wrap(member, name, effect, caller, is_bound=False)
+
+
+def declared_effect(function: object) -> Effect | None:
+    """Return the effect that a function's `@tool` declares, if any."""
+    return getattr(function, "_rootstep_effect", None)
 
 
 def _wrap(
-    function: _Function, name: str | None, effect: Effect | None, find: _Find, is_bound: bool
+    function: _Function, name: str | None, effect: Effect | None, bound: Caller | None, is_bound: bool
 ) -> _Function:
     inner = function.func if isinstance(function, functools.partial) else function
-    name = str(name or getattr(inner, "__name__", type(inner).__name__))
-    tool = Tool(name, effect, _namer(function, is_bound))
+    tool = str(name or getattr(inner, "__name__", type(inner).__name__))
+    name_arguments = _namer(function, is_bound)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-        tools = find()
-        return None if tools is None else ToolCall(tools, tool, args, kwargs)
+        caller, watchers = current.place(tool, bound)
+        return ToolCall(caller, watchers, tool, effect, name_arguments(args, kwargs)) if caller else None
 
     shapes = (
         (inspect.iscoroutinefunction, _coroutine),
@@ -54,15 +55,16 @@ def _wrap(
         (inspect.isgeneratorfunction, _generator),
     )
     shape = next((shape for test, shape in shapes if test(inner) or test(type(inner).__call__)), _plain)
-    return functools.wraps(function, updated=("__dict__",) if inspect.isroutine(function) else ())(
-        shape(function, begin)
-    )
+    recorded = shape(function, begin)
+    functools.update_wrapper(recorded, function, updated=("__dict__",) if inspect.isroutine(function) else ())
+    recorded.__dict__["_rootstep_effect"] = effect
+    return recorded
 
 
 def _namer(
     function: _Function, is_bound: bool
 ) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
-    """Gives a call's arguments their names, without `self` and without the defaults that it left alone."""
+    """Return a function that names a call's arguments, without `self` and the defaults left alone."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from rootstep.model import Call, Json
+from rootstep.model import Call, Result, Step
 from rootstep.readers.messages import parse_message
 from rootstep.replay.awaiting import finished
 from rootstep.replay.fork import Fork
@@ -42,11 +42,10 @@ def continue_chat(
 
 
 def _run(fork: Fork, tools: Mapping[str, Callable[..., Any]], call: Call) -> str:
-    """A tool that does not exist, or broken JSON, is the model's mistake and no crash of the harness."""
-
-    def reject(**_: Json) -> None:
-        raise ValueError("unknown tool" if call.name not in tools else "the arguments are no JSON object")
-
-    if isinstance(call.arguments or {}, dict):
-        return fork.call(call.name, tools.get(call.name, reject), call.arguments or {})
-    return fork.call(call.name, reject, {"arguments": call.arguments})
+    """Return the call's result. An unknown tool or broken JSON is the model's mistake, and no crash."""
+    arguments = call.arguments or {}
+    if call.name in tools and isinstance(arguments, dict):
+        return fork.call(call.name, tools[call.name], arguments)
+    text = "ValueError: " + ("the arguments are no JSON object" if call.name in tools else "unknown tool")
+    fork.note(Step(0, "", "agent", calls=(call,), results=(Result(text, call.id, "error"),)))
+    return text

@@ -1,22 +1,24 @@
 """What the user's function gets: a run up to just before a step, a correction, and a safe way on."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextvars import ContextVar
+from fnmatch import fnmatchcase
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from rootstep.coverage import find_gaps, hiding
 from rootstep.errors import RootstepError
-from rootstep.links.actions import Action, classify
-from rootstep.links.terms import words_of
-from rootstep.links.verbs import READ_VERBS
 from rootstep.model import Call, Capture, Effect, Gap, Json, Result, Run, Status, Step, as_text
 from rootstep.readers.messages import parse_message
+from rootstep.recording.wrapping import declared_effect
 from rootstep.replay.awaiting import finished
 from rootstep.replay.messages import as_messages
 from rootstep.settings import ToolSettings
 
 _OF_THE_STEP_ITSELF = ("truncated", "unreadable_content", "unfinished", "missing_result")
+IN_FORK_CALL = ContextVar("in_fork_call", default=False)
+"""Whether `Fork.call` is running a tool, and so will note the call itself."""
 
 
 class Unreplayable(RootstepError):
@@ -64,23 +66,26 @@ class Fork:
 
     def call(self, name: str, tool: Callable[..., Any], arguments: Mapping[str, Json]) -> str:
         """Run or await a tool, unless it is refused, and note the call. Returns what the model reads."""
-        call = Call("", name, dict(arguments))
+        call = Call("", name, dict(arguments), effect=declared_effect(tool))
         status: Status
         if refusal := self.refusal(call):
             text, status = refusal, "refused"
         else:
+            token = IN_FORK_CALL.set(True)
             try:
                 text, status = as_text(finished(tool(**arguments))), "ok"
             except Exception as error:
                 text, status = f"{type(error).__name__}: {error}", "error"
+            finally:
+                IN_FORK_CALL.reset(token)
         self.note(Step(0, "", "agent", calls=(call,), results=(Result(text, status=status),)))
         return text
 
     def refusal(self, call: Call) -> str | None:
         """Why the call must not run, or None if it may."""
-        if self.sandbox or _only_reads(call, self._tools):
+        if self.sandbox or _is_declared_read(call, self._tools):
             return None
-        return f"Refused: `{call.name}` may write, and this replay has no sandbox."
+        return f"Refused: `{call.name}` is not declared a read, and this replay has no sandbox."
 
 
 def prefix_of(run: Run, number: int) -> tuple[Run, int]:
@@ -113,10 +118,10 @@ def _gap_before(run: Run, number: int) -> Gap | None:
     return hiding(earlier, None, number)
 
 
-def _only_reads(call: Call, tools: ToolSettings) -> bool:
-    """A diagnosis may guess that an unknown tool reads. A replay, which runs it, may not."""
-    by_name = not READ_VERBS.isdisjoint(words_of(call.name.rpartition("__")[2])[:1])
-    unless_declared: Effect | None = None if by_name else "write"
-    action = Action(replace(call, effect=call.effect or unless_declared), 0, 0, False, frozenset())
-    classify(action, tools)
-    return action.effect == "read"
+def _is_declared_read(call: Call, tools: ToolSettings) -> bool:
+    """Whether the tool's decorator or the settings say that it reads, and neither says that it writes."""
+    effects = {call.effect} - {None}
+    for effect in get_args(Effect):
+        if any(fnmatchcase(call.name, pattern) for pattern in getattr(tools, effect)):
+            effects.add(effect)
+    return effects == {"read"}

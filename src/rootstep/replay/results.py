@@ -80,7 +80,7 @@ def weigh(step: int, correction: str, corrected: Arm, control: Arm, candidates: 
     elif control.succeeded > control.failed:
         reason = "the run mostly succeeds from here with no correction"
     elif corrected.refused_writes:
-        reason = "writes were refused, which may be why it failed"
+        reason = "tools that are not declared reads were refused, which may be why it failed"
     elif gain.high < _SMALL_GAIN:
         support, reason = "rejected", "the correction does not rescue the run"
     else:

@@ -16,9 +16,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rootstep.model import Call, Step
-from rootstep.recording import Substitute, record
+from rootstep.recording import Substitute
+from rootstep.recording.start import supervise
 from rootstep.replay.awaiting import run_agent
-from rootstep.replay.fork import Fork
+from rootstep.replay.fork import IN_FORK_CALL, Fork
 
 Agent: TypeAlias = Callable[[Fork], object]
 Ending: TypeAlias = Literal["succeeded", "failed", "crashed", "timed_out"]
@@ -88,9 +89,8 @@ def _work(agent: Agent, make_fork: _MakeFork, sender: Connection, folder: str) -
     sys.stdout = sys.stderr
     fork = make_fork(on_step=_Sender(sender))
     sender.send(_STARTED)
-    # The recording is only the way to the decorated tools. Its file holds no content, and is thrown away.
-    with record(directory=folder, content="hash", gate=_Gate(fork)):
-        trial = _attempt(agent, fork)
+    supervise(_ReplayGate(fork), folder)
+    trial = _attempt(agent, fork)
     sys.stderr.flush()
     sender.send(trial)
 
@@ -124,7 +124,7 @@ class _Sender:
             self._connection.send(step)
 
 
-class _Gate:
+class _ReplayGate:
     """Holds the tools that the recorder's decorator wraps to the fork's rules."""
 
     def __init__(self, fork: Fork) -> None:
@@ -135,4 +135,5 @@ class _Gate:
         return Substitute(refusal) if refusal else None
 
     def observe(self, step: Step) -> None:
-        self._fork.note(step)
+        if not IN_FORK_CALL.get() or step.results[0].status == "refused":
+            self._fork.note(step)

@@ -20,7 +20,7 @@ from rootstep.replay.fork import Fork, Unreplayable, prefix_of
 from rootstep.replay.originals import count_placeholders, unredacted
 from rootstep.replay.results import Arm, Experiment, Verification, best_supported, weigh
 from rootstep.replay.trials import Agent, Trial, run_trial
-from rootstep.settings import Settings
+from rootstep.settings import Settings, load_settings
 
 HINT, TWIN = "hint", "twin"
 _LONGEST_S = 24 * 3600
@@ -55,7 +55,7 @@ def verify(
         raise RootstepError(
             "a replay needs a trial, a candidate, a correction and a time limit of up to a day"
         )
-    settings = settings or Settings()
+    settings = settings or load_settings()
     original, run = unredacted(run, settings.redaction), redact_run(run, settings.redaction)
     diagnosis = diagnose(run, twins=twins, settings=settings, weights=weights)
     ranking = [candidate.step for candidate in diagnosis.candidates]

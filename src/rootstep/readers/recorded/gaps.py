@@ -30,8 +30,8 @@ _LOSSES = {
         "free space in the recording's folder, or make it writable",
     ),
     "capture_error": (
-        "the recorder could not read some of the agent's values",
-        "see the warning of the `rootstep` logger, which names their type",
+        "the recorder could not capture some of the agent's values or calls",
+        "see the warning of the `rootstep` logger, which says why",
     ),
 }
 _TO_THE_END = "read the stream to its end through what run.tap returns"
