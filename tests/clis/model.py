@@ -10,6 +10,11 @@ from threading import Thread
 Use = namedtuple("Use", "tool arguments namespace", defaults=[None])
 """A reply that calls a tool. A string is a reply in words, and a number is an HTTP error."""
 
+
+class Cut(str):
+    """A reply in words that ends at the token limit."""
+
+
 _ids = count(1)
 
 
@@ -21,6 +26,7 @@ def anthropic(reply, n, model):
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use"
     else:
         block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}, "end_turn"
+    stop = "max_tokens" if isinstance(reply, Cut) else stop
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
@@ -41,19 +47,28 @@ def responses(reply, n, model):
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     yield {"type": "response.created", "response": {"id": f"resp_{n}"}}
     yield {"type": "response.output_item.done", "item": {**item, "id": f"item_{n}"}}
-    yield {"type": "response.completed", "response": {"id": f"resp_{n}", "usage": usage}}
+    response = {"id": f"resp_{n}", "usage": usage}
+    if isinstance(reply, Cut):
+        response["incomplete_details"] = {"reason": "max_output_tokens"}
+    yield {
+        "type": "response.incomplete" if isinstance(reply, Cut) else "response.completed",
+        "response": response,
+    }
 
 
 def gemini(reply, n, model):
     is_call = isinstance(reply, Use)
     part = {"functionCall": {"name": reply.tool, "args": reply.arguments}} if is_call else {"text": reply}
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    candidate = {
+        "content": {"role": "model", "parts": [part]},
+        "finishReason": "MAX_TOKENS" if isinstance(reply, Cut) else "STOP",
+    }
     yield {"candidates": [candidate], "usageMetadata": usage}
 
 
 def chat(reply, n, model):
-    delta, stop = {"content": reply}, "stop"
+    delta, stop = {"content": reply}, "length" if isinstance(reply, Cut) else "stop"
     if isinstance(reply, Use):
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
         call = {"index": 0, "id": f"call_{n}", "type": "function", "function": function}
@@ -79,12 +94,13 @@ class Handler(BaseHTTPRequestHandler):
         api = next((api for end, api in APIS.items() if self.path.partition("?")[0].endswith(end)), None)
         # A request without tools is the CLI's own, such as for a title.
         script = next((replies for prompt, replies in self.server.scripts.items() if prompt in body), None)
-        reply = script[0] if script and '"tools"' in body and '"tools":[]' not in body else "Notes"
+        scripted = script and '"tools"' in body and '"tools":[]' not in body
+        reply = script[0] if scripted else self.server.aside
         if api is None or isinstance(reply, int):
             error = {"type": "error", "error": {"type": "api_error", "message": "The service is down."}}
             self.send(404 if api is None else reply, "application/json", json.dumps(error))
             return
-        if reply != "Notes":
+        if scripted and not isinstance(reply, Cut):
             script.pop(0)
         text = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
@@ -105,9 +121,13 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serve(scripts):
-    """Answer each request with the next reply of the first script whose prompt it holds."""
+    """Answer each request with the next reply of the first script whose prompt it holds.
+
+    An error or a cut reply is given again however often the CLI retries.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.scripts, server.requests = {prompt: list(replies) for prompt, replies in scripts.items()}, []
+        server.aside = "Notes"
         server.url = f"http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, daemon=True).start()
         yield server

@@ -21,6 +21,10 @@ class Program:
     files: dict = field(default_factory=dict)
     """Settings, by their path under the home folder."""
     delegate: Callable[[str], list[Use]] | None = None
+    guarded: str | None = None
+    """Flags under which an edit is denied."""
+    follow_up: str | None = None
+    """Flags that take up the session $SESSION again."""
 
 
 def code_mode(command):
@@ -55,6 +59,8 @@ GEMINI_SETTINGS = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
 }
+NO_PROXY = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), "")
+"""For a CLI that would send even its requests for loopback through the proxy."""
 
 PROGRAMS = {
     "claude-code": Program(
@@ -71,6 +77,8 @@ PROGRAMS = {
             "DISABLE_AUTOUPDATER": "1",
         },
         delegate=task_named("Agent", "general-purpose", run_in_background=False),
+        guarded="",
+        follow_up="--continue",
     ),
     "codex": Program(
         "@openai/codex",
@@ -85,6 +93,8 @@ PROGRAMS = {
             ),
             Use("wait_agent", {}, "collaboration"),
         ],
+        guarded="--sandbox read-only",
+        follow_up="fork $SESSION",
     ),
     "gemini-cli": Program(
         "@google/gemini-cli",
@@ -102,6 +112,7 @@ PROGRAMS = {
             | {"security": {"auth": {"selectedType": "gemini-api-key"}}}
         },
         lambda prompt: [Use("invoke_agent", {"agent_name": "generalist", "prompt": prompt})],
+        follow_up="--resume latest",
     ),
     "qwen-code": Program(
         "@qwen-code/qwen-code",
@@ -109,13 +120,14 @@ PROGRAMS = {
         ".qwen/projects/*/**/*.jsonl",
         shell_named("run_shell_command"),
         "--yolo",
-        {"OPENAI_BASE_URL": "$URL/v1", "OPENAI_API_KEY": "scripted", "OPENAI_MODEL": "scripted"},
+        {"OPENAI_BASE_URL": "$URL/v1", "OPENAI_API_KEY": "scripted", "OPENAI_MODEL": "scripted"} | NO_PROXY,
         {".qwen/settings.json": GEMINI_SETTINGS | {"memory": {"enableManagedAutoMemory": False}}},
         task_named("agent", "general-purpose", run_in_background=False),
+        guarded="--approval-mode default",
     ),
     "opencode": Program(
         "opencode-ai",
-        'opencode run --format json -m local/scripted "$PROMPT" && mkdir ~/export'
+        'opencode run --format json -m local/scripted "$PROMPT"; mkdir ~/export'
         " && opencode export $(opencode session list | grep -o '^ses_[^ ]*') > ~/export/session.json",
         "export/*.json",
         shell_named("bash"),
@@ -151,6 +163,7 @@ PROGRAMS = {
         delegate=lambda prompt: [
             Use("task", {"description": "Look", "prompt": prompt, "agent_type": "task", "name": "look"})
         ],
+        guarded="",
     ),
     "pi": Program(
         "@earendil-works/pi-coding-agent",
@@ -170,5 +183,16 @@ PROGRAMS = {
                 }
             }
         },
+    ),
+    "cline": Program(
+        "cline",
+        'cline auth -p openai-compatible -k scripted -m scripted -b "$URL/v1" >&2'
+        ' && cline --json $FLAGS "$PROMPT"',
+        ".cline/data/sessions/*/*.json",
+        lambda command: Use("run_commands", {"commands": [command]}),
+        "--act --auto-approve true",
+        {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1", "CLINE_SESSION_BACKEND_MODE": "local"},
+        {".cline/data/settings/global-settings.json": {"telemetryOptOut": True, "autoUpdateEnabled": False}},
+        guarded="--auto-approve false",
     ),
 }
