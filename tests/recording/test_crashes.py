@@ -1,5 +1,4 @@
 import os
-import time
 
 import pytest
 
@@ -9,7 +8,7 @@ from rootstep.errors import InputError
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
-def test_after_a_kill_all_older_than_a_second_is_there(agent, read):
+def test_after_a_kill_all_is_there(agent, read):
     process = agent("""
         run = rootstep.record("t", FOLDER)
         for number in range(300):
@@ -24,12 +23,55 @@ def test_after_a_kill_all_older_than_a_second_is_there(agent, read):
         hang("forever")
     """)
     process.stdout.readline()
-    time.sleep(1)
     process.kill()
     process.wait()
     run = read()
     assert (run.outcome, len(run.steps), run.steps[-1].text) == ("unknown", 301, 'hang(why="forever")')
     assert [(gap.kind, gap.size) for gap in run.gaps] == [("event_limit", 44), ("unfinished", None)]
+
+
+@pytest.mark.parametrize("death", ["os._exit(0)", "os.kill(os.getpid(), 15)"])
+def test_a_sudden_death_loses_no_step(agent, read, death):
+    agent(f"""
+        run = rootstep.record("t", FOLDER)
+        run.step("plan", output="p")
+        run.tool(lambda amount: "paid", name="pay", irreversible=True)(5)
+        {death}
+    """).wait()
+    assert [step.text for step in read().steps] == ["p", "pay(amount=5)\npaid"]
+
+
+def test_a_large_last_step_keeps_the_end(agent, read):
+    process = agent("""
+        rows = [{"row": n, "token": f"page {n}", "key": f"k{n}"} for n in range(30_000)]
+        with rootstep.record("t", FOLDER) as run:
+            run.step("tool_call", tool="dump", output=rows)
+            run.finish("succeeded")
+    """)
+    assert (process.wait(60), read().outcome, len(read().steps)) == (0, "succeeded", 1)
+
+
+def test_daemon_threads_may_record_while_the_program_ends(agent, read):
+    process = agent("""
+        import threading
+        run, begun = rootstep.record("t", FOLDER), threading.Event()
+
+        def work():
+            while True:
+                run.step("tool_call", tool="dump", output="a row of 41 orders " * 40_000)
+                begun.set()
+
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
+        begun.wait()
+    """)
+    assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
+    assert read().steps and "middle of a line" not in read().gaps[-1].reason
+
+
+def test_a_run_that_never_finishes_is_exported_at_exit(agent):
+    process = agent('rootstep.record("t", FOLDER, exporter=print).step("plan", output="the plan")')
+    assert "the plan" in process.communicate()[0]
 
 
 def test_a_process_that_exits_without_finishing_loses_nothing(agent, read):
@@ -107,18 +149,20 @@ def test_forked_children_add_to_the_run_without_repeating_or_ending_it(agent, re
 
 
 @forks
-def test_forking_while_the_writer_is_busy(agent, read):
+def test_processes_that_redact_earlier_lines_lose_none_of_each_others(agent, read):
     process = agent("""
         with rootstep.record("t", FOLDER) as run:
-            for child in range(8):
-                for number in range(300):
-                    run.step("message", output="x" * 1000)
+            for child in range(4):
                 if not os.fork():
-                    run.step("message", output="child")
+                    for number in range(15):
+                        run.step("message", output=f"hunter{child}x{number}x")
+                        run.step("message", output=f"password=hunter{child}x{number}x")
                     os._exit(0)
-            for child in range(8):
+            for number in range(300):
+                run.step("message", output=number)
+            for child in range(4):
                 os.wait()
     """)
     assert process.wait(60) == 0
-    assert [len(step.text) for step in read().steps].count(5) == 8
-    assert (len(read().steps), read().gaps) == (2408, ())
+    assert (len(read().steps), read().gaps) == (420, ())
+    assert not any("hunter" in step.text for step in read().steps)

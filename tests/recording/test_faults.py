@@ -1,16 +1,14 @@
-"""Whatever goes wrong, the agent gets the same values and exceptions, does not wait, and sees one warning."""
+"""Whatever goes wrong, the agent gets the same values and exceptions, and sees one warning."""
 
 import errno
 import os
 import threading
-import tracemalloc
+import time
 
 import pytest
 
 import rootstep
 from rootstep.recording import Limits, exporting
-from rootstep.recording.file import RunFile
-from rootstep.recording.writer import WRITER
 
 
 def work(run, value="text", rounds=3):
@@ -30,15 +28,14 @@ def work(run, value="text", rounds=3):
         assert raised.value is error
         run.step("message", output=value)
         run.event("result", call_id="c1")
-        WRITER.flush(0.05)
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 def test_a_full_or_read_only_disk(tmp_path, monkeypatch, warnings, code):
-    def refuse(self):
+    def refuse(*args):
         raise OSError(code, os.strerror(code))
 
-    monkeypatch.setattr(RunFile, "_open", refuse)
+    monkeypatch.setattr(os, "open", refuse)
     with rootstep.record("t", tmp_path) as run:
         work(run)
     assert len(warnings()) == 1 and os.strerror(code) in warnings()[0]
@@ -52,44 +49,43 @@ def test_a_folder_that_cannot_be_made(tmp_path, warnings, folder):
     assert len(warnings()) == 1
 
 
-@pytest.mark.parametrize("room", [0, 30, 400])
+@pytest.mark.parametrize(("room", "queue_bytes"), [(0, 500), (30, 500), (400, 500), (30, 1 << 20)])
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
-def test_a_disk_that_fills_in_mid_line_and_recovers(agent, read, room):
+def test_a_disk_that_fills_in_mid_line_and_recovers(agent, read, room, queue_bytes):
     process = agent(f"""
         import resource
-        from rootstep.recording.writer import WRITER
         _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, most))
-        with rootstep.record("t", FOLDER) as run:
-            for number in range(20):
+        with rootstep.record("t hunter2", FOLDER, limits=dict(queue_bytes={queue_bytes})) as run:
+            run.step("message", output="password=hunter2")
+            for number in range(1, 20):
                 run.step("message", output=number)
-                if number % 5 == 4:
-                    WRITER.flush(10)
                 if number == 14:
                     resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+        assert b"hunter2" not in run.path.read_bytes()
     """)
-    assert process.communicate()[1].count("rootstep:") == 1
-    (gap,) = read().gaps
-    assert (gap.kind, gap.until, len(read().steps) + gap.size) == ("write_failed", 14, 20)
+    assert (process.communicate()[1].count("rootstep:"), process.returncode) == (1, 0)
+    lost = [("write_failed", 14)] if queue_bytes == 500 else []
+    assert [(gap.kind, gap.until) for gap in read().gaps] == lost
+    assert len(read().steps) + sum(gap.size for gap in read().gaps) == 20
 
 
-def test_a_disk_that_hangs_blocks_nothing_and_memory_stays_bounded(tmp_path, monkeypatch, warnings, read):
-    answers, write = threading.Event(), RunFile._write
-    monkeypatch.setattr(RunFile, "_write", lambda *args: answers.wait(30) and write(*args))
-    tracemalloc.start()
-    try:
-        with rootstep.record("t", tmp_path, limits=Limits(queue_bytes=1 << 20, flush_timeout_s=0.05)) as run:
-            for number in range(2000):
-                run.step("message", output=f"{number:>20000}")
-        assert tracemalloc.get_traced_memory()[0] < 10 << 20
-    finally:
-        tracemalloc.stop()
-        answers.set()
-    while WRITER.backlog_bytes or not WRITER.flush(10):
-        answers.wait(0.01)
-    assert len(warnings()) == 1
-    (gap,) = read().gaps
-    assert (gap.kind, len(read().steps) + gap.size) == ("queue_full", 2000)
+def test_a_slow_disk_is_waited_for_only_where_it_matters(tmp_path, monkeypatch, warnings, read):
+    now, writes, write = [0.0], [], os.write
+
+    def slowly(descriptor, data):
+        now[0] += 5
+        writes.append(bytes(data))
+        return write(descriptor, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", lambda: now[0])
+        patch.setattr(os, "write", slowly)
+        with rootstep.record("t", tmp_path) as run:
+            for number in range(100):
+                run.step("message", output=number)
+            assert run.tool(lambda: b'"pay"' in writes[-1], name="pay", irreversible=True)()
+    assert (len(writes), len(warnings()), len(read().steps), read().gaps) == (3, 1, 101, ())
 
 
 class Unprintable:
@@ -177,10 +173,9 @@ def test_a_hung_exporters_queue_is_bounded(tmp_path, warnings):
         answers.wait(30)
         taken.append(len(lines))
 
-    with rootstep.record("t", tmp_path, exporter=exporter, limits=Limits(queue_bytes=50_000)) as run:
-        for _ in range(50):
+    for _ in range(10):
+        with rootstep.record("t", tmp_path, exporter=exporter, limits=Limits(queue_bytes=50_000)) as run:
             run.step("message", output="x" * 10_000)
-            WRITER.flush(10)
     answers.set()
     exporting.wait(5)
-    assert len(warnings()) == 1 and sum(taken) < 70_000
+    assert len(warnings()) == len(taken) == 5

@@ -149,6 +149,20 @@ def test_secrets_reach_neither_disk_nor_exporter(tmp_path, read):
     assert read().steps[1].text == 'login(password="[password#1]")\n[api-key#1]'
 
 
+def test_a_password_is_taken_out_of_what_was_written_before_it_was_known(tmp_path, read):
+    exported, word = [], "Tr0ub4dor&3"
+    with rootstep.record(f"Log in with {word}", tmp_path, exporter=lambda _, x: exported.append(x)) as run:
+        run.turn(f"I will use {word}", input=[{"role": "user", "content": f"It is {word}."}])
+        assert word.encode() in run.path.read_bytes()
+        run.step("tool_call", tool="login", input={"password": word})
+        assert b"Tr0ub" not in run.path.read_bytes()
+        run.step("answer", output="done")
+    exporting.wait(5)
+    assert (b"".join(exported), list(tmp_path.iterdir())) == (run.path.read_bytes(), [run.path])
+    assert (read().task, read().steps[-1].text, read().gaps) == ("Log in with [password#1]", "done", ())
+    assert os.name != "posix" or stat.S_IMODE(run.path.stat().st_mode) == 0o600
+
+
 def test_a_cut_never_splits_a_secret(tmp_path):
     with rootstep.record("t", tmp_path, content="summary", limits=Limits(summary_chars=40)) as run:
         for offset in range(60):

@@ -2,18 +2,17 @@
 
 import os
 import re
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import msgspec
 
 from rootstep.model import Json, as_text
 from rootstep.model.run import AGENT_ATTRIBUTES
-from rootstep.recording.format import Content, Cuttable, Record, SpanRecord, StepRecord, decode, encode
+from rootstep.recording.format import Content, Cuttable, SpanRecord, StepRecord, decode, encode
 from rootstep.recording.limits import Limits
 from rootstep.recording.values import shorten
+from rootstep.redaction import Redactor
 from rootstep.settings import RedactionSettings
-
-if TYPE_CHECKING:
-    from rootstep.redaction import Redactor
 
 _CONTENT_FIELDS = ("task", "instructions", "input", "output", "reasoning", "message")
 _SPAN_STRUCTURE = re.compile(
@@ -25,39 +24,38 @@ _SPAN_STRUCTURE = re.compile(
 
 
 class Censor:
+    """Makes one run's lines fit to be stored."""
+
     def __init__(self, redaction: RedactionSettings, content: Content, limits: Limits) -> None:
-        self._redaction = redaction
-        self._content = content
+        self.redactor = Redactor(redaction)
+        self.has_new_secrets = False
+        """Set when a line gives a secret away, which earlier lines may hold unmarked."""
+        self.content = content
         self._keep_chars = limits.summary_chars if content == "summary" else limits.content_chars
         # Keyed, and the key is never stored: a short value cannot be found by hashing guesses.
         self._hash_key = os.urandom(16)
 
-    @cached_property
-    def redactor(self) -> "Redactor":
-        # Loaded by the writer's thread, so that the agent starts sooner.
-        from rootstep.redaction import Redactor
+    def cleared(self, line: bytes) -> bytes:
+        """Return the line as it may be stored, with its newline. Most need no change, and are not decoded."""
+        if self.redactor.may_change(line):
+            known = self.redactor.known
+            line = encode(self.redactor.value(decode(line)))
+            self.has_new_secrets |= self.redactor.known > known
+        if self.content == "hash" or len(line) > self._keep_chars:
+            line = self._reduced(line)
+        return line + b"\n"
 
-        return Redactor(self._redaction)
+    def renewed(self, lines: bytes) -> bytes:
+        """Return stored lines without the secrets that were learnt after they were written."""
+        return b"\n".join(map(self._renewed, lines.split(b"\n")))
 
-    def clear(self, lines: list[bytes]) -> bytes:
-        """The lines as they may be stored. Most need no change, and are never decoded."""
-        data = b"\n".join([*lines, b""])
-        redact = self.redactor.may_change(data)
-        longest = 0 if self._content == "hash" else self._keep_chars
-        if not redact and max(map(len, lines), default=0) <= longest:
-            return data
-        if redact:
-            lines = self._redacted(lines)
-        return b"\n".join([*(self._reduced(line) if len(line) > longest else line for line in lines), b""])
-
-    def _redacted(self, lines: list[bytes]) -> list[bytes]:
-        redacted: dict[int, Record] = {}
-        # The second pass finds a secret in the lines around the one that gave it away.
-        for _ in range(2):
-            unseen = (at for at in range(len(lines)) if at not in redacted)
-            suspects = {at: decode(lines[at]) for at in unseen if self.redactor.may_change(lines[at])}
-            redacted.update(zip(suspects, self.redactor.value(list(suspects.values())), strict=True))
-        return [encode(redacted[at]) if at in redacted else line for at, line in enumerate(lines)]
+    def _renewed(self, line: bytes) -> bytes:
+        if not self.redactor.knows_any(line):
+            return line
+        try:
+            return encode(self.redactor.value(decode(line)))
+        except msgspec.DecodeError:  # Torn, by a forked process that was killed.
+            return self.redactor.text(line.decode(errors="replace")).encode()
 
     def _reduced(self, line: bytes) -> bytes:
         record: Any = decode(line)
@@ -75,7 +73,7 @@ class Censor:
         return encode(record)
 
     def _reduce(self, value: Json, record: Cuttable) -> Json:
-        if self._content == "hash":
+        if self.content == "hash":
             from hashlib import blake2b
 
             digest = blake2b(as_text(value).encode(), key=self._hash_key, digest_size=8)

@@ -1,4 +1,4 @@
-"""Hands redacted lines to the user's exporter, on a thread of its own, so that it cannot hold up the disk."""
+"""Hands redacted lines to the user's exporter, on a thread of its own, where it holds up nothing."""
 
 import threading
 import time
@@ -10,90 +10,85 @@ from rootstep.recording.faults import Faults
 
 Exporter: TypeAlias = Callable[[str, bytes], object]
 """Takes a run's id and some whole lines of its file. It may be async, and returns False to reject them."""
-
-_HUNG_AFTER_S = 5.0
+_Key: TypeAlias = tuple[int, int]
 
 
 class _Batch(NamedTuple):
     run: str
-    lines: bytes
+    chunks: list[bytes]
     faults: Faults
-    since: float
 
 
-class _Lane:
-    def __init__(self, exporter: Exporter) -> None:
+class _Queue:
+    """What one exporter has yet to send, and the thread that works it off."""
+
+    def __init__(self, exporter: Exporter, key: _Key) -> None:
         self.batches: deque[_Batch] = deque()
-        self.backlog_bytes = 0
+        self.size_bytes = 0
         self.thread = threading.Thread(
-            target=self._work, args=[exporter], name="rootstep-export", daemon=True
+            target=self._work, args=[exporter, key], name="rootstep-export", daemon=True
         )
 
-    def _work(self, exporter: Exporter) -> None:
+    def _work(self, exporter: Exporter, key: _Key) -> None:
         while True:
             with _lock:
                 if not self.batches:
-                    del _lanes[_identity(exporter)]
+                    del _queues[key]
                     return
-                batch = self.batches[0]
-            _send(exporter, batch)
+            _send(exporter, self.batches[0])
             with _lock:
-                self.backlog_bytes -= len(self.batches.popleft().lines)
+                self.size_bytes -= sum(map(len, self.batches.popleft().chunks))
 
 
-_lock = threading.Lock()
-_lanes: dict[tuple[int, int], _Lane] = {}
+_lock = threading.RLock()
+_queues: dict[_Key, _Queue] = {}
 
 
-def export(exporter: Exporter, run: str, lines: bytes, faults: Faults, queue_bytes: int) -> None:
-    now = time.monotonic()
-    with _lock:
-        lane = _lanes.get(_identity(exporter))
-        if lane is None:
-            lane = _Lane(exporter)
-            lane.thread.start()
-            _lanes[_identity(exporter)] = lane
-        full = lane.backlog_bytes > queue_bytes
-        hung = bool(lane.batches) and now - lane.batches[0].since > _HUNG_AFTER_S
-        if not full:
-            lane.batches.append(_Batch(run, lines, faults, now))
-            lane.backlog_bytes += len(lines)
-    if full or hung:
-        faults.warn("exporter", "the exporter does not keep up, so its copy of the run may be incomplete")
+def export(exporter: Exporter, run: str, chunks: list[bytes], faults: Faults, queue_bytes: int) -> None:
+    """Queue the chunks for the exporter, unless it is more than `queue_bytes` behind."""
+    # The same for each mention of `client.send`, although each makes a new bound method.
+    key = id(getattr(exporter, "__self__", None)), id(getattr(exporter, "__func__", exporter))
+    batch = _Batch(run, chunks, faults)
+    try:
+        with _lock:
+            if (queue := _queues.get(key)) is None:
+                queue = _Queue(exporter, key)
+                queue.thread.start()
+                _queues[key] = queue
+            if queue.size_bytes <= queue_bytes:
+                queue.batches.append(batch)
+                queue.size_bytes += sum(map(len, chunks))
+                return
+        faults.warn("exporter", "the exporter does not keep up, so its copy of the run is incomplete")
+    except RuntimeError:  # From 3.12 on, Python starts no thread while it exits.
+        _send(exporter, batch)
 
 
 def wait(timeout_s: float) -> None:
     """Give the exporters a last moment before the process exits."""
     deadline = time.monotonic() + timeout_s
-    for lane in list(_lanes.values()):
-        lane.thread.join(max(deadline - time.monotonic(), 0))
-        for batch in list(lane.batches)[:1]:
+    for queue in list(_queues.values()):
+        queue.thread.join(max(deadline - time.monotonic(), 0))
+        for batch in list(queue.batches)[:1]:
             batch.faults.warn("exporter", "the exporter hangs, so its copy of the run is incomplete")
 
 
 def forget() -> None:
-    """After a fork, what is waiting is the parent's to send."""
+    """Drop what is waiting, which after a fork is the parent's to send."""
     global _lock
-    _lock = threading.Lock()
-    _lanes.clear()
-
-
-def _identity(exporter: Exporter) -> tuple[int, int]:
-    """The same for each mention of `client.send`, although each makes a new bound method."""
-    return id(getattr(exporter, "__self__", None)), id(getattr(exporter, "__func__", exporter))
+    _lock = threading.RLock()
+    _queues.clear()
 
 
 def _send(exporter: Exporter, batch: _Batch) -> None:
-    try:
-        accepted = exporter(batch.run, batch.lines)
-        if isinstance(accepted, Coroutine):
-            import asyncio
+    for chunk in batch.chunks:
+        try:
+            accepted = exporter(batch.run, chunk)
+            if isinstance(accepted, Coroutine):
+                import asyncio
 
-            accepted = asyncio.run(accepted)
-    except BaseException as error:
-        batch.faults.warn(
-            "exporter", f"the exporter raised {type(error).__name__}, and misses part of the run"
-        )
-    else:
-        if accepted is False:
-            batch.faults.warn("exporter", "the exporter rejected part of the run")
+                accepted = asyncio.run(accepted)
+            if accepted is False:
+                batch.faults.warn("exporter", "the exporter rejected part of the run")
+        except BaseException as error:
+            batch.faults.warn("exporter", f"the exporter raised {type(error).__name__}, and misses lines")

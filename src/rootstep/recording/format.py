@@ -1,4 +1,4 @@
-"""The recording file: JSON Lines, only ever appended to. These types are its JSON Schema."""
+"""The recording file: JSON Lines. These types are its JSON Schema."""
 
 from typing import Any, Final, Literal, TypeAlias
 
@@ -22,7 +22,7 @@ class _Record(Struct, omit_defaults=True, tag_field="type", gc=False):
 
 
 class RunRecord(_Record, tag="run"):
-    """The first line. A forked process repeats it."""
+    """The first line. A repeat of it is ignored."""
 
     format: Literal["rootstep-recording"]
     version: int

@@ -1,13 +1,13 @@
-"""One run's queue of lines: numbered and held to its limits on the way in, censored on the way out."""
+"""Numbers one run's records, holds them to its limits, and has each censored and written as it comes."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from rootstep.recording.censor import Censor
 from rootstep.recording.exporting import Exporter, export
 from rootstep.recording.faults import Faults
-from rootstep.recording.file import RunFile
+from rootstep.recording.file import RunFile, close_descriptor
 from rootstep.recording.format import (
     STEPS_A_PROCESS,
     EndRecord,
@@ -19,100 +19,91 @@ from rootstep.recording.format import (
     RunRecord,
     SpanRecord,
     StepRecord,
-    decode,
     encode,
 )
 from rootstep.recording.limits import Limits
 from rootstep.recording.losses import Losses
+from rootstep.recording.process import LOCK, UNSETTLED, register
 from rootstep.recording.values import Copier
-from rootstep.recording.writer import WRITER
 
-_BATCH_BYTES = 256 << 10
-_RESERVE_BYTES = 4 << 20
-"""Room beyond a full queue for the lines that open and close a run."""
 _REMEMBERED_MESSAGES = 20_000
 _SECRETS_A_PROCESS = 200
+# A run with a new secret in every step must not read its whole file again each time.
+_FREE_REREAD_BYTES = 64 << 20
+_REREADS_PER_BYTE = 8
 
 
 class Journal:
+    """The way from one run to its file and its exporter. Any thread may use it."""
+
     def __init__(
         self, path: Path, limits: Limits, censor: Censor, exporter: Exporter | None, faults: Faults
     ) -> None:
-        self.path = path
+        self.id = ""
         self.limits = limits
         self.faults = faults
+        self.file = RunFile(path, faults, limits.flush_timeout_s)
         self.copier = Copier(limits.content_chars, faults, self.count_error)
         self.is_forked = False
         self._censor = censor
         self._exporter = exporter
-        self._id = ""
-        self._header = b""
+        self._is_exported = False
         self._steps_left = limits.steps
-        self._bytes_left = limits.run_bytes
         self._events_left = limits.events - 1
         self._fragments_left = limits.fragments
+        self._size_bytes = self._reread_bytes = 0
         self._messages: dict[int, int] = {}
-        self._inherited: list[bytes] = []
         self._begin(process=0)
-        WRITER.register(self)
+        register(self)
 
     def _begin(self, process: int) -> None:
         self.loose_ends: dict[Callable[[], None], None] = {}
         """Ends each stream that the agent has not read to its end."""
-        self._file = RunFile(self.path, self.faults)
         self._losses = Losses(process)
         self._next_step = self._next_message = process * STEPS_A_PROCESS
         self._first_omitted: int | None = None
         self._last_steps: dict[int, list[bytes]] = {}
-        self._lines: list[bytes] = []
-        self._queued_bytes = 0
-        self._opened = self._due = self._ended = False
+        self._ended = False
 
     def start(self, header: RunRecord) -> None:
-        self._id, self._header = header.id, encode(header)
-
-    def touch(self) -> None:
-        """Create the file, even if nothing follows."""
-        with WRITER.lock:
-            self._schedule()
+        self.id = header.id
+        with LOCK:
+            self._store(encode(header))
+            if self._exporter is not None:
+                UNSETTLED.add(self)
 
     def add_step(self, record: StepRecord | SpanRecord) -> int:
-        with WRITER.lock:
+        """Return the step's number."""
+        with LOCK:
             number = record.step = self._next_step
             self._next_step = number + 1
-            line = encode(record)
-            if self._steps_left > 0 and self._bytes_left > 0:
+            if self._steps_left > 0 and self._size_bytes < self.limits.run_bytes:
                 self._steps_left -= 1
-                self._enqueue(line, record)
+                self._add(record, urgent=getattr(record, "effect", None) == "irreversible")
             else:
-                self._hold_back(number, line)
-        if self.is_forked:
-            self._settle()
+                self._hold_back(record)
         return number
 
     def add_result(self, record: ResultRecord) -> None:
-        line = encode(record)
-        with WRITER.lock:
+        with LOCK:
             if record.step in self._last_steps:
-                self._last_steps[record.step].append(line)
+                self._last_steps[record.step].append(encode(record))
             elif self._first_omitted is None or record.step < self._first_omitted:
-                self._enqueue(line, record)
-        self._settle()
+                self._add(record)
 
     def add_event(self, record: EventRecord) -> None:
         is_fragment = record.stage == "fragment"
-        with WRITER.lock:
+        with LOCK:
             if self._events_left <= 0 or (is_fragment and self._fragments_left <= 0):
                 self._omit("event_limit", record)
-            elif self._enqueue(encode(record), record):
+            elif self._add(record):
                 self._events_left -= 1
                 self._fragments_left -= is_fragment
-        self._settle()
 
     def add_message(self, record: MessageRecord) -> int:
-        """The message's id. A history that is sent again with every request is stored once."""
+        """Return the message's id. A history that is sent again with every request is stored once."""
         key = hash(encode(record))
-        with WRITER.lock:
+        with LOCK:
             if key in self._messages:
                 return self._messages[key]
             record.id, self._next_message = self._next_message, self._next_message + 1
@@ -123,148 +114,110 @@ class Journal:
         return record.id
 
     def add_receipt(self, record: ReceiptRecord) -> None:
-        with WRITER.lock:
+        with LOCK:
             self._add_within_size(record)
-        self._settle()
 
     def end(self, record: EndRecord) -> None:
-        """The first end stands."""
+        """Write the last steps and the end, unless the run has ended before."""
         for tie_up in list(self.loose_ends):
             tie_up()
-        with WRITER.lock:
-            if self._ended:
-                return
-            self._ended = True
-            held, self._last_steps = self._last_steps, {}
-            for lines in held.values():
-                self._losses.total("step_limit").omitted_steps -= 1
-                for line in lines:
-                    self._enqueue(line, decode(line))
-            record.steps = 0 if self.is_forked else self._next_step
-            self._enqueue(encode(record), record, _RESERVE_BYTES)
+        with LOCK:
+            if not self._ended:
+                self._ended = True
+                held, self._last_steps = self._last_steps, {}
+                for lines in held.values():
+                    self._losses.total("step_limit").omitted_steps -= 1
+                    for line in lines:
+                        self._store(line)
+                record.steps = 0 if self.is_forked else self._next_step
+                self._store(encode(record))
+        self.settle()
 
-    def flush(self) -> None:
-        if not WRITER.flush(self.limits.flush_timeout_s):
-            self.faults.warn("disk", f"the disk is slow, so {self.path} is not complete yet")
+    def settle(self) -> None:
+        """Do all that was put off, and hand the run to the exporter."""
+        with LOCK:
+            self._store(None, urgent=True)
+            self._redact_earlier_lines()
+            if not self._is_exported:
+                # Not before now: a line that has been sent cannot be redacted again.
+                self._is_exported = True
+                self._export(lambda: list(map(self._censor.renewed, self.file.chunks())))
+            UNSETTLED.discard(self)
+            close_descriptor()
 
     def count_error(self) -> None:
-        with WRITER.lock:
-            self._losses.total("capture_error").errors += 1
-            self._schedule()
+        with LOCK:
+            self._omit("capture_error", None)
 
     def fail(self, what: str, error: Exception) -> None:
-        """Contain a failure of the recorder's own."""
+        """Count and log a failure of the recorder's own."""
         self.count_error()
         self.faults.warn("value", f"{what} could not be recorded ({type(error).__name__})")
 
+    def forked(self) -> None:
+        """Go on as the child process, with numbers clear of the parent's."""
+        self.is_forked = True
+        self.file.waiting.clear()
+        self._censor.redactor.skip_numbers(os.getpid() * _SECRETS_A_PROCESS)
+        self._begin(process=os.getpid())
+
     def _add_within_size(self, record: Record) -> bool:
-        if self._bytes_left > 0:
-            return self._enqueue(encode(record), record)
+        if self._size_bytes < self.limits.run_bytes:
+            return self._add(record)
         self._omit("step_limit", record)
         return False
 
-    def _enqueue(self, line: bytes, record: Record, reserve_bytes: int = 0) -> bool:
-        if not self._due:
-            self._schedule()
-        if WRITER.backlog_bytes > self.limits.queue_bytes + reserve_bytes or not self._due:
-            self._omit("queue_full", record)
-            self.faults.warn("disk", f"the disk does not keep up, so {self.path} will have gaps")
-            return False
-        size = len(line)
-        self._lines.append(line)
-        self._bytes_left -= size
-        WRITER.backlog_bytes += size
-        self._queued_bytes += size
-        if self._queued_bytes - size < _BATCH_BYTES <= self._queued_bytes:
-            WRITER.hurry()
+    def _add(self, record: Record, urgent: bool = False) -> bool:
+        if len(self.file.waiting) > self.limits.queue_bytes:
+            self.file.append(b"", urgent=True)
+            if self.file.waiting:
+                self._losses.count("write_failed", record)
+                return False
+        self._store(encode(record), urgent)
         return True
 
-    def _hold_back(self, number: int, line: bytes) -> None:
-        """A step past the limit counts as omitted until the run ends with it among the last."""
+    def _hold_back(self, record: StepRecord | SpanRecord) -> None:
+        """Count a step past the limit as omitted, until the run ends with it among the last."""
         if self._first_omitted is None:
-            self._first_omitted = number
-        self._last_steps[number] = [line]
+            self._first_omitted = record.step
+        self._last_steps[record.step] = [encode(record)]
         if len(self._last_steps) > self.limits.last_steps:
             del self._last_steps[next(iter(self._last_steps))]
-        self._losses.total("step_limit").omitted_steps += 1
-        self._schedule()
+        self._omit("step_limit", record)
 
-    def _omit(self, reason: str, record: Record) -> None:
-        self._losses.count(reason, record)
-        self._schedule()
+    def _omit(self, reason: str, record: Record | None) -> None:
+        # A total is written with the next line, and by itself only when it has doubled.
+        if self._losses.count(reason, record).bit_count() == 1 and self._size_bytes:
+            self._store(None)
 
-    def _schedule(self) -> None:
-        if self._due:
-            return
-        if not self._opened:
-            # While the disk hangs, new runs must not pile up either.
-            if not self._header or WRITER.backlog_bytes > self.limits.queue_bytes + _RESERVE_BYTES:
-                return
-            self._opened = True
-            self._lines.append(self._header)
-            self._queued_bytes += len(self._header)
-            WRITER.backlog_bytes += len(self._header)
-        self._due = True
-        WRITER.schedule(self)
+    def _store(self, line: bytes | None, urgent: bool = False) -> None:
+        """Write the line, if there is one, and the totals of losses that have changed."""
+        data = self._censor.cleared(line) if line else b""
+        if self._losses.changed:
+            data += self._losses.take_changed()
+        self.file.append(data, urgent)
+        self._size_bytes += len(data)
+        if (
+            self._censor.has_new_secrets
+            and self._reread_bytes <= _FREE_REREAD_BYTES + _REREADS_PER_BYTE * self._size_bytes
+        ):
+            self._redact_earlier_lines()
+        if self._is_exported and data:
+            self._export(lambda: [data])
+        if self.file.waiting or self._censor.has_new_secrets:
+            UNSETTLED.add(self)
 
-    def _settle(self) -> None:
-        """A forked child often leaves by `os._exit`, which would take its queue with it."""
-        if self.is_forked:
-            self.flush()
+    def _redact_earlier_lines(self) -> None:
+        censor = self._censor
+        if censor.has_new_secrets:
+            self._reread_bytes += self._size_bytes
+            censor.has_new_secrets = False
+            if not self.file.rewrite(censor.redactor.knows_any, censor.renewed):
+                censor.has_new_secrets = True
 
-    def forked(self) -> None:
-        self._inherited += self._lines
-        self.is_forked = True
-        self._begin(process=os.getpid())
-
-    def drain(self) -> None:
-        with WRITER.lock:
-            lines, self._lines = self._lines, []
-            self._queued_bytes, self._due = 0, False
-        for batch, size in _batches(lines):
-            self._store(batch)
-            with WRITER.lock:
-                WRITER.backlog_bytes -= size
-        with WRITER.lock:
-            gaps = self._losses.news()
-        if gaps:
-            self._store([encode(gap) for gap in gaps])
-
-    def _store(self, lines: list[bytes]) -> None:
-        try:
-            data = self._cleared(lines)
-        except Exception as error:
-            if len(lines) == 1:
-                self.fail("a line, whose redaction failed,", error)
-            else:
-                for line in lines:
-                    self._store([line])
-            return
-        lost = [decode(line) for line in self._file.append(data).splitlines()]
-        with WRITER.lock:
-            for record in lost:
-                self._losses.count("write_failed", record)
+    def _export(self, chunks: Callable[[], list[bytes]]) -> None:
         if self._exporter is not None:
             try:
-                export(self._exporter, self._id, data, self.faults, self.limits.queue_bytes)
-            except RuntimeError:
-                self.faults.warn("exporter", "no thread could be started for the exporter")
-
-    def _cleared(self, lines: list[bytes]) -> bytes:
-        with WRITER.redacting:
-            if self.is_forked and lines[0] is self._header:
-                # Learn the secrets in what the parent had yet to write, then keep clear of its numbers.
-                self._censor.clear(self._inherited)
-                self._inherited = []
-                self._censor.redactor.skip_numbers(os.getpid() * _SECRETS_A_PROCESS)
-            return self._censor.clear(lines)
-
-
-def _batches(lines: list[bytes]) -> Iterator[tuple[list[bytes], int]]:
-    """A long queue in parts, each with its size, so that the first reach the disk while the rest wait."""
-    start = size = 0
-    for end, line in enumerate(lines, 1):
-        size += len(line)
-        if size >= 4 * _BATCH_BYTES or end == len(lines):
-            yield lines[start:end], size
-            start, size = end, 0
+                export(self._exporter, self.id, chunks(), self.faults, self.limits.queue_bytes)
+            except OSError as error:
+                self.faults.warn("exporter", f"the run cannot be read back to export it: {error.strerror}")

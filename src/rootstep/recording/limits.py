@@ -20,6 +20,6 @@ class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     summary_chars: int = 200
     """The same, with `content="summary"`."""
     queue_bytes: int = 32 << 20
-    """What may wait in memory for the disk, over all runs, and again for each exporter."""
+    """What may wait in memory for a failing disk, and again for each exporter."""
     flush_timeout_s: float = 1.0
-    """How long `finish` waits for the disk."""
+    """After a write that took longer, lines wait in memory for ten times as long as it took."""

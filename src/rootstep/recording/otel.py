@@ -15,9 +15,9 @@ from rootstep.model.run import AGENT_ATTRIBUTES
 from rootstep.recording.faults import Faults
 from rootstep.recording.format import EndRecord, SpanEvent, SpanRecord
 from rootstep.recording.journal import Journal
+from rootstep.recording.process import LOCK, UNSETTLED
 from rootstep.recording.start import About, Options, open_journal
 from rootstep.recording.values import well_formed
-from rootstep.recording.writer import WRITER
 
 with needs_extra("otel"):
     from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -49,23 +49,26 @@ class SpanRecorder(SpanProcessor):
             self._faults.warn("value", f"a span could not be recorded ({type(error).__name__})")
 
     def force_flush(self, timeout_millis: int = 1000) -> bool:
-        return WRITER.flush(timeout_millis / 1000)
+        with LOCK:
+            for journal in self._journals.values():
+                journal.file.append(b"", urgent=True)
+            return not any(journal.file.waiting for journal in self._journals.values())
 
     def shutdown(self) -> None:
-        self.force_flush()
+        with LOCK:
+            for journal in UNSETTLED.intersection(self._journals.values()):
+                journal.settle()
 
     def _journal(self, trace_id: int) -> Journal:
-        """Finished traces are remembered too, since a span may end after its root."""
-        journal = self._journals.get(trace_id)
-        if journal is None:
-            about = cast(About, {**self._options, "id": f"{trace_id:032x}"})
-            journal = open_journal(self._directory, None, None, about, self._faults)
-        with WRITER.lock:
-            journal = self._journals.setdefault(trace_id, journal)
+        """Return the trace's journal. Finished traces keep theirs, since a span may end after its root."""
+        with LOCK:
+            if trace_id not in self._journals:
+                about = cast(About, {**self._options, "id": f"{trace_id:032x}"})
+                self._journals[trace_id] = open_journal(self._directory, None, None, about, self._faults)
             self._journals.move_to_end(trace_id)
             if len(self._journals) > _REMEMBERED_TRACES:
-                self._journals.popitem(last=False)
-        return journal
+                self._journals.popitem(last=False)[1].settle()
+            return self._journals[trace_id]
 
 
 def _record(span: ReadableSpan, journal: Journal) -> SpanRecord:

@@ -1,4 +1,4 @@
-"""What an agent holds while it is recorded. None of it raises or waits for the disk, until the run ends."""
+"""What an agent holds while it is recorded. None of it raises."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -42,7 +42,7 @@ class Recording:
     @property
     def path(self) -> Path:
         """The run's file."""
-        return self._journal.path
+        return self._journal.file.path
 
     def step(
         self,
@@ -134,7 +134,7 @@ class Recording:
     def finish(
         self, outcome: str | bool = "unknown", *, message: object = None, **details: Unpack[EndDetails]
     ) -> None:
-        """End the run as `failed`, `succeeded` or `unknown`, and wait briefly until its file is whole."""
+        """End the run as `failed`, `succeeded` or `unknown`. The first finish stands."""
         journal = self._journal
         try:
             word = str(outcome).strip().lower()
@@ -143,7 +143,6 @@ class Recording:
             record = checked(EndRecord(_OUTCOMES.get(word, "unknown"), time.time()), details, journal)
             record.message = journal.copier.copy(message, record)
             journal.end(record)
-            journal.flush()
         except Exception as error:
             journal.fail("the end of the run", error)
 

@@ -52,9 +52,8 @@ def record(
     gate: Gate | None = None,
     **about: Unpack[About],
 ) -> Recording:
-    """Start recording a run to a new file in `directory`. See docs/recording.md."""
+    """Start recording a run to a new file in `directory`."""
     journal = open_journal(directory, task, instructions, about, Faults())
-    journal.touch()
     if gate is None:
         return Recording(journal)
     watcher = Watcher(gate, journal.faults)
@@ -73,13 +72,13 @@ def supervise(gate: Gate, directory: str) -> None:
 def open_journal(
     directory: str | os.PathLike[str], task: object, instructions: object, about: About, faults: Faults
 ) -> Journal:
-    """Nothing is written until the journal is first used."""
+    """Create a run's file, and return its journal."""
     limits = _limits(about.get("limits"), faults)
-    redaction, content = _privacy(about, faults)
+    censor = _censor(about, limits, faults)
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
     path = _folder(directory, faults) / f"{name}.jsonl"
-    journal = Journal(path, limits, Censor(redaction, content, limits), about.get("exporter"), faults)
-    header = RunRecord(FORMAT, VERSION, name, time.time(), content)
+    journal = Journal(path, limits, censor, about.get("exporter"), faults)
+    header = RunRecord(FORMAT, VERSION, name, time.time(), censor.content)
     header = checked(header, {k: v for k, v in about.items() if k not in Options.__annotations__}, journal)
     header.task = journal.copier.copy(task, header)
     header.instructions = journal.copier.copy(instructions, header)
@@ -105,17 +104,12 @@ def _limits(limits: Limits | None, faults: Faults) -> Limits:
         return Limits()
 
 
-def _privacy(options: Options, faults: Faults) -> tuple[RedactionSettings, Content]:
+def _censor(options: Options, limits: Limits, faults: Faults) -> Censor:
     content = options.get("content", "whole")
     try:
         if content not in get_args(Content):
             raise RootstepError(f"`content` must be one of {', '.join(get_args(Content))}")
-        redaction = options.get("redaction") or load_settings().redaction
-        if redaction.patterns:
-            from rootstep.redaction import Redactor
-
-            Redactor(redaction)
-        return redaction, content
+        return Censor(options.get("redaction") or load_settings().redaction, content, limits)
     except Exception as error:
         faults.warn("settings", f"{error}. Until that is put right, only hashes of content are recorded")
-        return RedactionSettings(), "hash"
+        return Censor(RedactionSettings(), "hash", limits)

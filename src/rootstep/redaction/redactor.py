@@ -65,10 +65,6 @@ class Redactor:
         """Returns whether the text holds a secret that was recognised before."""
         return any(self._spellings.find(encoded))
 
-    def holds_known(self, encoded: bytes) -> bool:
-        """Whether JSON as msgspec writes it spells a secret that was learnt before. One fast pass."""
-        return any(self._spellings.find(encoded))
-
     def text(self, text: str) -> str:
         return self.value(text)
 

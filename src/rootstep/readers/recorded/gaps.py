@@ -23,7 +23,7 @@ _LOSSES = {
     ),
     "queue_full": (
         "the agent recorded faster than the disk took it",
-        "raise `queue_bytes` in record(limits=Limits(...)), or record to a faster disk",
+        "record again with this version, which waits for the disk",
     ),
     "write_failed": (
         "the disk refused some lines",
