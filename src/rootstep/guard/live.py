@@ -13,8 +13,8 @@ from rootstep.guard.decision import Decision
 from rootstep.guard.feed import Feed
 from rootstep.guard.watch import demands_confirmation
 from rootstep.links.actions import Action, classify
+from rootstep.messages import parse_call, parse_message
 from rootstep.model import Call, Json, Result, Step, as_text
-from rootstep.readers.messages import parse_arguments, parse_message
 from rootstep.settings import Settings, load_settings
 
 Approve: TypeAlias = Callable[[Call, Decision], bool | Awaitable[bool]]
@@ -55,7 +55,7 @@ class Guard:
         """Take the next chat message: the system's, the user's, the agent's or a tool's."""
         with self._lock:
             try:
-                self._feed.add(message if isinstance(message, Step) else parse_message(dict(message)))
+                self._feed.add(message if isinstance(message, Step) else parse_message(message))
             except Exception as error:
                 self._fail(error)
 
@@ -63,7 +63,7 @@ class Guard:
         """For wiring: take a request's whole input, of which only what is new counts."""
         with self._lock:
             try:
-                self._feed.add_input([parse_message(dict(message)) for message in messages])
+                self._feed.add_input([parse_message(message) for message in messages])
             except Exception as error:
                 self._fail(error)
 
@@ -154,16 +154,10 @@ class Guard:
 
 def as_call(call: AnyCall) -> Call:
     """A tool call as OpenAI, Anthropic or LangChain give it, or just its `name` and `arguments`."""
-    if isinstance(call, Call):
-        return call
-    fields = call if isinstance(call, Mapping) else getattr(call, "model_dump", dict)()
-    function = fields.get("function") or fields
-    if not isinstance(function, Mapping) or not isinstance(function.get("name"), str):
+    parsed = call if isinstance(call, Call) else parse_call(call)
+    if parsed is None:
         raise RootstepError("a tool call needs a `name`, and its `arguments`")
-    arguments = next((function[key] for key in ("arguments", "args", "input") if key in function), None)
-    return Call(
-        str(fields.get("call_id") or fields.get("id") or ""), function["name"], parse_arguments(arguments)
-    )
+    return parsed
 
 
 def _unanswered(error: Exception) -> None:

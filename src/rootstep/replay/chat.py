@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from rootstep.messages import parse_message
 from rootstep.model import Call, Result, Step
-from rootstep.readers.messages import parse_message
 from rootstep.replay.awaiting import finished
 from rootstep.replay.fork import Fork
 from rootstep.replay.messages import Message

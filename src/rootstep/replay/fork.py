@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from rootstep.coverage import find_gaps, hiding
 from rootstep.errors import RootstepError
+from rootstep.messages import parse_message
 from rootstep.model import Call, Capture, Effect, Gap, Json, Result, Run, Status, Step, as_text
-from rootstep.readers.messages import parse_message
 from rootstep.recording.wrapping import declared_effect
 from rootstep.replay.awaiting import finished
 from rootstep.replay.messages import as_messages

@@ -6,8 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from rootstep.errors import RootstepError, needs_extra
+from rootstep.messages import content_text
 from rootstep.model import Call, Result, Run, Status, Step, as_text
-from rootstep.readers.messages import content_text
 from rootstep.replay.awaiting import HarnessFault
 from rootstep.replay.fork import Fork
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
+from rootstep.messages import content_text
 from rootstep.model import Call, Failure, Gap, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
@@ -16,7 +17,6 @@ from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.terminus import share_screen, task_in, written_calls
 from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, quoted
 from rootstep.readers.logs.tools import is_finish, make_call, make_result
-from rootstep.readers.messages import content_text
 from rootstep.readers.verdicts import score_outcome
 
 NAME = "atif"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from rootstep.messages import content_text, is_message
 from rootstep.model import Effect, Failure, Gap, Json, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.executions import join_executions
 from rootstep.readers.fields import as_bool, as_dict, as_list, as_str, dig
-from rootstep.readers.messages import content_text, is_message
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import parse_verdict
 
@@ -24,23 +24,16 @@ _EARLIER_TURNS = Gap(
 
 
 def recognises(document: Document) -> bool:
-    return document.any_entry(lambda entry: _is_turn(entry) or any(map(_is_turn, _messages(entry)[:20])))
+    return document.any_entry(lambda entry: is_message(entry) or any(map(is_message, _messages(entry)[:20])))
 
 
 def read(document: Document) -> Iterator[Run]:
     def build(entry: Json, fallback_id: str) -> Run:
         return _run(as_dict(entry), _messages(entry), fallback_id, document.source)
 
-    if document.any_entry(_is_turn) and not document.any_entry(lambda entry: bool(_messages(entry))):
+    if document.any_entry(is_message) and not document.any_entry(lambda entry: bool(_messages(entry))):
         return document.read_each([document.in_place], build)
     return document.read_each(document.entries, build)
-
-
-def _is_turn(value: Json) -> bool:
-    """A `role` alone is not enough: lists of people have one too."""
-    if not is_message(value) or value.get("object") == "response":
-        return False
-    return "role" not in value or any(key in value for key in ("content", "tool_calls", "function_call"))
 
 
 def _messages(entry: Json) -> list[Json]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rootstep.messages import split_message
 from rootstep.model import Gap, Json, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_int, as_str, as_time, dig
@@ -14,7 +15,6 @@ from rootstep.readers.logs.runs import request_runs
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import Entry, Subagent, Thread, lines_of
 from rootstep.readers.logs.tools import is_shell, make_result
-from rootstep.readers.messages import parse_message
 
 NAME = "claude-code"
 
@@ -163,14 +163,14 @@ class _Session:
 
     def _read_reply(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
         message, thread = line["message"], self.thread
-        text = thread.text_of(message["content"])
+        part, gaps = split_message({"role": "assistant", "content": message["content"]})[0]
+        text, thread.waiting_gaps = part.message, thread.waiting_gaps + gaps
         if line.get("isApiErrorMessage"):
             thread.add_failure(text, as_string(line.get("error")) or "api_error", uuid, time)
             return
         if message.get("model") == "<synthetic>":
             thread.add_note("bookkeeping", text, uuid, time)
             return
-        part = parse_message({"role": "assistant", "content": message["content"]})
         usage = as_dict(message.get("usage"))
         part = replace(
             part,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rootstep.messages import parse_arguments, token_counts
 from rootstep.model import Gap, Json, Result, Run, Status, Step, as_text
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_str, as_time
@@ -14,7 +15,6 @@ from rootstep.readers.logs.runs import request_runs
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of
 from rootstep.readers.logs.tools import is_refusal, make_call, make_result
-from rootstep.readers.messages import parse_arguments, token_counts
 
 NAME = "codex"
 

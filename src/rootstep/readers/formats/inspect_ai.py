@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from rootstep.errors import InputError, RootstepError
+from rootstep.messages import content_text
 from rootstep.model import Failure, Json, Run
 from rootstep.readers.document import Document, as_input_error
 from rootstep.readers.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, dig
@@ -12,7 +13,6 @@ from rootstep.readers.logs.archive import Archive
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_sample import read_sample
 from rootstep.readers.logs.runs import whole_run
-from rootstep.readers.messages import content_text
 from rootstep.readers.verdicts import score_outcome
 
 NAME = "inspect"

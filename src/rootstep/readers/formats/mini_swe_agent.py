@@ -6,11 +6,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from rootstep.messages import content_text, token_counts
 from rootstep.model import Call, Failure, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, between, fenced_calls, parse_report
 from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
-from rootstep.readers.messages import content_text, parse_message, token_counts
 from rootstep.readers.swebench import is_report, with_report
 from rootstep.readers.transcript import read_messages
 
@@ -72,8 +72,8 @@ def _task(prompt: str | None, template: str | None) -> str | None:
     return between(prompt, before, after).strip() or prompt
 
 
-def _step(message: dict[str, Json]) -> Step:
-    step, extra = parse_message(message), as_dict(message.get("extra"))
+def _step(message: dict[str, Json], step: Step) -> Step:
+    extra = as_dict(message.get("extra"))
     if not extra:
         return step
     step = replace(step, time=as_time(extra.get("timestamp")))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from rootstep.errors import InputError
 from rootstep.model import Failure, Json, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_list, as_str, dig
-from rootstep.readers.messages import parse_message
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import score_outcome
 
@@ -53,10 +54,8 @@ def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
     )
 
 
-def _step(message: dict[str, Json]) -> Step:
-    if message.get("role") == "tool":
-        message["tool_call_id"] = message.get("id")
-    elif message.get("role") == "user":
-        # What the simulated user spends is not the agent's.
-        message["usage"] = message["cost"] = None
-    return parse_message(message)
+def _step(message: dict[str, Json], step: Step) -> Step:
+    if step.role == "tool":
+        return replace(step, results=tuple(replace(r, call=as_str(message.get("id"))) for r in step.results))
+    # What the simulated user spends is not the agent's.
+    return replace(step, input_tokens=None, output_tokens=None, cost=None) if step.role == "user" else step

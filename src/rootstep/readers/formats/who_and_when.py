@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from rootstep.messages import content_text
 from rootstep.model import Call, Gap, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, join_executions
 from rootstep.readers.fields import as_dict, as_list, as_str
-from rootstep.readers.messages import content_text
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import parse_outcome
 
@@ -62,8 +62,8 @@ def _instructions(prompts: Json) -> str | None:
     return "\n\n".join(f"# {agent}\n{content_text(prompt)}" for agent, prompt in prompts.items()) or None
 
 
-def _step(message: dict[str, Json]) -> Step:
-    text = content_text(message.get("content"))
+def _step(message: dict[str, Json], said: Step) -> Step:
+    text = said.text
     speaker = as_str(message.get("name")) or as_str(message.get("role")) or "agent"
     name, _, note = speaker.removesuffix(")").partition(" (")
     if name.lower() in ("human", "user"):

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
+from rootstep.messages import token_counts
 from rootstep.model import Call, Gap, Json, Result, Step
 from rootstep.readers.fields import as_float, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_events import MAIN, Events
 from rootstep.readers.logs.thread import Subagent, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call
-from rootstep.readers.messages import token_counts
 
 _REFUSALS = ("approval", "cancelled")
 _TRUNCATED = Gap(

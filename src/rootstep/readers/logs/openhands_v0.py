@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from rootstep.messages import content_text, parse_message, token_counts
 from rootstep.model import Call, Json, Result, Step
 from rootstep.readers.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_string, strings_in
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import make_call, terminal_result
-from rootstep.readers.messages import content_text, parse_message, token_counts
 
 _TOOLS = {
     "run": "execute_bash",

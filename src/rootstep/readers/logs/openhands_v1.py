@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from rootstep.messages import parse_arguments, token_counts
 from rootstep.model import Json, Result, Step
 from rootstep.readers.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.thread import Entry, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call, terminal_result
-from rootstep.readers.messages import parse_arguments, token_counts
 
 _BOOKKEEPING = frozenset(
     {"CondensationRequest", "CondensationSummaryEvent", "HookExecutionEvent", "LLMCompletionLogEvent",

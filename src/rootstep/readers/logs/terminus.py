@@ -3,10 +3,10 @@
 import json
 import re
 
+from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json
 from rootstep.readers.fields import as_dict, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
-from rootstep.readers.messages import parse_arguments
 
 _KEYSTROKES = re.compile(r"<keystrokes[^<>]*>((?:[^<]|<(?!/?keystrokes))*+)</keystrokes>")
 _SCREEN_TITLES = ("New Terminal Output:\n", "Current Terminal Screen:\n")

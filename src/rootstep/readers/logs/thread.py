@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from rootstep.messages import read_content
 from rootstep.model import Failure, Gap, Json, Result, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_str
-from rootstep.readers.messages import content_text, unreadable_gaps
 
 _NAME_CHARACTERS = 300
 
@@ -114,8 +114,9 @@ class Thread:
 
     def text_of(self, content: Json) -> str:
         """The text of a message's content. Images and the like become gaps of the step being built."""
-        self.waiting_gaps += (replace(gap, step=None) for gap in unreadable_gaps(content, 0))
-        return "" if content == [] else content_text(content)
+        text, gaps = read_content(content)
+        self.waiting_gaps += gaps
+        return "" if content == [] else text
 
     def objects(self, records: Json, unique_by: str = "") -> Iterator[dict[str, Json]]:
         """Go through a list of records, noting the place of each that is no object, and skipping repeats."""

@@ -8,10 +8,10 @@ import shlex
 
 from msgspec.structs import replace
 
+from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json, Result, Status, as_text
 from rootstep.readers.fields import as_dict, as_int
 from rootstep.readers.logs.fields import as_string
-from rootstep.readers.messages import parse_arguments
 
 _SHELL_TOOLS = frozenset(
     {"bash", "bash_command", "container.exec", "exec_command", "execute_bash", "local_shell", "powershell",

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from rootstep.messages import parse_message
 from rootstep.model import Call, Result, Step, Turn
 from rootstep.readers.conversation import UniqueIds
-from rootstep.readers.messages import parse_message
 from rootstep.readers.recorded.inputs import input_steps
 from rootstep.readers.recorded.lines import Lines
 from rootstep.recording.format import Request, StepRecord

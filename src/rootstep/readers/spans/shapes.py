@@ -1,4 +1,4 @@
-"""The many shapes of a model's input and output, brought to the provider messages that `messages` reads."""
+"""Finds the messages in a span's recorded input or output, which may be wrapped, flattened or cut."""
 
 import ast
 import re
@@ -8,34 +8,18 @@ from contextvars import ContextVar
 
 from msgspec.structs import replace
 
+from rootstep.messages import split_message
+from rootstep.messages.frameworks import langchain
+from rootstep.messages.parser import NOTHING
 from rootstep.model import Json, Step, as_text
 from rootstep.readers.fields import as_dict, as_list, as_str
-from rootstep.readers.messages import parse_message, unreadable_gaps
 from rootstep.readers.spans.marks import CUT, MEDIA, WITHHELD, decode, is_cut_json
 from rootstep.readers.spans.operation import Messages
 
-_LANGCHAIN_ROLES = {
-    "human": "user",
-    "ai": "assistant",
-    "system": "system",
-    "tool": "tool",
-    "function": "tool",
-}
-_ROLES = {"user", "assistant", "system", "developer", "model", "tool", "agent", *_LANGCHAIN_ROLES}
+_ROLES = {"user", "human", "assistant", "ai", "model", "agent", "system", "developer", "tool", "function"}
 _PLAIN_ROLES = ("user", "assistant", "tool", "system")
 _FLAT_SPEAKER = re.compile(r"^(System|Human|AI|Tool): ", re.MULTILINE)
 _LISTS = ("messages", "input", "contents", "prompts", "prompt", "output")
-_MEDIA_PARTS = {
-    "blob",
-    "uri",
-    "file",
-    "binary",
-    "image",
-    "image-url",
-    "image_url",
-    "audio-url",
-    "document-url",
-}
 _MAX_DEPTH = 8
 _PARSED: ContextVar[dict[str, tuple[Step, ...]]] = ContextVar("parsed")
 
@@ -89,18 +73,8 @@ def holds_messages(value: Json) -> bool:
 
 def langchain_message(value: Json) -> dict[str, Json] | None:
     """A LangChain message in any of its three serialisations, as a Chat message."""
-    value = as_dict(value)
-    if "lc" in value:
-        fields = as_dict(value.get("kwargs"))
-        kind = fields.get("type") or as_text((as_list(value.get("id")) or [""])[-1])
-    else:
-        fields, kind = as_dict(value.get("data")) or value, value.get("type")
-    role = _LANGCHAIN_ROLES.get(as_text(kind).lower().removesuffix("chunk").removesuffix("message"))
-    if role is None or "content" not in fields:
-        return None
-    calls = [*as_list(fields.get("tool_calls")), *as_list(fields.get("invalid_tool_calls"))]
-    calls = calls or as_list(as_dict(fields.get("additional_kwargs")).get("tool_calls"))
-    return {**fields, "type": "message", "role": role, "tool_calls": calls}
+    messages = langchain(as_dict(value))
+    return messages[0] if messages else None
 
 
 def _find(value: Json, role: str, depth: int) -> Iterator[dict[str, Json]]:
@@ -154,7 +128,7 @@ def _unflatten(prompt: str) -> Iterator[dict[str, Json]]:
         text, calls = piece.removesuffix("\n"), []
         if speaker == "AI" and (start := text.find("[{'")) >= 0 and (calls := python_list(text[start:])):
             text = text[:start]
-        yield {"role": _LANGCHAIN_ROLES[speaker.lower()], "content": text, "tool_calls": calls}
+        yield {"role": speaker.lower(), "content": text, "tool_calls": calls}
 
 
 def python_list(text: str) -> list[Json]:
@@ -174,85 +148,32 @@ def _remembered_steps(message: dict[str, Json]) -> tuple[Step, ...]:
 
 def _steps(message: dict[str, Json]) -> Iterator[Step]:
     """A message as steps, with each result in a step of its own."""
-    for chat in _chat_messages(message):
-        step = parse_message(chat)
-        media = MEDIA if unreadable_gaps(chat, 0) else ""
-        results = [Step(0, "", "tool", results=(replace(r, text=r.text + media),)) for r in step.results]
-        spoken = [] if step.role == "tool" else [replace(step, message=step.message + media, results=())]
+    if "role" in message:
+        role = as_str(message["role"])
+        if role is None or not message.get("parts", True):
+            return
+        # Langfuse's LangChain handler puts the tool's name in the role's place.
+        message = message | {"role": role if role.lower() in _ROLES else "tool", "bare": None}
+        message["tool_calls"] = as_list(message.get("tool_calls"))
+        if role == "tool" and "parts" in message:  # A cut may have taken a part's type.
+            message["parts"] = [
+                {"type": "tool_call_response"} | as_dict(p) for p in as_list(message["parts"])
+            ]
+    for step, gaps in split_message(message, missing=WITHHELD):
+        media = MEDIA if any(CUT not in gap.reason for gap in gaps) else ""
+        results = [
+            Step(0, "", "tool", results=(replace(r, text=r.text + media, call=_whole(r.call)),))
+            for r in step.results
+        ]
+        named = (call for call in step.calls if call.name != "unnamed" and CUT not in call.name)
+        calls = tuple(replace(call, id=_whole(call.id) or "") for call in named)
+        said = replace(step, message=step.message + media, calls=calls, results=())
+        spoken = [] if step.role == "tool" or (step == NOTHING and not media) else [said]
         yield from spoken + results if step.role == "agent" else results + spoken
 
 
-def _chat_messages(message: dict[str, Json]) -> Iterator[dict[str, Json]]:
-    role = as_str(message.get("role"))
-    if role is None:
-        if "role" not in message:
-            yield message  # An item of the Responses API.
-        return
-    if role.lower() not in _ROLES:
-        role = "tool"  # Langfuse's LangChain handler puts the tool's name here.
-    content = message.get("content")
-    parts = as_list(message.get("parts"))
-    if not parts and any(
-        as_dict(part).get("type") in ("tool-call", "tool-result") for part in as_list(content)
-    ):
-        parts = as_list(content)
-    if parts:
-        yield from _from_parts(role, parts)
-    elif "parts" not in message:
-        calls = as_list(
-            message.get("tool_calls") or as_dict(message.get("additional_kwargs")).get("tool_calls")
-        )
-        yield {**message, "role": role.lower(), "tool_calls": [c for c in map(chat_call, calls) if c]}
-
-
-def chat_call(call: Json) -> dict[str, Json] | None:
-    """A call in any dialect's words, in those of the Chat API. None if even its name is lost."""
-    call = as_dict(call)
-    function = as_dict(call.get("function")) or call
-    name = as_str(function.get("name") or function.get("toolName"))
-    if name is None or CUT in name:
-        return None
-    arguments = next((function[key] for key in ("arguments", "args", "input") if key in function), None)
-    call_id = as_str(call.get("id") or call.get("toolCallId")) or ""
-    return {"id": "" if CUT in call_id else call_id, "function": {"name": name, "arguments": arguments}}
-
-
-def _from_parts(role: str, parts: list[Json]) -> Iterator[dict[str, Json]]:
-    """The typed parts of the GenAI conventions and of Vercel's AI SDK, and Gemini's untyped ones."""
-    blocks: list[Json] = []
-    calls: list[Json] = []
-    for part in map(as_dict, parts):
-        kind = as_str(part.get("type")) or ""
-        text = part.get("content", part.get("text", WITHHELD))
-        answer = as_dict(part.get("function_response") or part.get("functionResponse"))
-        if call := part.get("function_call") or part.get("functionCall"):
-            calls.append(chat_call(call))
-        elif kind in ("tool_call", "tool-call"):
-            calls.append(chat_call(part))
-        elif answer or kind in ("tool_call_response", "tool-result") or "response" in part:
-            yield _tool_message(answer or part)
-        elif kind in ("reasoning", "thinking"):
-            blocks.append({"type": "thinking", "thinking": "" if text == WITHHELD else as_text(text)})
-        elif kind == "text" or (not kind and text != WITHHELD):
-            blocks.append({"type": "text", "text": as_text(text)})
-        elif kind in _MEDIA_PARTS:
-            blocks.append({"type": "file"})
-    if blocks or any(calls):
-        yield {"role": role, "content": blocks, "tool_calls": [call for call in calls if call]}
-
-
-def _tool_message(part: dict[str, Json]) -> dict[str, Json]:
-    answer: Json = next((part[key] for key in ("response", "result", "output") if key in part), WITHHELD)
-    kind = as_dict(answer).get("type")
-    if kind in ("text", "json", "content", "error-text", "error-json") and "value" in answer:
-        answer = answer["value"]
-    call_id = as_str(part.get("id") or part.get("toolCallId"))
-    return {
-        "role": "tool",
-        "tool_call_id": None if call_id and CUT in call_id else call_id,
-        "content": tool_content(answer),
-        "status": "error" if kind in ("error-text", "error-json") or part.get("isError") else None,
-    }
+def _whole(call_id: str | None) -> str | None:
+    return None if call_id and CUT in call_id else call_id
 
 
 def tool_content(answer: Json) -> Json:

@@ -1,0 +1,143 @@
+"""The kinds of content part, and the text of content that may also be a tool's data."""
+
+import json
+import re
+
+from rootstep.messages.spelling import Fields, snake
+from rootstep.messages.unread import Unread, holds_content
+from rootstep.model import Gap, Json, Result, Status, as_text
+from rootstep.model.fields import as_bool, as_dict, as_int, as_list, as_str, dig
+
+TEXT = re.compile(r"(?:(?:input|output|summary|reasoning)_)?text|text_content|refusal")
+MEDIA = re.compile(
+    r"(?:input_|output_|uploaded_)?(?:image|audio|video|file|document)(?:_url|_file|_data|_id)?"
+    r"|computer_screenshot|container_upload|inline_data|binary|blob|uri|media|text_plain"
+)
+_CARRIERS = {"source", "data", "url", "uri", "image_url", "file_id", "file_data", "file_url", "base64"}
+_KEYED = re.compile(
+    rf"(?:function|tool)_(?:call|response|use|result)|executable_code|code_execution_result|{MEDIA.pattern}"
+    r"|(?:reasoning|citations|guard)_content|search_result"
+)
+_STATUSES: dict[str | None, Status] = {
+    **dict.fromkeys(("error", "failed", "retried", "error_text", "error_json", "output_error"), "error"),
+    **dict.fromkeys(("outcome_failed", "outcome_deadline_exceeded"), "error"),
+    **dict.fromkeys(("denied", "interrupted", "skipped", "execution_denied", "output_denied"), "refused"),
+}
+
+
+def parse_arguments(value: Json) -> Json:
+    """The object that a JSON string holds. Any other value, broken JSON included, stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def open_part(part: Json) -> tuple[str, Fields]:
+    """A part's kind and fields. Gemini's and Bedrock's have no type, and are named by their key."""
+    fields = Fields(part)
+    for key in ("part_kind", "type", "kind"):
+        if isinstance(kind := fields.get(key), str):
+            return snake(kind), fields
+    for key, inner in fields.items():
+        if isinstance(inner, dict) and _KEYED.fullmatch(key):
+            return key, Fields(fields | inner | {key: None})
+    if fields.get("text") is not None:
+        return "reasoning" if fields.get("thought") else "text", fields
+    return "", fields
+
+
+def content_text(content: Json) -> str:
+    """The text of a string, a content block or a list of blocks. Any other value is data, given as JSON."""
+    return text_of(content, Unread())
+
+
+def read_content(content: Json) -> tuple[str, list[Gap]]:
+    """What `content_text` gives, and a gap without a place for each kind of media in the content."""
+    unread = Unread()
+    return text_of(content, unread), unread.gaps()
+
+
+def text_of(content: Json, unread: Unread) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    blocks = content if isinstance(content, list) else [content]
+    texts = [_block_text(block, unread) for block in blocks]
+    if texts.count(None) == len(texts):
+        return as_text(content)
+    shown = (
+        as_text(block or "") if text is None else text for block, text in zip(blocks, texts, strict=True)
+    )
+    return "\n".join(filter(None, shown))
+
+
+def _block_text(block: Json, unread: Unread) -> str | None:
+    """None for a tool's data, which may have a `type` too: `{"type": "file", "name": ...}`."""
+    if not isinstance(block, dict):
+        return block if isinstance(block, str) else None
+    kind, fields = open_part(block)
+    if block.keys() == {"json"}:
+        return as_text(block["json"])
+    if TEXT.fullmatch(kind) and (text := fields.take("text", "refusal", "content")) is not None:
+        return None if holds_content(fields) else text_of(text, unread)
+    if MEDIA.fullmatch(kind) and (len(block) == 1 or kind in fields or _CARRIERS & fields.keys()):
+        return media_text(kind, fields, unread)
+    return None
+
+
+def media_text(kind: str, fields: Fields, unread: Unread) -> str:
+    """The text of a document that is given as text. Other media are noted as unread."""
+    source = as_dict(fields.get("source"))
+    text = source.get("data") if source.get("type") == "text" else source.get("text", source.get("content"))
+    if text := text or fields.get("text"):
+        return text_of(text, unread)
+    unread.media(kind)
+    return ""
+
+
+def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread) -> Result:
+    """A tool's answer, without the wrapping that the AI SDK, MCP or a hosted shell puts around it."""
+    error = fields.take("error_text", "error")
+    flags = [fields.take("is_error"), error]
+    words = [fields.take(key) for key in ("status", "outcome", "state")]
+    inner = as_dict(parse_arguments(output) if isinstance(output, str) and '"isError"' in output else output)
+    flags += (inner.get("isError"), inner.get("is_error"))
+    if inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}):
+        words.append(kind := snake(as_text(inner["type"])))
+        if kind in ("text", "json", "content", *_STATUSES):
+            output = inner.get("value", inner.get("reason"))
+    elif _is_mcp_answer(inner):
+        output = inner["content"]
+    # A tool that Anthropic runs itself reports failure as typed content.
+    code = as_str(inner.get("error_code")) if inner.get("type") else None
+    exit_code = as_int(inner.get("return_code", fields.take("exit_code")))
+    if all(dig(command, "outcome", "type") for command in as_list(output) or [None]):
+        code = next(("timeout" for command in output if command["outcome"]["type"] == "timeout"), None)
+        exit_code = max((as_int(command["outcome"].get("exit_code")) or 0 for command in output), key=abs)
+        exit_code, flags = exit_code or (None if code else 0), [*flags, exit_code != 0]
+        output = "\n".join(as_text(c[key]) for c in output for key in ("stdout", "stderr") if c.get(key))
+    status = next(filter(None, (_STATUSES.get(snake(word)) for word in words if isinstance(word, str))), None)
+    if status is None and (code or any(flag and as_bool(flag) is not False for flag in flags)):
+        status = "error"
+    texts = [_output_text(output, unread)]
+    if error and as_bool(error) is None and (said := text_of(error, unread)) not in texts[0]:
+        texts.append(said)
+    return Result("\n".join(filter(None, texts)), call, status, code, exit_code)
+
+
+def _is_mcp_answer(answer: dict[str, Json]) -> bool:
+    others = (answer[key] for key in answer.keys() - {"content", "isError", "_meta", "meta"})
+    return all(dig(block, "type") for block in as_list(answer.get("content")) or [None]) and not any(others)
+
+
+def _output_text(output: Json, unread: Unread) -> str:
+    if isinstance(output, list | tuple):
+        if not any(isinstance(part, dict) for part in output):
+            return as_text(output)  # A list of strings is a tool's data, and no list of blocks.
+        output = [
+            {key: part[key] for key in part if key != "encrypted_content"} if isinstance(part, dict) else part
+            for part in output
+        ]
+    return text_of(output, unread)

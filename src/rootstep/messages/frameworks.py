@@ -1,0 +1,165 @@
+"""What agent frameworks save, respelled as chat messages. Fields that are not taken here are passed on."""
+
+import re
+from typing import TypeAlias
+
+from rootstep.messages.content import content_text
+from rootstep.messages.spelling import Fields
+from rootstep.model import Json, as_text
+from rootstep.model.fields import as_dict, as_list, as_str, dig
+
+Messages: TypeAlias = list[dict[str, Json]]
+
+_LANGCHAIN = re.compile(r"(human|ai|system|tool|function|chat|user|assistant)(?:Message)?(?:Chunk)?", re.I)
+_REQUEST = re.compile(r"<user_request>\s*(.*)</user_request>", re.DOTALL)
+
+
+def respelled(record: Fields) -> Messages | None:
+    """The chat messages that a framework's record stands for. None if it is no framework's."""
+    kind = as_str(record.get("type")) or ""
+    if record.get("kind") in ("request", "response") and isinstance(record.get("parts"), list):
+        return _pydantic_ai(record)
+    if kind.endswith(("Message", "Event")) and ("source" in record or kind.startswith("FunctionExecution")):
+        return _autogen(kind, record)
+    if "author" in record and ("invocation_id" in record or "parts" in as_dict(record.get("content"))):
+        return _adk(record)
+    if {"model_output", "result", "state"} <= record.keys():
+        return _browser_use(record)
+    return _smolagents(record) or langchain(record)
+
+
+def langchain(record: dict[str, Json]) -> Messages | None:
+    """A LangChain message: itself, or as `messages_to_dict` or `dumpd` wraps it."""
+    fields = as_dict(record.get("kwargs") if "lc" in record else record.get("data")) or record
+    kind = _LANGCHAIN.fullmatch(as_text(fields.get("type") or dig(record, "id", -1) or record.get("type")))
+    if kind is None or "content" not in fields:
+        return None
+    extra, reply = as_dict(fields.get("additional_kwargs")), as_dict(fields.get("response_metadata"))
+    calls = [*as_list(fields.get("tool_calls")), *as_list(fields.get("invalid_tool_calls"))]
+    about = ("finish_reason", "stop_reason", "stopReason", "done_reason", "model_name", "model")
+    message = {key: reply[key] for key in about if key in reply} | extra | fields
+    message["usage"] = fields.get("usage_metadata") or reply.get("token_usage") or reply.get("usage")
+    message["tool_calls"] = [as_dict(call) | {"error": None} for call in calls] or extra.get("tool_calls")
+    dropped = (
+        "additional_kwargs",
+        "invalid_tool_calls",
+        "tool_call_chunks",
+        "function_call" if calls else "",
+    )
+    return [message | dict.fromkeys(dropped) | {"role": fields.get("role") or kind[1].lower()}]
+
+
+def _pydantic_ai(record: Fields) -> Messages:
+    if record.take("kind") == "response":
+        return [record | {"role": "assistant"}]
+    instructions = {"role": "system", "content": record.take("instructions"), "step_kind": "instructions"}
+    return [instructions] * bool(instructions["content"]) + [record | {"role": "user"}]
+
+
+def _autogen(kind: str, record: Fields) -> Messages:
+    source, content = record.take("source"), record.take("content")
+    message = {"role": "assistant", "name": source, "reasoning": record.take("thought")}
+    if source == "user" or kind == "UserMessage":
+        message = {"role": "user"}
+    if kind == "ModelClientStreamingChunkEvent" or (kind.endswith("Event") and content == ""):
+        return []  # The whole message follows its chunks.
+    if "Execution" in kind:
+        ran = as_dict(record.take("result"))
+        answers = content or [{"content": ran.get("output"), "exit_code": ran.get("exit_code")}]
+        return [record | {"role": "tool", "tool_responses": answers}]
+    if dig(content, 0, "arguments") is not None:
+        message["tool_calls"], content = content, None
+    elif kind == "ThoughtEvent":
+        message["reasoning"], content = content, None
+    elif blocks := as_list(record.take("code_blocks")):
+        code = "\n".join(as_text(dig(block, "code")) for block in blocks)
+        is_python = dig(blocks, 0, "language") in ("python", "py")
+        name, key = ("python", "code") if is_python else ("bash", "command")
+        message["tool_calls"] = [{"name": name, "arguments": {key: code}}]
+    elif kind == "ToolCallSummaryMessage":  # It repeats the events before it.
+        message |= {"step_kind": "bookkeeping", "tool_calls": None, "results": None}
+    elif kind == "HandoffMessage":
+        message |= {"step_kind": "handoff", "handoff_to": record.take("target"), "context": None}
+    elif kind.endswith("Event") and kind != "CodeGenerationEvent":
+        message, content = {"role": "system", "step_kind": "bookkeeping"}, as_text(content or "")
+    elif isinstance(content, list):
+        content = [{"type": "image"} if dig(part, "data") else part for part in content]
+    return [record | message | {"content": content}]
+
+
+def _adk(event: Fields) -> Messages:
+    author, actions = event.take("author"), Fields(event.take("actions"))
+    summary = Fields(actions.get("compaction")).get("compacted_content")
+    parts = dig(event.take("content") or summary, "parts")
+    if event.get("partial"):
+        return []  # The whole event follows its chunks.
+    if summary:
+        return [event | {"role": "system", "parts": parts, "step_kind": "compaction"}]
+    event["error"] = event.take("error_message", "error_code")
+    if not parts and not event["error"]:
+        state = {key: value for key, value in (actions.get("state_delta") or {}).items() if key != "_"}
+        return [event | {"role": "system", "content": as_text(state), "step_kind": "bookkeeping"}] * bool(
+            state
+        )
+    speaker = {"role": "user"} if author == "user" else {"role": "assistant", "name": author}
+    return [event | speaker | {"parts": parts}]
+
+
+def _smolagents(step: Fields) -> Messages | None:
+    if step.keys() == {"system_prompt"}:
+        return [{"role": "system", "content": step["system_prompt"]}]
+    if step.keys() == {"task", "task_images"}:
+        return [{"role": "user", "content": step["task"], "images": step["task_images"]}]
+    if "timing" not in step or not ("plan" in step or "step_number" in step):
+        return None
+    # The input repeats the earlier steps, and a tool's raw output is what `observations` prints.
+    for key in ("model_input_messages", "code_action"):
+        step.take(key)
+    reply = as_dict(step.take("model_output_message"))
+    calls = as_list(step.take("tool_calls") or reply.get("tool_calls"))
+    kind = "plan" if "plan" in step else "answer" if step.get("is_final_answer") else None
+    text = step.take("plan", "model_output") or reply.get("content")
+    seen, output, error = step.take("observations"), step.take("action_output"), step.take("error")
+    images, error = step.take("observations_images"), dig(error, "message") or error
+    time = dig(step.take("timing"), "start_time")
+    said = step | {"role": "assistant", "content": text, "tool_calls": calls, "timestamp": time}
+    if not calls:  # The reply could not be parsed, or the run was stopped.
+        note = {"role": "system", "content": error, "step_kind": "error"}
+        return [said | {"content": text or output, "step_kind": kind}] + [note] * bool(error)
+    content = [{"type": "text", "text": as_text(seen or output or "")}] + [{"type": "image"}] * bool(images)
+    # One text covers all of the step's calls, and does not say which of them printed what.
+    answers = [{"call_id": dig(call, "id"), "content": content, "error": error} for call in calls]
+    return [said | {"step_kind": kind}, {"role": "tool", "tool_responses": answers}]
+
+
+def _browser_use(item: Fields) -> Messages:
+    output, state, page = (
+        Fields(item.take("model_output")),
+        Fields(item.take("state")),
+        item.take("state_message"),
+    )
+    actions = [
+        pair
+        for each in as_list(output.take("action"))
+        for pair in as_dict(each).items()
+        if pair[1] is not None
+    ]
+    thoughts = (output.take("current_state") or output).values()
+    answers: Messages = []
+    for result in map(Fields, as_list(item.take("result"))):
+        texts = dict.fromkeys(filter(None, map(result.take, ("extracted_content", "long_term_memory"))))
+        answers.append({"content": "\n".join(map(as_text, texts)), "error": result.get("error")})
+    # An action that fails or changes the page ends the step, and those after it never run.
+    answers += [{"status": "skipped"}] * (len(actions) - len(answers)) * bool(answers)
+    seen = [page] if page else [*filter(None, (state.get("title"), state.get("url"))), {"type": "image"}]
+    said = {
+        "role": "assistant",
+        "reasoning": "\n".join(content_text(thought) for thought in thoughts if thought),
+        "tool_calls": [{"name": name, "arguments": arguments} for name, arguments in actions],
+        "timestamp": dig(item.get("metadata"), "step_start_time"),
+        "step_kind": "answer" if "done" in dict(actions) else None,
+    }
+    request = _REQUEST.search(as_text(page or ""))
+    task = [{"role": "user", "content": request[1].strip(), "step_kind": "instructions"}] if request else []
+    shown = {"role": "system", "content": seen, "step_kind": "page"}
+    return [*task, shown, item | said] + [{"role": "tool", "tool_responses": answers}] * bool(answers)

@@ -1,0 +1,186 @@
+"""Reads a message, an item of the Responses API or a provider's whole response as steps."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from rootstep.messages.content import open_part, text_of
+from rootstep.messages.frameworks import respelled
+from rootstep.messages.parts import CALL, RESULT, StepBuilder
+from rootstep.messages.spelling import Fields, as_json, snake
+from rootstep.messages.usage import stop_of, token_counts
+from rootstep.model import Call, Gap, Json, Step
+from rootstep.model.fields import as_dict, as_float, as_list, as_str, as_time, dig
+
+ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("assistant", "agent", "ai", "model", "tool_call"), "agent"),
+    **dict.fromkeys(("tool", "function", "ipython", "observation", "environment"), "tool"),
+    **dict.fromkeys(("tool_result", "tool_response"), "tool"),
+}
+NOTHING = Step(0, "", "system", kind="bookkeeping")
+"""The step of a record that is no message."""
+
+_DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
+    **dict.fromkeys(("finish_reason", "stop_reason", "done_reason"), ("stop", stop_of)),
+    **dict.fromkeys(("usage", "usage_metadata", "models_usage", "token_usage"), ("tokens", token_counts)),
+    **dict.fromkeys(("timestamp", "created_at"), ("time", as_time)),
+    **dict.fromkeys(("model", "model_name", "model_version"), ("model", as_str)),
+    "cost": ("cost", as_float),
+    "step_kind": ("kind", as_str),
+    "handoff_to": ("recipient", as_str),
+}
+_CONTENT = ("content", "parts", "tool_calls", "function_call")
+
+
+def is_message(value: Json) -> bool:
+    """Whether this is a message in a known spelling. A `role` is not enough: people have one too."""
+    if not isinstance(value, dict):
+        return False
+    kind, fields = open_part(value)
+    if isinstance(fields.get("role"), str):
+        return any(key in fields for key in _CONTENT)
+    if CALL.fullmatch(kind) or RESULT.fullmatch(kind):
+        return kind.endswith(("_call", "_output")) and ("call_id" in fields or {"id", "status"} <= {*fields})
+    if kind in ("reasoning", "compaction"):
+        return "summary" in fields or "encrypted_content" in fields
+    return respelled(fields) is not None
+
+
+def split_message(
+    message: object, *, missing: str = "", pair_by_name: bool = False
+) -> list[tuple[Step, list[Gap]]]:
+    """The steps that a message holds, at least one, each with its gaps. Neither has a number yet.
+
+    Args:
+        message: JSON, an SDK's object, a `(role, content)` pair, or the text of a reply.
+        missing: Stands for the text of a part that was recorded without it.
+        pair_by_name: Gemini's calls and results, where they have no id, take their tool's name for one.
+    """
+    builder, value = StepBuilder(missing, pair_by_name), as_json(message)
+    if isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[0], str):
+        value = {"role": value[0], "content": value[1]}
+    fields = Fields(value if isinstance(value, dict) else {"role": "assistant", "content": value})
+    messages = None if "role" in fields else respelled(fields)
+    for each in [fields] if messages is None else map(Fields, messages):
+        _read(builder, _opened(each))
+    return builder.finish() or [(NOTHING, [])]
+
+
+def parse_message(message: object) -> Step:
+    """All that a message says, as one step without number or id."""
+    *earlier, step = (step for step, _ in split_message(message))
+    for before in reversed(earlier):
+        step = replace(
+            before if step.role == "tool" else step,
+            message="\n".join(filter(None, (before.message, step.message))),
+            reasoning="\n".join(filter(None, (before.reasoning, step.reasoning))),
+            calls=before.calls + step.calls,
+            results=before.results + step.results,
+        )
+    return step
+
+
+def parse_call(call: object) -> Call | None:
+    """A tool call in any spelling, or just its `name` and `arguments`. None if it names no tool."""
+    parsed = StepBuilder().read_call(*open_part(as_json(call)))
+    return None if parsed.name == "unnamed" else parsed
+
+
+def _opened(fields: Fields) -> Fields:
+    """A provider's whole response as the message in it, with the response's usage and stop reason."""
+    if "role" in fields:
+        return fields
+    if fields.get("object") == "response":
+        reason = dig(fields.get("incomplete_details"), "reason") or fields.get("status")
+        kept = {key: fields.get(key) for key in ("usage", "model", "error")}
+        return Fields(kept | {"role": "assistant", "content": fields.get("output"), "stop_reason": reason})
+    # Of several candidates, the first is the reply.
+    fields.update(Fields(dig(fields.take("choices", "candidates"), 0)))
+    for inner in (fields.get("message"), dig(fields.get("output"), "message"), fields.get("content")):
+        if "role" in as_dict(inner):
+            return Fields(fields | {"message": None, "output": None, "content": None} | as_dict(inner))
+    if blocked := Fields(fields.take("prompt_feedback")).get("block_reason"):
+        fields["finish_reason"] = blocked
+    return Fields(fields | {"role": "assistant"}) if fields.get("finish_reason") else fields
+
+
+def _read(builder: StepBuilder, fields: Fields) -> None:
+    speaker = as_str(fields.take("role"))
+    kind = open_part(fields)[0] if speaker is None else ""
+    if speaker is None and (kind not in ("", "message") or "content" not in fields):
+        builder.role = "system" if kind == "compaction" else "agent"
+        builder.add_part(fields)
+        if builder.is_empty and kind != "reasoning":
+            builder.role, builder.details["kind"] = NOTHING.role, NOTHING.kind
+        return builder.end_step()
+    role = ROLES.get(snake(speaker.strip())) if speaker else "agent"
+    builder.role = role or "agent"
+    name = as_str(fields.take("name")) or (None if role else speaker)
+    first = len(builder.steps)
+    content = fields.take("parts") if fields.get("parts") else fields.take("content", "text")
+    if answers := as_list(fields.take("tool_responses")):
+        for answer in answers:
+            builder.add_result("", Fields(answer))
+    elif role == "tool" and not any(map(_is_answer, as_list(content))):
+        fields["content"] = content
+        builder.add_result("", fields)
+    else:
+        _read_speech(builder, fields, content)
+    builder.details = _details(builder, fields) | builder.details
+    builder.unread.left_over(fields)
+    builder.end_step()
+    if name and role != "tool":
+        builder.steps[first:] = [
+            (replace(step, agent=name), unread) for step, unread in builder.steps[first:]
+        ]
+    return None
+
+
+def _is_answer(part: Json) -> bool:
+    kind = open_part(part)[0]
+    return bool(RESULT.fullmatch(kind)) or kind.endswith("approval_response")
+
+
+def _read_speech(builder: StepBuilder, fields: Fields, content: Json) -> None:
+    if thought := fields.take("reasoning_content", "reasoning", "thinking"):
+        builder.thoughts.append(text_of(thought, builder.unread))
+    builder.add_content(content)
+    if refusal := fields.take("refusal"):
+        builder.add_content(refusal)
+        builder.details["stop"] = "refusal"
+    for kind in ("audio", "images"):
+        if media := fields.take(kind):
+            builder.add_content(dig(media, "transcript") or {"type": kind.removesuffix("s")})
+    if builder.is_empty or isinstance(content, str):
+        for invocation in as_list(fields.take("tool_invocations")):
+            builder.add_part({"type": "tool-invocation", "tool_invocation": invocation})
+    listed = []
+    requests = fields.take("tool_calls") or dig(fields.get("additional_kwargs"), "tool_calls") or []
+    for request in [*(requests if isinstance(requests, list) else [requests]), fields.take("function_call")]:
+        if isinstance(request, dict):
+            listed.append(builder.read_call("", call := Fields(request)))
+            builder.unread.left_over(call)
+        elif request:
+            builder.unread.unknown("tool_calls", request)
+    if listed:  # LangChain keeps a provider's call blocks beside its own list of the same calls.
+        known = {key for call in listed for key in (call.id, call.name)}
+        builder.calls = [call for call in builder.calls if (call.id or call.name) not in known] + listed
+
+
+def _details(builder: StepBuilder, fields: Fields) -> dict[str, Json]:
+    """What a message says about itself. A reply that failed says the provider's error."""
+    details: dict[str, Json] = {}
+    for key in sorted(_DETAILS.keys() & fields.keys()):
+        if value := fields.pop(key):
+            name, convert = _DETAILS[key]
+            details[name] = details.get(name) or convert(value)
+    if "tokens" in details:
+        details["input_tokens"], details["output_tokens"] = details.pop("tokens")
+    if builder.role != "agent":
+        details.pop("stop", None)
+    elif error := fields.take("error_message", "error"):
+        builder.add_content(dig(error, "message") or error)
+        details["stop"] = details.get("stop") or "error"
+    return details

@@ -1,0 +1,185 @@
+"""Builds steps from a message's parts: text, thoughts, calls, results and media, in any spelling."""
+
+import re
+import shlex
+
+from rootstep.messages.content import (
+    MEDIA,
+    TEXT,
+    media_text,
+    open_part,
+    parse_arguments,
+    parse_result,
+    text_of,
+)
+from rootstep.messages.spelling import Fields
+from rootstep.messages.unread import Unread
+from rootstep.model import Call, Gap, Json, Result, Step, as_text
+from rootstep.model.fields import as_dict, as_list, as_str, dig
+
+CALL = re.compile(r"\w*(?:tool_use|_call)|executable_code|program")
+RESULT = re.compile(
+    r"\w*(?:tool_(?:result|return|response)|_call_(?:output|response|result))|retry_prompt"
+    r"|function_response|code_execution_result|tool_search_output|program_output"
+)
+_THOUGHT = re.compile(r"(?:redacted_)?thinking|reasoning(?:_content)?")
+_SPEAKERS = {
+    **dict.fromkeys(("system_prompt", "instruction_delta", "retry_prompt", "retry_feedback"), "system"),
+    "user_prompt": "user",
+}
+_HOLDERS = ("message", "citations_content", "guard_content", "search_result", "structured_content", "speech")
+_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id")
+_ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "actions", "operation", "code", "queries")
+_OUTPUTS = ("content", "output", "response", "result", "results", "outputs", "tools")
+
+
+class StepBuilder:
+    """The steps of one message. A part that has another speaker, or follows a step's end, starts the next."""
+
+    def __init__(self, missing: str = "", pair_by_name: bool = False) -> None:
+        self.steps: list[tuple[Step, Unread]] = []
+        self._missing = missing
+        self._pair_by_name = pair_by_name
+        self.role = "agent"
+        self._clear()
+
+    def _clear(self) -> None:
+        self.texts: list[str] = []
+        self.thoughts: list[str] = []
+        self.calls: list[Call] = []
+        self.results: list[Result] = []
+        self.details: dict[str, Json] = {}
+        self.unread = Unread()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.texts or self.thoughts or self.calls or self.results)
+
+    def end_step(self) -> None:
+        message, reasoning = ("\n".join(filter(None, texts)) for texts in (self.texts, self.thoughts))
+        role = "tool" if self.results and not message and not self.calls else self.role
+        step = Step(0, "", role, message, reasoning, tuple(self.calls), tuple(self.results), **self.details)
+        self.steps.append((step, self.unread))
+        self._clear()
+
+    def finish(self) -> list[tuple[Step, list[Gap]]]:
+        steps = [step for step, _ in self.steps]
+        return [(step, unread.gaps(steps)) for step, unread in self.steps]
+
+    def speak_as(self, role: str) -> None:
+        if role != self.role and not self.is_empty:
+            self.end_step()
+        self.role = role
+
+    def add_content(self, content: Json) -> None:
+        """Add a string, a part or a list of parts. An object without a type is a structured reply."""
+        if isinstance(content, list | tuple):
+            for part in content:
+                self.add_part(part)
+        elif open_part(content)[0]:
+            self.add_part(content)
+        elif content:
+            self.texts.append(as_text(content))
+
+    def add_part(self, part: Json) -> None:
+        if not isinstance(part, dict):
+            return self.add_content(part)
+        kind, fields = open_part(part)
+        if kind == "tool_invocation":
+            kind, fields = "dynamic_tool", Fields(fields.get(kind))
+        if "state" in fields and "tool_call_id" in fields and kind.startswith(("tool_", "dynamic_tool")):
+            self._add_interface_call(fields)
+        elif kind in _SPEAKERS and not fields.get("tool_name"):
+            self.speak_as(_SPEAKERS[kind])
+            self.texts.append(text_of(fields.take("content"), self.unread))
+        elif TEXT.fullmatch(kind):
+            text = fields.take("text", "refusal", "content")
+            self.texts.append(self._missing if text is None else text_of(text, self.unread))
+        elif _THOUGHT.fullmatch(kind):
+            keys = ("thinking", "reasoning", "reasoning_text", "text", "summary", "content")
+            self.thoughts += (text_of(thought, self.unread) for key in keys if (thought := fields.take(key)))
+            fields.take("redacted_content")
+        elif RESULT.fullmatch(kind):
+            self.add_result(kind, fields)
+        elif CALL.fullmatch(kind):
+            self._add_call_part(kind, fields)
+        elif MEDIA.fullmatch(kind):
+            return self.texts.append(media_text(kind, fields, self.unread))
+        elif not self._add_other(kind, fields):
+            return self.unread.unknown(kind, part)
+        return self.unread.left_over(fields)
+
+    def _add_other(self, kind: str, fields: Fields) -> bool:
+        if kind in _HOLDERS:
+            self.add_content(fields.take("content", "text", "transcript"))
+        elif kind == "step_start":
+            if not self.is_empty:
+                self.end_step()
+        elif kind == "compaction":
+            self.details["kind"] = kind
+            self.texts.append(summary := text_of(fields.take("content", "summary"), self.unread))
+            if not summary:
+                self.unread.media(kind)
+        elif kind == "item_reference":
+            self.unread.media(kind)
+        elif kind == "mcp_approval_request":  # The call itself follows, if it is approved.
+            self.texts.append(f"Approval requested: {self.read_call(kind, fields).text}")
+        elif kind.endswith("approval_response"):
+            self.speak_as("user")
+            answer = "Approved." if fields.take("approve", "approved") is True else "Denied."
+            self.texts += (answer, as_text(fields.take("reason") or ""))
+        else:
+            return False
+        return True
+
+    def read_call(self, kind: str, fields: Fields) -> Call:
+        """The call that a part, or an entry of `tool_calls`, asks for."""
+        call_id = as_str(fields.take(*_CALL_IDS) or fields.take("id"))
+        inner = fields.take("function", "custom")
+        if isinstance(inner, dict):
+            fields.update(Fields(inner))
+        name = as_str(fields.take("name", "tool_name") or inner)
+        arguments = parse_arguments(fields.take(*_ARGUMENTS, kind))
+        if kind.endswith("shell_call") and isinstance(arguments, dict):
+            lines = [*map(as_text, as_list(arguments.pop("commands", None)))]
+            if words := as_list(arguments.get("command")):
+                lines.append(shlex.join(map(as_text, words)))
+            arguments = {"command": "\n".join(lines)} | {k: v for k, v in arguments.items() if k != "command"}
+        if kind == "function_call" and self._pair_by_name:
+            call_id = call_id or name
+        if name is None and kind not in ("tool_call", "tool_use", "function_call", "function"):
+            name = kind.removesuffix("_call")
+        return Call(call_id or "", name or "unnamed", arguments)
+
+    def _add_call_part(self, kind: str, fields: Fields) -> None:
+        """A tool that the provider runs has its result in the same item."""
+        self.calls.append(call := self.read_call(kind, fields))
+        if kind == "image_generation_call" and fields.take("result"):
+            self.unread.media("image")
+            fields["output"] = ""
+        output = fields.take("output", "outputs", "results")
+        if output is not None or fields.get("status") == "failed" or fields.get("error"):
+            self.results.append(parse_result(fields, output, call.id or None, self.unread))
+
+    def _add_interface_call(self, fields: Fields) -> None:
+        """The AI SDK's UI messages hold a call and its result in one part, whose type names the tool."""
+        fields.setdefault("tool_name", as_text(fields.get("type")).removeprefix("tool-"))
+        fields["args"] = fields.take("args", "raw_input")
+        self.calls.append(call := self.read_call("", fields))
+        if as_text(fields["state"]).startswith(("output", "result")):
+            output = fields.take("output", "result")
+            output = dig(fields.take("approval"), "reason") if output is None else output
+            self.results.append(parse_result(fields, output, call.id, self.unread))
+
+    def add_result(self, kind: str, fields: Fields) -> None:
+        """Add the answer that a part, or a whole message of a tool's, gives."""
+        call = as_str(fields.take(*_CALL_IDS) or (kind and fields.take("id")))
+        if kind == "function_response" and self._pair_by_name:
+            call = call or as_str(fields.get("name"))
+        if kind == "retry_prompt":
+            fields["status"] = "error"
+        is_recorded = not kind or any(key in fields for key in (*_OUTPUTS, kind))
+        output: Json = fields.take(*_OUTPUTS, kind) if is_recorded else self._missing
+        if kind == "function_response" and as_dict(output).keys() == {"error"}:
+            fields["error"], output = output["error"], None
+        self.results.append(parse_result(fields, output, call, self.unread))

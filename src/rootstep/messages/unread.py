@@ -1,0 +1,91 @@
+"""Decides whether what was not understood could hold a step, and so is a gap."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from rootstep.messages.spelling import snake
+from rootstep.model import Gap, Json, Step
+
+_ABOUT = re.compile(
+    r"(?:\w*_)?(?:meta|metadata|usage|options|settings|config|signature|logprobs|annotations|citations)"
+    r"|provider_\w+|cache_control|encrypted_content|tools|artifact|extras?|raw(?:_data|_response)?"
+)
+"""Fields that describe a message or configure a model, whatever they hold."""
+_LABEL = re.compile(r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl)")
+_SAID = re.compile(r"(?:\w*_)?(?:text|content|output|result|arguments|args|input)")
+_PROSE = re.compile(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
+_WORD = re.compile(r"\\[nrt]|(\w+)")
+_NAME_CHARACTERS = 300
+
+
+def holds_content(value: Json) -> bool:
+    """Whether a record holds any text or number beyond ids, types, times, usage and settings."""
+    return any(_leaves(value, ""))
+
+
+def _leaves(value: Json, key: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for name, field in value.items():
+            if field and not _ABOUT.fullmatch(name := snake(name)):
+                yield from _leaves(field, key if _SAID.fullmatch(key) else name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, key)
+    elif value and value is not True and not _LABEL.fullmatch(key):
+        yield key, str(value)
+
+
+class Unread:
+    """What one message holds that its steps do not show."""
+
+    def __init__(self) -> None:
+        self._lost: list[tuple[str, str]] = []
+        self._left: list[tuple[str, Json]] = []
+
+    def media(self, kind: str) -> None:
+        self._lost.append(("unreadable_content", kind))
+
+    def unknown(self, kind: str, part: Json) -> None:
+        if holds_content(part):
+            self._lost.append(("unknown_record", kind or next(iter(part))))
+
+    def left_over(self, fields: dict[str, Json]) -> None:
+        """Note the fields of a known part that nothing has read."""
+        for name, value in fields.items():
+            if value and not isinstance(value, int | float) and _may_hold(name, isinstance(value, str)):
+                self._left.append((name, value))
+
+    def gaps(self, steps: Sequence[Step] = ()) -> list[Gap]:
+        """A gap for each kind of loss. Fields that only repeat what is shown are none."""
+        lost = (
+            self._lost + [("unknown_record", name) for name in self._unshown(steps)]
+            if self._left
+            else self._lost
+        )
+        return [
+            Gap(kind, reason=f"{_quoted(name)} content cannot be read", size=count, unit="blocks")
+            for (kind, name), count in (Counter(lost).items() if lost else ())
+        ]
+
+    def _unshown(self, steps: Sequence[Step]) -> Iterator[str]:
+        shown = "\n".join(step.text for step in steps)
+        words: set[str] = set()
+        for name, value in self._left:
+            for key, text in _leaves({name: value}, ""):
+                if (_SAID.fullmatch(key) or _PROSE.search(text)) and text not in shown:
+                    words = words or {"", *_WORD.findall(shown)}
+                    if not words.issuperset(_WORD.findall(text)):
+                        yield name
+                        break
+
+
+@lru_cache(1024)
+def _may_hold(name: str, is_text: bool) -> bool:
+    return not (_ABOUT.fullmatch(name) or (is_text and _LABEL.fullmatch(name)))
+
+
+def _quoted(name: str) -> str:
+    """A name, whole or not at all: a cut or an escape could hide a secret from redaction."""
+    return f"`{name}`" if len(name) <= _NAME_CHARACTERS and name.isprintable() else "some"
