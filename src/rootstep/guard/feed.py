@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rootstep.guard.watch import Watch
 from rootstep.links import Action
 from rootstep.model import Call, Result, Step
-from rootstep.readers.recorded.unheard import Unheard
+from rootstep.readers.recorded.new_messages import NewMessages
 from rootstep.settings import Settings
 
 _OPEN_CALLS = 256
@@ -25,7 +25,7 @@ class Feed:
         self._checked: set[Action] = set()
         self._refusals: dict[str, str] = {}
         """By the agent's id, what it was told in place of a result."""
-        self._unheard = Unheard()
+        self._new_messages = NewMessages()
 
     @property
     def watch(self) -> Watch:
@@ -37,12 +37,12 @@ class Feed:
         return self._watch
 
     def add(self, step: Step) -> None:
-        self._unheard.note(step)
+        self._new_messages.add_known(step)
         self._take(step)
 
     def add_input(self, messages: Sequence[Step]) -> None:
         """What a request shows the model for the first time, and the agent has not reported otherwise."""
-        for step in self._unheard.among(messages):
+        for step in self._new_messages.new_in(messages):
             if step.role == "system" and self._watch is None and self._instructions is None:
                 self._instructions = step.message
             elif step.role == "user" and self._watch is None and self._task in (None, step.message):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Step, as_text
-from rootstep.readers.recorded.unheard import Unheard
+from rootstep.readers.recorded.new_messages import NewMessages
 from rootstep.recording.format import RunRecord, StepRecord
 from rootstep.recording.steps import as_step
 
@@ -20,18 +20,18 @@ def input_steps(
     """By the handle of the request that was the first to show them. The steps have no numbers yet."""
     if header.content != "whole" or not messages:
         return {}
-    unheard, opening = Unheard(), _Opening(header, records, messages)
+    new_messages, opening = NewMessages(), _Opening(header, records, messages)
     # The results of these are joined to the turn that asked for them.
     asked = {request.id for record in records for request in record.calls if request.id}
     found: dict[int, list[Step]] = {}
     for record in records:
-        for step in unheard.among([messages[key] for key in record.messages or () if key in messages]):
+        for step in new_messages.new_in([messages[key] for key in record.messages or () if key in messages]):
             if step.results and step.results[0].call not in asked:
                 result = replace(step.results[0], call=None)
                 found.setdefault(record.step, []).append(replace(step, calls=(), results=(result,)))
             elif not step.results and not opening.covers(step):
                 found.setdefault(record.step, []).append(step)
-        unheard.note(as_step(record))
+        new_messages.add_known(as_step(record))
     return found
 
 

@@ -1,4 +1,4 @@
-"""What a model's input holds that no recorded step has told: for the reader, and for a guard as it runs."""
+"""Finds the messages of a model's input that no step has shown yet, for the reader and for a live guard."""
 
 import json
 import re
@@ -13,37 +13,37 @@ _LABEL = re.compile(r"[^\d]{0,80}[:>][\s\"]{0,8}")
 _CLOSING = re.compile(r"[\s\"]{0,8}(?:</\w+>|\})?\s{0,8}")
 
 
-class _Answer(NamedTuple):
+class _KnownResult(NamedTuple):
     tool: str | None
     result: Result
 
 
-class Unheard:
-    """Every request repeats the history, and repeats a recorded result in words of the agent's choosing."""
+class NewMessages:
+    """Tells new messages from the history that each request repeats, and from reworded tool results."""
 
     def __init__(self) -> None:
-        self._told: Counter[tuple[str | None, str]] = Counter()
+        self._seen: Counter[tuple[str | None, str]] = Counter()
         """Counted, since a second "yes" is another message."""
-        self._answers: deque[_Answer] = deque(maxlen=_REMEMBERED_RESULTS)
+        self._answers: deque[_KnownResult] = deque(maxlen=_REMEMBERED_RESULTS)
         """The results that no input has repeated yet."""
 
-    def note(self, step: Step) -> None:
+    def add_known(self, step: Step) -> None:
         """Take a step that is known by other means."""
         if step.role in ("system", "user"):
-            self._told[step.role, step.message] += 1
+            self._seen[step.role, step.message] += 1
         tools = {call.id: call.name for call in step.calls}
-        self._answers += (_Answer(tools.get(result.call or ""), result) for result in step.results)
+        self._answers += (_KnownResult(tools.get(result.call or ""), result) for result in step.results)
 
-    def among(self, messages: Sequence[Step]) -> Iterator[Step]:
-        """The new system and user messages, and a step for each new result, with its call if that is here."""
+    def new_in(self, messages: Sequence[Step]) -> Iterator[Step]:
+        """Yield each new system or user message, and each new result with its call if that is here."""
         calls: dict[str | None, Call] = {}
         counts: Counter[tuple[str | None, str]] = Counter()
 
         def is_new(key: tuple[str | None, str]) -> bool:
             counts[key] += 1
-            if counts[key] <= self._told[key]:
+            if counts[key] <= self._seen[key]:
                 return False
-            self._told[key] += 1
+            self._seen[key] += 1
             return True
 
         for message in messages:
@@ -58,7 +58,7 @@ class Unheard:
                 yield Step(0, "", role, text)
 
     def _repeats(self, result: Result, call: Call | None) -> bool:
-        """A decorated tool does not know the model's id for its call, so the text or the name must do."""
+        """Whether a known result is this one, by id or, as a decorated tool has none, by text or name."""
         return self._claim(
             [answer for answer in self._answers if result.call and answer.result.call == result.call]
             or [answer for answer in self._answers if _is_relayed(answer.result, result.text, bare=True)]
@@ -66,10 +66,10 @@ class Unheard:
         )
 
     def _relays(self, text: str) -> bool:
-        """Some agents hand a result back as the user: `Observation: ...`. That gives it no authority."""
+        """Whether a user's message only hands a known result back, as in `Observation: ...`."""
         return self._claim([answer for answer in self._answers if _is_relayed(answer.result, text)])
 
-    def _claim(self, answers: list[_Answer]) -> bool:
+    def _claim(self, answers: list[_KnownResult]) -> bool:
         if answers:
             self._answers.remove(answers[0])
         return bool(answers)
