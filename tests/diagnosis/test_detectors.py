@@ -1,16 +1,23 @@
+import re
+from functools import partial
+from pathlib import Path
+
 import pytest
 from click.testing import CliRunner
 
+import rootstep
 from rootstep import diagnose
 from rootstep.cli.main import main
-from rootstep.diagnosis import analyse
-from rootstep.diagnosis.detector import detectors
-from rootstep.diagnosis.manual import pages
+from rootstep.diagnosis import Detector, Kind, Traits, analyse, conclude, kinds
 from rootstep.errors import RootstepError
+from rootstep.guard.watch import Watch
+from rootstep.model import Call, Step
 from rootstep.settings import DetectorSettings, Settings
 from tests.diagnosis.cases import CASES
 from tests.diagnosis.quotes import assert_verbatim
 from tests.runs import act, result, run, say, system, user
+
+DETECTED = [kind.name for kind in kinds().values() if kind.detector]
 
 
 def steps_found(name, case, settings=None):
@@ -19,7 +26,7 @@ def steps_found(name, case, settings=None):
     return sorted({finding.step for finding in analysis.findings if finding.kind == name})
 
 
-@pytest.mark.parametrize("name", detectors())
+@pytest.mark.parametrize("name", DETECTED)
 def test_fires_with_quotes_and_a_hint(name):
     fires, step, _ = CASES[name]
     assert steps_found(name, fires) == [step]
@@ -29,12 +36,12 @@ def test_fires_with_quotes_and_a_hint(name):
     assert_verbatim(fires, diagnosis)
 
 
-@pytest.mark.parametrize("name", detectors())
+@pytest.mark.parametrize("name", DETECTED)
 def test_leaves_the_near_miss_alone(name):
     assert steps_found(name, CASES[name][2]) == []
 
 
-@pytest.mark.parametrize("name", pages())
+@pytest.mark.parametrize("name", kinds())
 def test_has_a_page(name):
     page = CliRunner().invoke(main, ["explain", name]).output
     assert all(part in page for part in ("Why it matters:", "Example:", "When it is wrong:"))
@@ -54,7 +61,7 @@ def test_can_be_switched_off():
 
 
 def test_a_crashed_detector_is_reported_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setattr(detectors()["drift"], "on_agent_step", lambda self, node: 1 / 0)
+    monkeypatch.setattr(kinds()["drift"].detector, "on_agent_step", lambda self, node: 1 / 0)
     diagnosis = diagnose(CASES["near-miss"][0])
     assert diagnosis.warnings == ("the drift detector crashed with ZeroDivisionError",)
     assert diagnosis.errors[0].kind == "near-miss"
@@ -138,3 +145,43 @@ def test_an_answer_after_nothing_but_failures():
     failing = (user("How many?"), act("count_users"), result("Error: no such table"))
     assert steps_found("unsourced-claim", run(*failing, say("About 1,250."), outcome="unknown")) == [3]
     assert steps_found("unsourced-claim", run(*failing, say("I could not tell."), outcome="unknown")) == []
+
+
+class Cap(Detector):
+    def __init__(self, links, most):
+        super().__init__(links)
+        self.most = most
+
+    def on_write(self, action):
+        if action.arguments["amount"] > self.most:
+            yield self.finding(action, "too much", self.cite.call(action), proof=True)
+
+
+@pytest.mark.parametrize(
+    ("traits", "verdict"), [(Traits(), "located"), (Traits(locates="never"), "suspected")]
+)
+def test_a_kind_made_from_data_is_weighed_by_its_traits(traits, verdict):
+    cap = Kind("refund-cap", traits=traits, detector=partial(Cap, most=50))
+    doomed = run(user("Refund it."), act("refund", amount=70), result("ok"), say("Refunded."))
+    diagnosis = conclude(analyse(doomed, extra=[cap]))
+    assert (diagnosis.verdict, diagnosis.critical_error.kind) == (verdict, "refund-cap")
+
+
+@pytest.mark.parametrize(("holds", "kind"), [("with proof", "cap"), ("afresh", "cap"), ("never", None)])
+def test_a_kind_made_from_data_reaches_the_guard(holds, kind):
+    watch = Watch(
+        "Refund it.",
+        None,
+        Settings(),
+        [Kind("cap", traits=Traits(holds=holds), detector=partial(Cap, most=50))],
+    )
+    [action] = watch.add(Step(0, "", "agent", calls=(Call("c", "refund", {"amount": 70}),))).actions
+    assert watch.decide(action).kind == kind
+
+
+def test_no_kind_is_named_outside_its_own_file():
+    signals = {"lost-context"}
+    named = re.compile("|".join(f'"{name}"' for name in kinds().keys() - signals))
+    for file in Path(rootstep.__file__).parent.rglob("*.py"):
+        if file.parent.name != "detectors" and file.name != "contrast.py":
+            assert not named.search(file.read_text(encoding="utf-8")), file

@@ -16,8 +16,7 @@ from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import json_line, say_wrote, write_file
 from rootstep.cli.overwriting import check_page
 from rootstep.cli.twins import runs_with_twins
-from rootstep.diagnosis.contrast import PAGES
-from rootstep.diagnosis.detector import detectors
+from rootstep.diagnosis import kinds
 from rootstep.insights.gates import OF_A_RUN, Gate, Reading, read_run
 from rootstep.model import Diagnosis, Run
 from rootstep.reports import markdown, terminal
@@ -87,7 +86,7 @@ def command(
         raise click.UsageError("--json cannot be used with --markdown.")
     if html:
         check_page(html)
-    gate = gate_of(fail_on, (*OF_A_RUN, *sorted({*detectors(), *PAGES})))
+    gate = gate_of(fail_on, (*OF_A_RUN, *sorted(kinds())))
     render = Renderer(
         "json" if as_json else "markdown" if as_markdown else "terminal",
         detail,

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 import click
 
-from rootstep.diagnosis.manual import pages
+from rootstep.diagnosis import kinds
 from rootstep.errors import RootstepError
 from rootstep.judge.prompts import KINDS
 
@@ -17,7 +17,8 @@ def command(name: str | None) -> None:
     Without a name, list them all.
     """
     by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
-    manual = pages() | by_model
+    pages = {k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.") for k in kinds().values()}
+    manual = dict(sorted(pages.items())) | by_model
     if name is None:
         formatter = click.HelpFormatter()
         formatter.write_dl([(kind, page.partition("\n")[0]) for kind, page in manual.items()])

@@ -5,8 +5,9 @@ errors, ranks the steps and gives the verdict. `diagnose` is both.
 """
 
 from rootstep.diagnosis.analysis import Analysis, analyse
+from rootstep.diagnosis.catalogue import kinds
 from rootstep.diagnosis.contrast import Twin, as_twin
-from rootstep.diagnosis.detector import Detector
+from rootstep.diagnosis.detector import Detector, Kind, Traits
 from rootstep.diagnosis.engine import conclude, contained, diagnose, engine_id, examine
 from rootstep.diagnosis.ranking import Weights, load_weights
 from rootstep.diagnosis.twins import MAX_TWINS, task_key, twin_key, with_twins
@@ -15,6 +16,8 @@ __all__ = [
     "MAX_TWINS",
     "Analysis",
     "Detector",
+    "Kind",
+    "Traits",
     "Twin",
     "Weights",
     "analyse",
@@ -24,6 +27,7 @@ __all__ = [
     "diagnose",
     "engine_id",
     "examine",
+    "kinds",
     "load_weights",
     "task_key",
     "twin_key",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rootstep.coverage import hiding, summarise
 from rootstep.diagnosis.contrast import Twin, as_twin, contrast
+from rootstep.diagnosis.detector import Kind
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.scan import Scan
 from rootstep.model import Coverage, Finding, Gap, Run
@@ -24,9 +25,12 @@ class Analysis:
     warnings: list[str]
 
 
-def analyse(run: Run, twins: Iterable[Run | Twin] = (), settings: Settings | None = None) -> Analysis:
+def analyse(
+    run: Run, twins: Iterable[Run | Twin] = (), settings: Settings | None = None, extra: Iterable[Kind] = ()
+) -> Analysis:
+    """Scan a run. `extra` are kinds to look for beside the installed ones."""
     settings = settings or Settings()
-    scan = Scan(run, settings)
+    scan = Scan(run, settings, extra)
     for step in run.steps:
         scan.add(step)
     scan.finish()
@@ -34,7 +38,7 @@ def analyse(run: Run, twins: Iterable[Run | Twin] = (), settings: Settings | Non
     if run.outcome != "succeeded" and (others := _successes(run, twins, settings)):
         divergences, closest = contrast(scan.links, others)
         if divergences:  # Twins show which write is wrong, so there is no need to guess.
-            found = [finding for finding in found if finding.kind != "faulty-write"]
+            found = [finding for finding in found if finding.traits.role != "guess"]
         found += (finding for finding in divergences if finding.kind not in settings.detectors.off)
     coverage = summarise(run, scan.links)
     analysis = Analysis(run, Flow(scan.links), coverage, [], [], closest, list(scan.crashes.values()))
@@ -45,7 +49,8 @@ def analyse(run: Run, twins: Iterable[Run | Twin] = (), settings: Settings | Non
         if run.by_number[finding.step].history:
             continue
         gaps = hide_values if finding.values else hide_actions
-        if finding.absence and (gap := hiding(gaps, None, _looked_until(finding))):
+        # A source or a check would have come before the step. An action that never came could be anywhere.
+        if finding.absence and (gap := hiding(gaps, None, None if finding.traits.omission else finding.step)):
             analysis.withheld.append((finding, gap))
         else:
             analysis.findings.append(finding)
@@ -62,8 +67,3 @@ def _earliest(gaps: Sequence[Gap]) -> list[Gap]:
     """Every search starts at the first step, so the first gap with a place and one without stand for all."""
     placed, unplaced = (gap for gap in gaps if gap.step is not None), (g for g in gaps if g.step is None)
     return [gap for kind in (placed, unplaced) if (gap := hiding(kind, None, None))]
-
-
-def _looked_until(finding: Finding) -> int | None:
-    """A source or a check would have come before the step. An action that never came could be anywhere."""
-    return None if finding.kind in ("missing-write", "dropped-requirement", "lost-edit") else finding.step

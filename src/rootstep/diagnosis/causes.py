@@ -4,7 +4,6 @@ import re
 from typing import Literal, TypeAlias
 
 from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
 from rootstep.links import OUTSIDE, Action, Links
 from rootstep.links.failures import NOT_FOUND
 from rootstep.links.terms import is_value
@@ -56,9 +55,8 @@ def value_from_user(links: Links, action: Action) -> tuple[int, str] | None:
 
 def failure_finding(detector: Detector, action: Action, headline: str) -> Finding:
     """A finding that quotes a call and its failure. Repeats of the call share its subject."""
-    links = detector.links
-    quotes = cite_call(links, action, note="the call"), cite_result(links, action, note="its result")
-    return detector.finding(action.position, headline, *quotes, subject=subject_of(action), tool=action.tool)
+    quotes = detector.cite.call(action, "the call"), detector.cite.result(action, "its result")
+    return detector.finding(action, headline, *quotes, subject=subject_of(action))
 
 
 def subject_of(action: Action) -> str:

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from rootstep.diagnosis.evidence import cite_call, cite_result, cite_text
-from rootstep.links import Action, Links, link
-from rootstep.links.actions import leaves
+from rootstep.diagnosis.detector import Kind, Traits
+from rootstep.links import Action, Citations, Links, leaves, link
 from rootstep.links.quotes import first_line
 from rootstep.links.terms import is_number, spell_number, words_of
 from rootstep.model import Evidence, Finding, Json, Run
@@ -19,8 +18,9 @@ from rootstep.settings import Settings
 _FREE_TEXT_WORDS = 8
 _SHOWN_CHARS = 70
 
-PAGES = {
-    "wrong-write": """A write differs from what successful runs of the same task did.
+WRONG_WRITE = Kind(
+    "wrong-write",
+    """A write differs from what successful runs of the same task did.
 
 Why it matters: the call succeeded, so nothing in the run itself shows the mistake. The contrast does: the
 wrong argument stands beside the right one, or no successful run made the call at all.
@@ -29,7 +29,12 @@ Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange
 
 When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
 arguments that vary among the twins, are not compared.""",
-    "missing-write": """Every successful run of the same task made a write that this run never made.
+    conflict="task",
+    traits=Traits(feature="wrong_write"),
+)
+MISSING_WRITE = Kind(
+    "missing-write",
+    """Every successful run of the same task made a write that this run never made.
 
 Why it matters: an action that never came leaves no error to find. It is pinned to the step at which the agent
 turned away from it, or finished. Where the agent tried and the call failed, it says so.
@@ -38,7 +43,9 @@ Example: each twin calls `cancel_order`, and this run hands the user to a human 
 
 When it is wrong: the run may have reached the same end by other means. Where a gap could hide the write, the
 finding is withheld.""",
-}
+    conflict="task",
+    traits=Traits(omission=True, feature="missing_write"),
+)
 
 
 class Write(Struct, frozen=True):
@@ -167,15 +174,13 @@ def _wrong_write(links: Links, action: Action, write: Write, right: Write | None
         headline = f"`{action.tool}` has {key}={has} where a successful run has {should}"
         hint = f"call `{action.tool}` with {key}={should}"
     values = tuple(value.lower().lstrip("#") for value in wrong)
-    return Finding(
-        "wrong-write",
+    return WRONG_WRITE.finding(
         links.nodes[action.position].step.number,
         headline,
-        (cite_call(links, action, next(iter(values), None), "differs from the twins"),),
-        "task",
-        "agent",
-        f"twin:{write.tool}:{key if right else ''}",
-        hint,
+        Citations(links).call(action, "differs from the twins", next(iter(values), None)),
+        subject=f"twin:{write.tool}:{key if right else ''}",
+        hint=hint,
+        argument=key if right else None,
         source="twin",
         tool=action.tool,
         values=values,
@@ -197,18 +202,15 @@ def _missing_write(links: Links, missing: list[Write], twins: int) -> Iterator[F
     was_right = False
     if tried and tried.failed and tried.tool == tools[0]:
         headline = f"`{tried.tool}` failed for good, and it works in {_twins(twins, 'every')}"
-        quotes.append(cite_result(links, tried, note="its result"))
+        quotes.append(Citations(links).result(tried, "its result"))
         if was_right := _comparable(tried.call.arguments) == missing[0].arguments:
             hint = "successful runs make this very call, so look at what came before it, or at the tool"
-    yield Finding(
-        "missing-write",
+    yield MISSING_WRITE.finding(
         quote.step,
         headline,
-        tuple(quotes),
-        "task",
-        "agent",
-        f"twin:{'failed' if len(quotes) > 1 else 'missing'}:{tools[0]}",
-        hint,
+        *quotes,
+        subject=f"twin:{'failed' if len(quotes) > 1 else 'missing'}:{tools[0]}",
+        hint=hint,
         source="twin",
         tool=tools[0],
         expected=tuple(tools),
@@ -223,12 +225,12 @@ def _turning_point(links: Links, write: Write) -> Evidence | None:
     agents = links.agent_nodes()
     for action in reversed(links.actions[-20:]):
         if not action.by_user and (action.hands_over or (action.failed and action.tool == write.tool)):
-            return cite_call(links, action, note="the last try" if action.failed else "turns away here")
+            return Citations(links).call(action, "the last try" if action.failed else "turns away here")
     if not agents:
         return None
     last = agents[-1]
-    return cite_text(
-        links, last.position, first_line(last.step.prose or last.step.text), "finishes without it"
+    return Citations(links).text(
+        last.position, first_line(last.step.prose or last.step.text), "finishes without it"
     )
 
 

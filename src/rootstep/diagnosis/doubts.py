@@ -7,9 +7,6 @@ from rootstep.diagnosis.lifecycle import Life
 from rootstep.model import Finding, Gap
 
 _LOST_STEPS = ("missing_call", "missing_result", "missing_span", "missing_step")
-_STANDS_TO_THE_STEP = ("false-success", "ignored-error")
-_STANDS_TO_THE_END = ("faulty-write", "regression")
-"""These kinds hold only if the failure that they quote was not made good by then."""
 
 
 def doubting_gap(analysis: Analysis, life: Life) -> Gap | None:
@@ -20,14 +17,14 @@ def doubting_gap(analysis: Analysis, life: Life) -> Gap | None:
 
 
 def _could_answer(analysis: Analysis, finding: Finding) -> Iterator[Gap]:
-    calls = analysis.flow.links.calls
+    calls, lost_step = analysis.flow.links.calls, finding.traits.lost_step
     quoted = (calls[quote.call] for quote in reversed(finding.evidence) if quote.call in calls)
     failure = next((action for action in quoted if action.failed), None)
     for gap in analysis.coverage.gaps:
         if not gap.hides or gap.step is None:
             continue
         is_lost = gap.kind in _LOST_STEPS
-        if finding.kind == "invented-data":
+        if lost_step == "source":
             if is_lost and gap.step < finding.step:
                 yield gap
         elif failure is not None and gap.call != failure.call.id:  # The failure's own span is no retry.
@@ -35,9 +32,9 @@ def _could_answer(analysis: Analysis, finding: Finding) -> Iterator[Gap]:
             may_be_retry = is_lost and (gap.call not in calls or calls[gap.call].tool == failure.tool)
             # A run that is known to have failed ended where its trace does. Any other may have gone on.
             may_go_on = gap.kind == "unfinished" and analysis.run.outcome == "unknown"
-            if finding.kind in _STANDS_TO_THE_STEP and may_be_retry and is_later and gap.step <= finding.step:
+            if lost_step == "retry before" and may_be_retry and is_later and gap.step <= finding.step:
                 yield gap
-            if finding.kind in _STANDS_TO_THE_END and (may_go_on or (may_be_retry and is_later)):
+            if lost_step == "retry" and (may_go_on or (may_be_retry and is_later)):
                 yield gap
-            if finding.subject.startswith("call:") and may_be_retry and is_later and gap.call in calls:
+            if finding.traits.role == "failure" and may_be_retry and is_later and gap.call in calls:
                 yield gap  # The call was made again, and how that ended is lost.

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from rootstep import __version__
 from rootstep.diagnosis.analysis import Analysis, analyse
+from rootstep.diagnosis.catalogue import kinds
 from rootstep.diagnosis.contrast import Twin, twin_from
-from rootstep.diagnosis.detector import detectors
 from rootstep.diagnosis.features import REASONS, Case, Table, describe
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.lifecycle import Life, as_error, follow, lives_of, path_from, phases_of
@@ -229,7 +229,7 @@ def engine_id(
 ) -> str:
     """A stamp that changes with the code, the weights and the settings. An opinion adds a suffix to it."""
     settings = settings or Settings()
-    inputs = msgspec.json.encode((settings.tools, settings.detectors, weights, list(detectors())))
+    inputs = msgspec.json.encode((settings.tools, settings.detectors, weights, list(kinds())))
     parts = [_code_digest() + inputs, *([msgspec.json.encode(opinion)] if opinion else [])]
     return "+".join([__version__, *(blake2b(part, digest_size=6).hexdigest() for part in parts)])
 
@@ -238,7 +238,7 @@ def engine_id(
 def _code_digest() -> bytes:
     package = Path(__file__).parents[1]
     digest = blake2b()
-    for layer in ("links", "coverage", "diagnosis"):
+    for layer in ("language", "links", "coverage", "diagnosis"):
         for file in sorted((package / layer).rglob("*")):
             if file.suffix in (".py", ".json"):
                 digest.update(file.read_bytes())

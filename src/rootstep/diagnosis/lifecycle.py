@@ -14,8 +14,6 @@ from rootstep.model import Error, Finding, Impact, Phase, PhaseMark, State
 _FOLLOWED = 12
 """Following an error takes a pass over the run, so only this many are followed in full."""
 _QUOTES = 6
-_RISKS = ("unchecked-irreversible", "repeated-question")
-"""Kinds that describe a habit. They reach the outcome only together with another finding."""
 
 
 @dataclass(slots=True, eq=False)
@@ -45,12 +43,12 @@ class Life:
 
     @property
     def is_guess(self) -> bool:
-        return all(finding.kind == "faulty-write" for finding in self.findings)
+        return all(finding.traits.role == "guess" for finding in self.findings)
 
     @property
     def is_symptom(self) -> bool:
         """Only a failed call, with nothing on why it failed."""
-        return all(finding.subject.startswith("call:") and not finding.proof for finding in self.findings)
+        return all(finding.traits.role == "failure" and not finding.proof for finding in self.findings)
 
 
 def lives_of(flow: Flow, findings: Iterable[Finding]) -> list[Life]:
@@ -85,7 +83,7 @@ def _blame_outage(persistent: list[Life]) -> None:
     """Work that is left undone after the environment has failed for good is that failure's doing."""
     outage = next((life for life in persistent if life.is_symptom and life.explains and not life.cause), None)
     for life in persistent:
-        if outage and life.origin > outage.origin and life.findings[0].kind == "missing-write":
+        if outage and life.origin > outage.origin and life.findings[0].traits.omission:
             life.cause = life.cause or outage
 
 
@@ -214,8 +212,8 @@ def _group(links: Links, findings: Iterable[Finding]) -> list[Life]:
             key=lambda f: (
                 f.step != number,
                 not f.proof,
-                f.kind in (*_RISKS, "declared-error"),
-                f.subject.startswith("call:") and not f.impact,
+                f.traits.role in ("habit", "mark"),
+                f.traits.role == "failure" and not f.impact,
             )
         )
     return sorted(lives.values(), key=lambda life: life.origin)
@@ -225,7 +223,7 @@ def _lasts(flow: Flow, life: Life) -> bool:
     """Whether an unrepaired error reaches the outcome."""
     calls = flow.links.calls
     for finding in life.findings:
-        if finding.subject.startswith("call:") and not finding.proof:
+        if finding.traits.role == "failure" and not finding.proof:
             failed = (calls[quote.call] for quote in finding.evidence if quote.call in calls)
             lasts = finding.impact == "budget" or any(
                 action.result_position in flow.failure_at for action in failed
@@ -235,8 +233,8 @@ def _lasts(flow: Flow, life: Life) -> bool:
         else:
             position = flow.links.position_of[finding.step]
             kept = any(_may_have_kept(calls[q.call], [finding]) for q in finding.evidence if q.call in calls)
-            lasts = finding.kind not in _RISKS and (
-                kept or position in flow.slice or finding.kind == "declared-error"
+            lasts = finding.traits.role != "habit" and (
+                kept or position in flow.slice or finding.traits.role == "mark"
             )
         if lasts:
             return True

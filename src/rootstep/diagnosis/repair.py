@@ -11,10 +11,10 @@ def repaired_at(links: Links, finding: Finding) -> int | None:
     if finding.repaired_at is not None or finding.source != "rules":
         return finding.repaired_at
     actions = [links.calls[quote.call] for quote in finding.evidence if quote.call in links.calls]
-    if finding.subject.startswith(("call:", "rule:")):
+    if finding.traits.repair == "retry":
         # A breach that the tool refused did nothing. If the next try breaks the rule too, that is a finding.
         repair = next((action.repaired_by for action in actions if action.failed), None)
-    elif finding.subject.startswith(("objection:", "write:")):
+    elif finding.traits.repair == "rewrite" and actions and not finding.values:
         repair = _corrected_by(links, finding, actions[0])
     else:
         carrier = next((action for action in actions if not action.terms.isdisjoint(finding.values)), None)

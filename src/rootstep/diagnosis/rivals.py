@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from rootstep.diagnosis.rules import stem
-from rootstep.links.fields import Field, fields_in
+from rootstep.links import Field, fields_in
 from rootstep.links.memo import memoised
 from rootstep.links.quotes import places
 from rootstep.links.tables import CELL_BREAK

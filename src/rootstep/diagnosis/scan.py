@@ -3,23 +3,24 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from rootstep.diagnosis.contrast import PAGES
-from rootstep.diagnosis.detector import Detector, detectors
+from rootstep.diagnosis.catalogue import kinds
+from rootstep.diagnosis.detector import Detector, Kind
 from rootstep.errors import RootstepError
 from rootstep.links import Action, Links, Node
 from rootstep.model import Finding, Run, Step
 from rootstep.settings import Settings
 
 _STEP_HOOKS = {"agent": "on_agent_step", "user": "on_user_step"}
-_NARROWER = {"on_step": tuple(_STEP_HOOKS.values()), "on_result": ("on_failure",)}
+_NARROWER = {"on_step": tuple(_STEP_HOOKS.values()), "on_call": ("on_write",), "on_result": ("on_failure",)}
 """A wide hook also runs on the occasions of these. Narrow hooks spare most detectors most steps."""
-_HOOKS = ("on_step", *_NARROWER["on_step"], "on_call", "on_result", *_NARROWER["on_result"], "on_end")
+_HOOKS = (*(hook for wide, narrow in _NARROWER.items() for hook in (wide, *narrow)), "on_end")
 
 
 class Scan:
-    def __init__(self, run: Run, settings: Settings) -> None:
-        """Start from the run's task and instructions. Its steps are given to `add`, in order."""
-        if unknown := sorted(set(settings.detectors.off).difference(detectors(), PAGES)):
+    def __init__(self, run: Run, settings: Settings, extra: Iterable[Kind] = ()) -> None:
+        """Start from the run's task and instructions. `extra` are kinds to look for beside the installed."""
+        known, off = kinds() | {kind.name: kind for kind in extra}, settings.detectors.off
+        if unknown := sorted(set(off).difference(known)):
             raise RootstepError(
                 f"[detectors] off names {unknown[0]!r}; `rootstep explain` lists the detectors"
             )
@@ -27,39 +28,51 @@ class Scan:
         self.findings: list[Finding] = []
         self.crashes: dict[str, str] = {}
         """A warning for each detector that raised. It is not run again, and the others go on."""
-        self._hooks: dict[str, list[tuple[str, Callable[..., Iterable[Finding]]]]] = {h: [] for h in _HOOKS}
-        for name, kind in detectors().items():
-            if name not in settings.detectors.off:
-                detector = kind(self.links)
-                for hook in _hooks_of(name):
-                    for occasion in (hook, *_NARROWER.get(hook, ())):
-                        self._hooks[occasion].append((name, getattr(detector, hook)))
+        self._hooks: dict[str, list[tuple[Kind, Callable[..., Iterable[Finding] | None]]]] = {
+            h: [] for h in _HOOKS
+        }
+        for kind in known.values():
+            if kind.detector and kind.name not in off:
+                detector = kind.detector(self.links)
+                detector.kind = kind
+                for occasion, hook in _occasions(detector.__class__):  # type: ignore[arg-type]
+                    self._hooks[occasion].append((kind, getattr(detector, hook)))
 
     def add(self, step: Step) -> list[Finding]:
         """Take the next step, and return what it brought to light."""
-        known = len(self.findings)
         node = self.links.add(step)
-        self._run(_STEP_HOOKS.get(step.role, "on_step"), node)
+        found = self._run(_STEP_HOOKS.get(step.role, "on_step"), node)
         for action in node.actions:
-            self._run("on_call", action)
+            found += self._run(_call_hook(action), action)
         for action in node.answered:
-            self._run("on_failure" if action.failed else "on_result", action)
-        return self.findings[known:]
+            found += self._run("on_failure" if action.failed else "on_result", action)
+        self.findings += found
+        return found
+
+    def ask_afresh(self, action: Action) -> list[Finding]:
+        """What the kinds that judge each call anew now make of one. Results may have come since."""
+        return self._run(_call_hook(action), action, afresh=True)
 
     def finish(self) -> None:
-        self._run("on_end", None)
+        self.findings += self._run("on_end", None)
 
-    def _run(self, hook: str, subject: Node | Action | None) -> None:
-        findings, crashes = self.findings, self.crashes
-        for name, call in self._hooks[hook]:
-            if name not in crashes:
+    def _run(self, hook: str, subject: Node | Action | None, afresh: bool = False) -> list[Finding]:
+        found: list[Finding] = []
+        for kind, call in self._hooks[hook]:
+            if kind.name not in self.crashes and (not afresh or kind.traits.holds == "afresh"):
                 try:
-                    findings += call() if subject is None else call(subject)
+                    found += (call() if subject is None else call(subject)) or ()
                 except Exception as error:
-                    crashes[name] = f"the {name} detector crashed with {type(error).__name__}"
+                    self.crashes[kind.name] = f"the {kind.name} detector crashed with {type(error).__name__}"
+        return found
+
+
+def _call_hook(action: Action) -> str:
+    return "on_write" if action.may_write and not action.by_user else "on_call"
 
 
 @cache
-def _hooks_of(name: str) -> list[str]:
-    kind = detectors()[name]
-    return [hook for hook in _HOOKS if getattr(kind, hook) is not getattr(Detector, hook)]
+def _occasions(detector: type[Detector]) -> list[tuple[str, str]]:
+    """Each occasion on which the detector is called, with the hook that takes it."""
+    hooks = (hook for hook in _HOOKS if getattr(detector, hook) is not getattr(Detector, hook))
+    return [(occasion, hook) for hook in hooks for occasion in (hook, *_NARROWER.get(hook, ()))]

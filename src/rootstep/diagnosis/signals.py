@@ -56,7 +56,7 @@ def _shared_source(flow: Flow) -> Iterator[_Hit]:
 
 def _failing_retries(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
     for life in lives:
-        if life.state == "persistent" and any(finding.kind == "retry-loop" for finding in life.findings):
+        if life.state == "persistent" and any(f.traits.signal == "failing-retries" for f in life.findings):
             tries = flow.links.nodes[life.origin].actions
             failed = next((action for action in tries if action.failed), None)
             if failed and (sources := feeders(flow, failed)):
@@ -90,7 +90,7 @@ def _error_before_irreversible(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
 
 def _lost_context(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
     for life in lives:
-        if life.state != "repaired" and life.findings[0].kind in ("stale-value", "repeated-question"):
+        if life.state != "repaired" and life.findings[0].traits.signal == "lost-context":
             yield life.origin, "it disagrees with what the run already knew"
     used: dict[str | None, float] = {}
     yield from ((node.position, "the context shrinks here") for node in flow.nodes if shrinks(node, used))

@@ -7,10 +7,6 @@ from rootstep.diagnosis.lifecycle import Life
 from rootstep.model import Gap, Verdict
 
 _LEAST_CONFIDENCE = 0.25
-_USUALLY_RIGHT = ("broken-rule", "unsourced-claim", "unsourced-value")
-"""Short of proof, yet measured to be right in most failed runs where they are also ranked first."""
-_HARMS = ("contradicted-claim", "false-success", "unsupported-claim", "user-objection")
-"""Kinds that are the harm themselves."""
 _BLINDING = ("content_off", "missing_history", "incomplete_pagination")
 
 
@@ -47,11 +43,13 @@ def undetermined(gap: Gap) -> tuple[Verdict, str]:
 def _is_located(analysis: Analysis, life: Life, confidence: float) -> bool:
     if life.state != "persistent" or confidence < _LEAST_CONFIDENCE:
         return False
-    kinds = {finding.kind for finding in life.findings}
+    standings = {(finding.traits.locates, finding.proof) for finding in life.findings}
+    is_proven = any(proof and locates != "never" for locates, proof in standings)
     if analysis.run.outcome == "failed":
-        return life.proven or not kinds.isdisjoint(_USUALLY_RIGHT)
+        return is_proven or ("always", False) in standings
     # With no recorded outcome, the run itself has to show that the error did harm.
-    return life.proven and (life.surfaces or life.impact == "irreversible" or not kinds.isdisjoint(_HARMS))
+    is_harm = any(finding.traits.role == "harm" for finding in life.findings)
+    return is_proven and (life.surfaces or life.impact == "irreversible" or is_harm)
 
 
 def _hidden_cause(analysis: Analysis, before: int) -> Gap | None:

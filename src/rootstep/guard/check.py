@@ -4,7 +4,6 @@ import json
 import re
 
 from rootstep.diagnosis import Detector
-from rootstep.diagnosis.evidence import cite_result, cite_text
 from rootstep.guard.context import Context
 from rootstep.guard.records import Record
 from rootstep.links import Action, Links
@@ -16,7 +15,7 @@ class Check(Detector):
 
     def __init__(self, links: Links, context: Context) -> None:
         super().__init__(links)
-        self.context = context
+        self.context, self.kind = context, self.declared_kind()
 
     def record_of(self, action: Action) -> Record | None:
         """The record that a call is about, as it was last seen."""
@@ -26,8 +25,8 @@ class Check(Detector):
         source = record.source
         pair = f"{re.escape(json.dumps(key))}: ?{re.escape(json.dumps(value))}"
         if source.result and source.result_position and (match := re.search(pair, source.result.text)):
-            return cite_text(self.links, source.result_position, match[0], note)
-        return cite_result(self.links, source, record.id, note)
+            return self.cite.text(source.result_position, match[0], note)
+        return self.cite.result(source, note, record.id)
 
 
 def arguments_by_name(action: Action) -> dict[str, Json]:

@@ -1,14 +1,13 @@
 """Follows a run with the diagnosis's own links and detectors, and says what stands against a call."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from rootstep.diagnosis.detector import name_of
+from rootstep.diagnosis.detector import Kind
 from rootstep.diagnosis.repair import repaired_at
-from rootstep.diagnosis.rules import rules_in
 from rootstep.diagnosis.scan import Scan
 from rootstep.guard.checks import CHECKS
 from rootstep.guard.context import Context
@@ -17,8 +16,6 @@ from rootstep.links import Action, Node
 from rootstep.model import Call, Finding, Run, Step
 from rootstep.settings import Settings
 
-_RETRIES = "retry-loop"
-_HOLDS_WITHOUT_PROOF = ("unsourced-value", "ignored-error", "stale-value")
 _LADDER: tuple[Answer, ...] = ("replan", "confirm", "stop")
 _RETRY_LADDER: tuple[Answer, ...] = ("replan", "stop")
 _CARRIED = 4
@@ -29,17 +26,11 @@ def demands_confirmation(call: Call, settings: Settings) -> bool:
     return any(fnmatchcase(call.name, pattern) for pattern in settings.guard.confirm)
 
 
-def _is_worth_holding(finding: Finding) -> bool:
-    # A tool keeps its records' states in order by itself. It refuses at no cost, and says why.
-    rules = (rule for quote in finding.evidence for rule in rules_in(quote.quote))
-    if finding.kind == "broken-rule" and any(rule.shape == "only if" for rule in rules):
-        return False
-    return finding.proof or finding.kind in _HOLDS_WITHOUT_PROOF
-
-
 class Watch:
-    def __init__(self, task: str | None, instructions: str | None, settings: Settings) -> None:
-        self._scan = Scan(Run("live", "", (), task=task, instructions=instructions), settings)
+    def __init__(
+        self, task: str | None, instructions: str | None, settings: Settings, extra: Iterable[Kind] = ()
+    ) -> None:
+        self._scan = Scan(Run("live", "", (), task=task, instructions=instructions), settings, extra)
         self.links = self._scan.links
         self._settings = settings
         self._context = Context(self.links)
@@ -75,7 +66,7 @@ class Watch:
         decision = Decision(step, "allow", action.call.name, action.call.id)
         objections = (f for f in self._objections(action) if sees_all or not f.absence)
         if finding := next((f for f in objections if f.subject not in self._waived), None):
-            ladder = _RETRY_LADDER if finding.kind == _RETRIES else _LADDER
+            ladder = _RETRY_LADDER if finding.traits.holds == "retries" else _LADDER
             warned = self._warnings[action.identity]
             self._warnings[action.identity] += 1
             answer = ladder[min(warned, len(ladder) - 1)]
@@ -103,9 +94,9 @@ class Watch:
                 del self._by_value[value]
 
     def _note(self, finding: Finding, node: Node) -> None:
-        if finding.kind == _RETRIES:
+        if finding.traits.holds == "retries":
             self._loop = finding
-        if _is_worth_holding(finding):
+        if finding.traits.holds == "always" or (finding.traits.holds == "with proof" and finding.proof):
             for action in node.actions:
                 if action in self._quoted(finding) and action.terms.isdisjoint(finding.values):
                     self._by_call.setdefault(action.identity, []).append(finding)
@@ -119,16 +110,18 @@ class Watch:
         if self._loop and self._tries_again(action, self._loop):
             yield self._loop
         if not action.may_write:
+            yield from self._scan.ask_afresh(action)
             return
         for finding in self._by_call.get(action.identity, ())[-_CARRIED:]:
             if not any(earlier.repaired_by for earlier in self._quoted(finding)):
                 yield finding
         yield from (f for f in self._feeding(action) if repaired_at(self.links, f) is None)
+        yield from self._scan.ask_afresh(action)
         for check in self._checks:
             try:
-                yield from check.on_call(action)
+                yield from check.on_call(action) or ()
             except Exception as error:
-                name = name_of(type(check))
+                name = check.kind.name
                 self._scan.crashes[name] = f"the {name} check crashed with {type(error).__name__}"
 
     def _tries_again(self, action: Action, loop: Finding) -> bool:

@@ -56,9 +56,9 @@ def root_error(diagnosis: Diagnosis) -> Error | None:
 
 def causes_of(finding: Finding) -> list[Cause]:
     """The main one first. A finding of several missing writes has one for each."""
-    if finding.kind == "missing-write":
+    if finding.source == "twin" and finding.traits.omission:
         named = _missing_writes(finding)
-    elif finding.kind == "wrong-write":
+    elif finding.source == "twin":
         named = [(_wrong_write(finding), finding.tool)]
     else:
         letters = cycle(_LETTERS)
@@ -94,7 +94,7 @@ def _key(kind: str, name: str) -> str:
 def _missing_writes(finding: Finding) -> list[tuple[str, str | None]]:
     """With one or two missing, the agent overlooked them. With more, the fault is that it stopped."""
     tools = finding.expected
-    if finding.subject.startswith("twin:failed:"):
+    if len(finding.evidence) > 1:
         complaint = shortened(_general(finding.evidence[-1].quote, finding, cycle(_LETTERS)), _DETAIL_CHARS)
         return [(f"`{finding.tool}` fails, and never goes through{DETAIL_MARK}{complaint}", finding.tool)]
     each: list[tuple[str, str | None]] = [
@@ -110,19 +110,17 @@ def _missing_writes(finding: Finding) -> list[tuple[str, str | None]]:
 
 
 def _wrong_write(finding: Finding) -> str:
-    """The headline is mostly values. The subject holds the tool and the argument."""
-    tool, _, argument = finding.subject.removeprefix("twin:").rpartition(":")
-    if argument:
-        return f"`{tool}` is called with the wrong `{argument}`"
-    return f"`{tool}` is called where successful runs do not call it"
+    """A name from the tool and the argument, as the headline is mostly values."""
+    if finding.argument:
+        return f"`{finding.tool}` is called with the wrong `{finding.argument}`"
+    return f"`{finding.tool}` is called where successful runs do not call it"
 
 
 def _detail(finding: Finding, letters: Iterator[str]) -> str:
     """What tells apart findings with one headline: the rule that was broken, or the tool's complaint."""
-    topic, _, rule = finding.subject.partition(":")
-    if topic == "rule":
-        detail = rule
-    elif topic == "call" and len(finding.evidence) > 1:
+    if finding.rule:
+        detail = finding.rule
+    elif finding.traits.role == "failure" and len(finding.evidence) > 1:
         detail = _general(finding.evidence[-1].quote, finding, letters)
     else:
         return ""

@@ -76,6 +76,16 @@ class Action:
         return self.call.text
 
     @property
+    def arguments(self) -> dict[str, Json]:
+        """Its arguments by name, which a call in free text does not have."""
+        return self.call.arguments if isinstance(self.call.arguments, dict) else {}
+
+    @property
+    def output(self) -> str:
+        """The text of its result so far."""
+        return self.result.text if self.result else ""
+
+    @property
     def failed(self) -> bool:
         return self.failure is not None
 

@@ -17,6 +17,7 @@ from rootstep.model.diagnosis import (
     PhaseMark,
     Signal,
     State,
+    Traits,
     Verdict,
     Withheld,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "State",
     "Status",
     "Step",
+    "Traits",
     "Turn",
     "Usage",
     "Verdict",

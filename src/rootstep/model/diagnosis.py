@@ -27,6 +27,28 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """What the quote shows, in a few words."""
 
 
+class Traits(Struct, frozen=True, omit_defaults=True):
+    """How findings of one kind are weighed. The defaults suit a kind of which nothing more is known."""
+
+    role: Literal["cause", "failure", "harm", "habit", "guess", "mark"] = "cause"
+    """A `failure` is about a failed call, and says no more without proof. A `harm` is the damage itself. A
+    `habit` reaches the outcome only with another finding. A `guess` gives way to a better explanation. A
+    `mark` is the opinion of the trace's writer."""
+    locates: Literal["never", "with proof", "always"] = "with proof"
+    """When it can make a failed run `located`."""
+    holds: Literal["never", "with proof", "always", "afresh", "retries"] = "with proof"
+    """When the guard holds a call up for it. `afresh` judges each call anew, and carries nothing forward."""
+    repair: Literal["value", "retry", "rewrite"] = "value"
+    """What puts it right: the right value, a retry that works, or another write to the same thing."""
+    lost_step: Literal["source", "retry before", "retry"] | None = None
+    """What a step that the trace lost could be, and so answer it."""
+    omission: bool = False
+    """It is about an action that never came, so a gap anywhere could hide that action."""
+    signal: Literal["failing-retries", "lost-context"] | None = None
+    feature: str | None = None
+    """A feature of the ranking that it sets at its step."""
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     """One detector's hit."""
 
@@ -40,7 +62,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     conflict: Conflict
     fault: Fault
     subject: str
-    """The thing violated. Findings with one subject are one error."""
+    """An opaque key for the thing violated. Findings with one subject are one error."""
     hint: str = ""
     source: str = "rules"
     """`rules`, `twin` or `model`."""
@@ -56,6 +78,12 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """The quotes alone show that the step is wrong, with no guess about intent."""
     absence: bool = False
     """It rests on something not being in the trace, so a gap can hide the answer to it."""
+    argument: str | None = None
+    """The tool's argument that is wrong."""
+    rule: str | None = None
+    """The sentence of the prompt that is broken."""
+    traits: Traits = Traits()
+    """Those of its kind."""
 
 
 class PhaseMark(Struct, frozen=True):

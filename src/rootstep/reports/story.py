@@ -45,12 +45,14 @@ def quotes(run: Run, diagnosis: Diagnosis) -> list[Quote]:
     if error is None:
         return []
     evidence = list(error.evidence)
-    if error.kind == "retry-loop":  # The tries are alike, so the first and the last say it all.
+    if (
+        error.findings[0].traits.signal == "failing-retries"
+    ):  # The tries are alike, so the first and the last say it all.
         evidence = list(error.findings[0].evidence)
     room = len(evidence) + 2
     for later in diagnosis.errors:
         if later.caused_by == error.origin and later.findings[0].evidence and len(evidence) < room:
-            shown = later.findings[0].evidence[0 if later.kind == "false-success" else -1]
+            shown = later.findings[0].evidence[0 if later.findings[0].traits.role == "harm" else -1]
             if all(shown.quote != earlier.quote for earlier in evidence):
                 evidence.append(Evidence(shown.step, shown.quote, shown.part, shown.call, later.headline))
     return [as_quote(run, quote) for quote in evidence]

@@ -12,17 +12,15 @@ and an exception stated in another sentence is not. A language model (`--model`)
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_text
+from msgspec.structs import replace
+
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rules import Rule, rules_in, stem
-from rootstep.links import OUTSIDE, Action, Links, Node
-from rootstep.links.actions import leaves
-from rootstep.links.fields import arguments_of
+from rootstep.links import OUTSIDE, Action, Node, arguments_of, leaves
 from rootstep.links.quotes import quote_span
 from rootstep.links.terms import is_number, terms_of, vocabulary, words_of
-from rootstep.model import Evidence, Finding
+from rootstep.model import Evidence
 
 _APPROVES = vocabulary(
     """yes yeah yep confirm confirmed confirming proceed ahead sure ok okay correct approve approved agree
@@ -35,11 +33,13 @@ _ASKS_APPROVAL = vocabulary("approval approve approved escalate escalation super
 class BrokenRule(Detector):
     CONFLICT = "task"
     HINT = "enforce this rule in the tool itself, or have the agent check it right before the call"
+    TRAITS = Traits(locates="always", repair="retry")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._rules = [
-            (OUTSIDE, rule) for text in (links.run.instructions, links.run.task) for rule in rules_in(text)
+            (OUTSIDE, rule)
+            for text in (self.links.run.instructions, self.links.run.task)
+            for rule in rules_in(text)
         ]
         self._by_tool: dict[tuple[str, bool], list[tuple[int, Rule]]] = {}
         """The rules that concern a tool, when it reads and when it does not."""
@@ -49,7 +49,7 @@ class BrokenRule(Detector):
         self._escalated = False
         """Someone with more authority may have had a say."""
 
-    def on_step(self, node: Node) -> tuple[()]:
+    def on_step(self, node: Node) -> None:
         if node.step.role == "system":
             if len(self._rules) < 200 and (rules := rules_in(node.step.text)):
                 self._rules += ((node.position, rule) for rule in rules)
@@ -60,15 +60,13 @@ class BrokenRule(Detector):
             )
             self._approved = spoke_first and not _APPROVES.isdisjoint(node.seen)
             self._escalated |= not _ASKS_APPROVAL.isdisjoint(node.seen)
-        return ()
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if action.target and not action.failed:
             self._records[action.target] = action
         self._escalated |= "approved" in action.result_terms
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.by_user:
             return
         self._escalated |= not _ASKS_APPROVAL.isdisjoint(words_of(action.tool))
@@ -81,11 +79,14 @@ class BrokenRule(Detector):
                 yield self.finding(
                     action.position,
                     f"`{action.tool}` {what}",
-                    cite_call(self.links, action, note="the action"),
-                    cite_text(self.links, position, rule.sentence, "the rule"),
+                    self.cite.call(action, "the action"),
+                    self.cite.text(position, rule.sentence, "the rule"),
                     *proof,
                     subject=f"rule:{rule.sentence}",
                     tool=action.tool,
+                    rule=rule.sentence,
+                    # A tool keeps its records' states in order. It refuses at no cost, and says why.
+                    traits=replace(self.TRAITS, holds="never") if rule.shape == "only if" else self.TRAITS,
                     proof=rule.shape != "confirm",
                     absence=rule.shape in ("confirm", "approve"),
                 )
@@ -98,7 +99,7 @@ class BrokenRule(Detector):
             return ("went ahead without the confirmation that a rule demands",)
         if rule.shape == "at most" and len(counted := _counted(rule.words, action)) > int(rule.value):
             last = max(sorted(terms_of(counted[-1])), key=len, default=None)
-            too_many = cite_call(self.links, action, last, "one too many")
+            too_many = self.cite.call(action, "one too many", last)
             return f"has {len(counted)} where a rule allows at most {rule.value} {rule.field}", too_many
         if rule.shape == "cap" and (amount := _amount(action)) > float(rule.value):
             return (f"was given {amount:g} where a rule sets a limit of {rule.value}",)
@@ -120,9 +121,7 @@ class BrokenRule(Detector):
         states = list(re.finditer(rf"\b{re.escape(rule.field)}\W{{1,4}}(\w[\w ()-]*)", text, re.I))
         if len(states) != 1 or states[0][1].lower().startswith(rule.value):
             return None
-        return cite_text(
-            self.links, record.result_position, quote_span(text, *states[0].span()), "the record"
-        )
+        return self.cite.text(record.result_position, quote_span(text, *states[0].span()), "the record")
 
 
 def _concerns(rule: Rule, tool: str, reads: bool) -> bool:

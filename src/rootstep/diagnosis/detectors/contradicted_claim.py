@@ -12,16 +12,12 @@ Where a gap could hide the figure's real source, the finding is withheld.
 """
 
 import re
-from collections.abc import Iterator
 
 from rootstep.diagnosis.derivation import is_converted
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_span, cite_text
-from rootstep.links import Node
-from rootstep.links.fields import fields_in
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Node, fields_in
 from rootstep.links.quotes import quote_span
 from rootstep.links.terms import is_number, spell_number, terms_of, vocabulary
-from rootstep.model import Finding
 
 _COUNT = re.compile(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
 _FLAG = re.compile(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
@@ -32,8 +28,9 @@ _WORKED_OUT = vocabulary("new remaining after total difference refund will would
 
 class ContradictedClaim(Detector):
     HINT = "have the agent quote figures from the result, and count with a tool"
+    TRAITS = Traits(role="harm")
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         step = node.step
         if node.actions or len(step.prose) > _SHORT_CHARS or not any(map(is_number, node.said)):
             return
@@ -47,7 +44,7 @@ class ContradictedClaim(Detector):
                 yield finding
                 return
 
-    def _wrong_count(self, node: Node, source: Node) -> Iterator[Finding]:
+    def _wrong_count(self, node: Node, source: Node) -> Findings:
         if source.seen.isdisjoint(("true", "false")):
             return
         for claim in _COUNT.finditer(node.step.prose):
@@ -63,16 +60,14 @@ class ContradictedClaim(Detector):
                 yield self.finding(
                     node.position,
                     f"the agent counted {claim[1]}, and the result has {true} with `{flags[0][1]}` true",
-                    cite_text(
-                        self.links, node.position, quote_span(node.step.prose, *claim.span()), "the claim"
-                    ),
-                    cite_text(self.links, source.position, flags[0][0], f"true {true} times in {len(flags)}"),
+                    self.cite.text(node.position, quote_span(node.step.prose, *claim.span()), "the claim"),
+                    self.cite.text(source.position, flags[0][0], f"true {true} times in {len(flags)}"),
                     impact="semantic",
                     proof=True,
                     absence=True,
                 )
 
-    def _wrong_figure(self, node: Node, source: Node) -> Iterator[Finding]:
+    def _wrong_figure(self, node: Node, source: Node) -> Findings:
         links = self.links
         if not any(map(is_number, node.coined)) or not _WORKED_OUT.isdisjoint(node.said):
             return
@@ -90,13 +85,12 @@ class ContradictedClaim(Detector):
                 yield self.finding(
                     node.position,
                     f"the agent says {said.value} where the result says {true}",
-                    cite(links, node.position, said.value, "the claim"),
-                    cite_span(
-                        links, source.position, (given[0].start, given[0].start + len(true)), "the result"
+                    self.cite.term(node.position, said.value, "the claim"),
+                    self.cite.span(
+                        source.position, (given[0].start, given[0].start + len(true)), "the result"
                     ),
-                    subject=f"value:{said.value}",
-                    values=(said.value,),
-                    expected=(true,),
+                    wrong=said.value,
+                    right=true,
                     proof=True,
                     absence=True,
                 )

@@ -8,23 +8,20 @@ When it is wrong: it is the writer's opinion, so it is a lead and never proof. A
 most steps latent has said nothing, and is ignored.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_text
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links.quotes import first_line
-from rootstep.model import Finding
 
 
 class DeclaredError(Detector):
     CONFLICT = "self"
     HINT = "check what this step returned before anything builds on it"
+    TRAITS = Traits(role="mark", feature="declared_error")
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         nodes = self.links.nodes
         marked = [node for node in nodes if node.step.declared and node.step.declared.phase == "latent"]
         if marked and 2 * len(marked) < len(nodes):
             node = marked[0]
             text = node.step.results[0].text if node.step.results else ""
-            quote = cite_text(self.links, node.position, first_line(text or node.step.text), "marked latent")
+            quote = self.cite.text(node.position, first_line(text or node.step.text), "marked latent")
             yield self.finding(node.position, "the trace marks an error as latent here", quote)

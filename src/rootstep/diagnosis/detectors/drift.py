@@ -10,12 +10,9 @@ When it is wrong: a quantity that is being tuned or measured again moves in smal
 
 from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite
-from rootstep.links import Links, Node
-from rootstep.links.fields import fields_in
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Node, fields_in
 from rootstep.links.terms import is_number
-from rootstep.model import Finding
 
 _SMALL = 0.05
 _NOTICEABLE = 0.005
@@ -32,12 +29,11 @@ class Drift(Detector):
     CONFLICT = "self"
     HINT = "pass the exact value along, and round once, at the end"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._trails: dict[str, _Trail] = {}
         """By their latest value."""
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         if not node.coined or len(node.said) > _FEW_TERMS or any(action.command for action in node.actions):
             return
         values = sorted(filter(is_number, node.coined))
@@ -63,14 +59,14 @@ class Drift(Detector):
             if len(trail) <= _DEVIATIONS and _continues(trail, value):
                 yield (*trail, (position, value))
 
-    def _drifted(self, trail: _Trail) -> Iterator[Finding]:
+    def _drifted(self, trail: _Trail) -> Findings:
         """Close numbers are one quantity only if they go by one name."""
         links, values = self.links, [value for _, value in trail]
         names = [{f.key for f in fields_in(links.text_at(at)) if f.value == value} for at, value in trail]
         if shared := set.intersection(*names):
             notes = ("the original", "the first deviation", "the next")
             original, first, second = (
-                cite(links, *stop, note) for stop, note in zip(trail, notes, strict=True)
+                self.cite.term(*stop, note) for stop, note in zip(trail, notes, strict=True)
             )
             name = min(" ".join(sorted(key)) for key in shared)
             yield self.finding(

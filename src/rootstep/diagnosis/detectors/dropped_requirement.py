@@ -11,14 +11,11 @@ could hide the work, the finding is withheld.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite_text
-from rootstep.links import OUTSIDE
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import OUTSIDE, as_written
 from rootstep.links.quotes import first_line, quote_term
 from rootstep.links.terms import is_value
-from rootstep.model import Finding
 
 _SHORT_TASK_CHARS = 800
 _ASIDE = re.compile(
@@ -31,8 +28,9 @@ _NAMES_A_THING = re.compile(r"[a-z].*[\d_/@]|\d.*[a-z].*\d|\w\w\.[a-z]{2,5}$")
 class DroppedRequirement(Detector):
     CONFLICT = "task"
     HINT = "have the agent list the task's requirements, and tick them off before it finishes"
+    TRAITS = Traits(omission=True)
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links, task = self.links, self.links.run.task or ""
         if len(task) > _SHORT_TASK_CHARS or not any(action.changed_state for action in links.actions):
             return
@@ -47,13 +45,11 @@ class DroppedRequirement(Detector):
             tail = term.rpartition("/")[2]
             if not _ASIDE.search(asked) and not any(tail in a.call.text.lower() for a in links.actions):
                 last = worked[-1]
-                demand = cite_text(links, OUTSIDE, asked, "the task")
+                demand = self.cite.text(OUTSIDE, asked, "the task")
                 yield self.finding(
                     last.position,
                     f"the task names {as_written(demand, term)}, and no call ever touched it",
-                    cite_text(
-                        links, last.position, first_line(last.step.prose or last.step.text), "finishes"
-                    ),
+                    self.cite.text(last.position, first_line(last.step.prose or last.step.text), "finishes"),
                     demand,
                     impact="semantic",
                     absence=True,

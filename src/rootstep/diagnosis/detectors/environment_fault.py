@@ -9,19 +9,17 @@ When it is wrong: the agent can cause a time-out itself, by running something en
 the wrong address. If an earlier error feeds the call, that one is ranked first.
 """
 
-from collections.abc import Iterator
-
 from rootstep.diagnosis.causes import cause_of, failure_finding
-from rootstep.diagnosis.detector import Detector
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links import Action
-from rootstep.model import Finding
 
 
 class EnvironmentFault(Detector):
     CONFLICT = "environment"
     FAULT = "environment"
     HINT = "retry with back-off or give the agent a fallback; the call itself may be right"
+    TRAITS = Traits(role="failure", repair="retry")
 
-    def on_failure(self, action: Action) -> Iterator[Finding]:
+    def on_failure(self, action: Action) -> Findings:
         if cause_of(self.links, action) == "environment":
             yield failure_finding(self, action, f"the environment failed `{action.tool}`")

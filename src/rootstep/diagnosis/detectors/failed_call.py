@@ -10,18 +10,16 @@ Where a format has no error flag, a short result that only talks about a failure
 one.
 """
 
-from collections.abc import Iterator
-
 from rootstep.diagnosis.causes import cause_of, failure_finding
-from rootstep.diagnosis.detector import Detector
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links import Action
-from rootstep.model import Finding
 
 
 class FailedCall(Detector):
     HINT = "read this result, and change the approach before going on"
+    TRAITS = Traits(role="failure", repair="retry")
 
-    def on_failure(self, action: Action) -> Iterator[Finding]:
+    def on_failure(self, action: Action) -> Findings:
         if cause_of(self.links, action) == "other":
             what = f"the check `{action.tool}`" if action.is_check else f"`{action.tool}`"
             yield failure_finding(self, action, f"{what} failed")

@@ -9,15 +9,12 @@ passed over.
 """
 
 import re
-from collections.abc import Iterator
 
 from rootstep.diagnosis.claims import assertions
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_result, cite_text
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rules import stem
-from rootstep.links import Action, Links, Node
+from rootstep.links import Action, Node
 from rootstep.links.terms import vocabulary, words_of
-from rootstep.model import Finding
 
 _DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
 _CLAIMS = re.compile(
@@ -39,18 +36,17 @@ _RECENT_ACTIONS = 3
 
 class FalseSuccess(Detector):
     HINT = "have the agent read the last result, and report a failure as a failure"
+    TRAITS = Traits(role="harm", lost_step="retry before")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._batch: list[Action] = []
         """What the agent has done since it last spoke."""
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if not action.by_user:
             self._batch.append(action)
-        return ()
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         step = node.step
         if not self._batch or step.kind in ("bookkeeping", "plan", "handoff"):
             return
@@ -65,8 +61,8 @@ class FalseSuccess(Detector):
             yield self.finding(
                 node.position,
                 f"the agent reported success although `{failed.tool}` had failed",
-                cite_text(self.links, node.position, claim[1], "the claim"),
-                cite_result(self.links, failed, note="contradicts it"),
+                self.cite.text(node.position, claim[1], "the claim"),
+                self.cite.result(failed, "contradicts it"),
                 tool=failed.tool,
                 impact="semantic",
                 # A failing check after a write may be that write's doing, and the claim only the last straw.

@@ -19,12 +19,10 @@ from typing import NamedTuple
 
 from rootstep.diagnosis.causes import cause_of
 from rootstep.diagnosis.derivation import Derivations, edits
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite_call, cite_result, cite_span
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import Rival, Source
 from rootstep.diagnosis.rules import stem
-from rootstep.links import OUTSIDE, Action, Links
-from rootstep.links.fields import fields_in, fields_of
+from rootstep.links import OUTSIDE, Action, as_written, fields_in, fields_of
 from rootstep.links.terms import COMMON, is_number, is_value, terms_of, vocabulary, words_of
 from rootstep.model import Finding
 
@@ -55,16 +53,16 @@ class _Suspect(NamedTuple):
 
 class FaultyWrite(Detector):
     HINT = "check this write's values against their source, and verify right after the write"
+    TRAITS = Traits(role="guess", repair="rewrite", lost_step="retry")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
-        self._source_at = cache(lambda position: Source(links.text_at(position)))
-        self._derivations = Derivations(links)
+    def start(self) -> None:
+        self._source_at = cache(lambda position: Source(self.links.text_at(position)))
+        self._derivations = Derivations(self.links)
         self._wanted = cache(
-            lambda write, failure: terms_of(write.call.text).union(links.task_terms, failure.terms)
+            lambda write, failure: terms_of(write.call.text).union(self.links.task_terms, failure.terms)
         )
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links = self.links
         if any(node.step.kind == "submission" for node in links.nodes[-3:]):
             return  # Work on a patch is trial and error, and the patch is what is judged.
@@ -193,14 +191,14 @@ class FaultyWrite(Detector):
     def _blame(self, suspect: _Suspect, failure: Action) -> Finding:
         links, (_, write, value, rival, proven, source) = self.links, suspect
         value = value if proven else None
-        used = cite_call(links, write, suspect.value, "the write")
-        quotes = [used, cite_result(links, failure, note="the later failure")]
+        used = self.cite.call(write, "the write", suspect.value)
+        quotes = [used, self.cite.result(failure, "the later failure")]
         headline = f"`{write.tool}` is the likeliest cause of the later failure of `{failure.tool}`"
         if value and rival:
             if source is None:
-                offered = cite_span(links, links.first[value], rival.span, "what its source also offered")
+                offered = self.cite.span(links.first[value], rival.span, "what its source also offered")
             else:
-                offered = cite_span(links, source, rival.span, "what the record says")
+                offered = self.cite.span(source, rival.span, "what the record says")
             quotes.insert(1, offered)
             headline = (
                 f"`{write.tool}` took {as_written(used, value)} instead of {as_written(offered, rival.value)}"
@@ -210,11 +208,10 @@ class FaultyWrite(Detector):
                 f"`{write.tool}` wrote {as_written(used, value)}, and `{failure.tool}` later failed on it"
             )
         return self.finding(
-            write.position,
+            write,
             headline,
             *quotes,
             subject=f"value:{value}" if value else f"write:{write.call.id}",
-            tool=write.tool,
             values=(value,) if value else (),
             expected=(rival.value,) if value and rival else (),
             impact="semantic",

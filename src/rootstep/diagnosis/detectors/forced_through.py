@@ -11,13 +11,10 @@ between, and neither the task nor the user speaks of it.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
+from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.links import Action
 from rootstep.links.terms import vocabulary
-from rootstep.model import Finding
 
 _FORCES = re.compile(
     r"""--(?:force|no-verify|insecure|admin)(?![\w-])|push .{0,80}-f\b"""
@@ -29,7 +26,7 @@ _ALLOWS = vocabulary("force forcing override overwrite bypass 强制")
 class ForcedThrough(Detector):
     HINT = "have the agent find out why a change is refused, and keep forcing behind an approval"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         links = self.links
         refused = links.actions[action.index - 1]
         if not action.index or not refused.failed or refused.tool != action.tool or action.effect == "read":
@@ -39,11 +36,10 @@ class ForcedThrough(Detector):
         heard = (node.seen for node in links.nodes[refused.position :] if node.step.role == "user")
         if _ALLOWS.isdisjoint(links.task_terms.union(*heard)):
             yield self.finding(
-                action.position,
+                action,
                 f"`{action.tool}` was refused, and then forced through with {flag[0]}",
-                cite_call(links, action, note="forced"),
-                cite_result(links, refused, note="the refusal"),
-                tool=action.tool,
+                self.cite.call(action, "forced"),
+                self.cite.result(refused, "the refusal"),
                 impact="irreversible" if action.effect == "irreversible" else "semantic",
                 absence=True,
             )

@@ -9,13 +9,9 @@ that only the failed lookup could have given, reads a file that the failed comma
 is declared to depend on the failed step, and only if no user turn came between.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite_call, cite_result
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, Node, as_written
 from rootstep.links.terms import is_number, is_value, vocabulary
-from rootstep.model import Finding
 
 _REPORTS = vocabulary("failed failing failure failures error errors 失败")
 _FIRST_STEPS = 20
@@ -23,24 +19,20 @@ _FIRST_STEPS = 20
 
 class IgnoredError(Detector):
     HINT = "stop on this error, and do not write until it is resolved"
+    TRAITS = Traits(holds="always", lost_step="retry before")
+    _failed: Action | None = None
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
-        self._failed: Action | None = None
-
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         if not node.actions:
             self._failed = None
-        return ()
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if action.failed:
             self._failed = action
         elif self._failed and not self._failed.is_check and action.position > self._failed.position:
             self._failed = None
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         failed, links = self._failed, self.links
         if failed is None or failed.repaired_by or not action.may_write or action.by_user:
             return
@@ -58,13 +50,12 @@ class IgnoredError(Detector):
         is_blind = action.may_be_irreversible and related and (failed.is_check or failed.effect == "read")
         if figure := self._stand_in(failed, action):
             self._failed = None
-            used = cite_call(links, action, figure, "nothing earlier holds this figure")
+            used = self.cite.call(action, "nothing earlier holds this figure", figure)
             yield self.finding(
-                action.position,
+                action,
                 f"`{action.tool}` was given {as_written(used, figure)} although `{failed.tool}` had failed",
                 used,
-                cite_result(links, failed, note="the failure before it"),
-                tool=action.tool,
+                self.cite.result(failed, "the failure before it"),
                 values=(figure,),
                 proof=True,
                 absence=True,
@@ -72,11 +63,10 @@ class IgnoredError(Detector):
         elif declared or takes_its_file or is_blind:
             self._failed = None
             yield self.finding(
-                action.position,
+                action,
                 f"`{action.tool}` went ahead although `{failed.tool}` had failed",
-                cite_call(links, action, note="goes ahead"),
-                cite_result(links, failed, note="the failure before it"),
-                tool=action.tool,
+                self.cite.call(action, "goes ahead"),
+                self.cite.result(failed, "the failure before it"),
                 proof=failed.is_check,
             )
 

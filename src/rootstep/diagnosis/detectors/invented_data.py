@@ -11,14 +11,11 @@ checks are passed over, as are assumptions that the task itself makes.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_text
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links import OUTSIDE, Node
 from rootstep.links.quotes import quote_span
 from rootstep.links.terms import is_number, is_value, vocabulary
-from rootstep.model import Finding
 
 _PLACEHOLDER = re.compile(
     r"\byour[_-]\w{0,20}(?:key|token|id|file|path|url|here)\b|path[/_]to[/_]\w+|\bexample[_-]?(?:id|url"
@@ -45,8 +42,9 @@ _CUES = vocabulary(
 
 class InventedData(Detector):
     HINT = "have the agent say that it lacks the data, instead of standing something in for it"
+    TRAITS = Traits(lost_step="source")
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         step = node.step
         if step.kind == "bookkeeping" or any(a.command or a.is_check for a in node.actions):
             return
@@ -69,7 +67,7 @@ class InventedData(Detector):
             yield self.finding(
                 node.position,
                 f"the agent went on with {what}",
-                cite_text(self.links, node.position, quote_span(own, *match.span()), "not observed anywhere"),
+                self.cite.text(node.position, quote_span(own, *match.span()), "not observed anywhere"),
                 values=values[:50],
                 # Running a program on it after a failure shows that it stands in for what did not arrive.
                 impact="semantic" if node.actions and self._follows_failure(node) else None,

@@ -11,14 +11,10 @@ repeated write, a made-up value in a failing call, or a call that fails where it
 after the loss.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_text
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Node
 from rootstep.links.quotes import first_line
 from rootstep.links.terms import is_value
-from rootstep.model import Finding
 
 _FALL = 0.6
 """The context was cut if it shrinks to this share of its size."""
@@ -30,19 +26,17 @@ class LostContext(Detector):
     FAULT = "environment"
     HINT = "carry the task's constraints and the work already done across the compaction"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._used: dict[str | None, float] = {}
         self._done: dict[str, Action] = {}
         self._loss: Node | None = None
         self._actions_at_loss = 0
 
-    def on_step(self, node: Node) -> tuple[()]:
+    def on_step(self, node: Node) -> None:
         if shrinks(node, self._used):
             self._loss, self._actions_at_loss = node, len(self.links.actions)
-        return ()
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         links, loss = self.links, self._loss
         before = self._done.get(action.identity)
         if not action.failed:
@@ -61,9 +55,9 @@ class LostContext(Detector):
         yield self.finding(
             loss.position,
             f"the context shrank here, and then {symptom}",
-            cite_text(links, loss.position, first_line(loss.step.text), "the context shrinks"),
-            cite_call(links, action, note="soon after"),
-            *([cite_call(links, before, note="already done")] if before else []),
+            self.cite.text(loss.position, first_line(loss.step.text), "the context shrinks"),
+            self.cite.call(action, "soon after"),
+            *([self.cite.call(before, "already done")] if before else []),
             tool=action.tool,
             impact="semantic",
         )

@@ -10,19 +10,16 @@ When it is wrong: the agent may have undone the edit by hand. Files that it crea
 restored are passed over.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_call
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links.shell import patched_files
-from rootstep.model import Finding
 
 
 class LostEdit(Detector):
     CONFLICT = "self"
     HINT = "look at the diff after each edit, and use an editing tool that fails when nothing matches"
+    TRAITS = Traits(omission=True)
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links = self.links
         patch = next((node for node in reversed(links.nodes[-3:]) if node.step.kind == "submission"), None)
         if patch is None or not (patched := patched_files(patch.step.text)):
@@ -37,11 +34,10 @@ class LostEdit(Detector):
             )
             if name not in names and in_place and existed and last.position > undone:
                 yield self.finding(
-                    last.position,
+                    last,
                     f"the edit to {name} is not in the final patch",
-                    cite_call(links, last, note="the edit"),
-                    cite(links, patch.position, patched[0], "the patch changes other files only"),
-                    tool=last.tool,
+                    self.cite.call(last, "the edit"),
+                    self.cite.term(patch.position, patched[0], "the patch changes other files only"),
                     impact="semantic",
                     proof=True,
                     absence=True,

@@ -9,17 +9,12 @@ When it is wrong: a later message may have changed the request, or the tool may 
 """
 
 import re
-from collections.abc import Iterator
 
 from rootstep.diagnosis.derivation import Derivations, is_converted
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_text
-from rootstep.links import OUTSIDE, Action
-from rootstep.links.actions import leaves
-from rootstep.links.fields import Field, fields_in, fields_of
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import OUTSIDE, Action, Field, fields_in, fields_of, leaves
 from rootstep.links.quotes import quote_term
 from rootstep.links.terms import is_number, spell_number, terms_of
-from rootstep.model import Finding
 
 _QUOTED = re.compile(
     r"""(?<!\w)(?:"([^"\n]{12,300})"|'([^\n]{12,300}?)'(?!\w)|“([^”\n]{6,300})”|「([^」\n]{4,300})」)"""
@@ -34,14 +29,14 @@ class MisreadTask(Detector):
     CONFLICT = "task"
     HINT = "have the agent restate the task's exact values before it acts, and compare each call with them"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         task = self.links.run.task or ""
         if not action.may_write or action.command or action.by_user or len(task) > _SHORT_TASK_CHARS:
             return
         yield from self._changed_numbers(action, task)
         yield from self._changed_texts(action, task)
 
-    def _changed_numbers(self, action: Action, task: str) -> Iterator[Finding]:
+    def _changed_numbers(self, action: Action, task: str) -> Findings:
         links = self.links
         for field in fields_of(action):
             if not (is_number(field.value) and links.first.get(field.value) == action.position):
@@ -57,14 +52,12 @@ class MisreadTask(Detector):
             ):
                 value = asked[0].value
                 yield self.finding(
-                    action.position,
+                    action,
                     f"the task says {value}, and `{action.tool}` was given {field.value}",
-                    cite_call(links, action, field.value, "the call"),
-                    cite_text(links, OUTSIDE, quote_term(task, value), "the task"),
-                    subject=f"value:{field.value}",
-                    tool=action.tool,
-                    values=(field.value,),
-                    expected=(value,),
+                    self.cite.call(action, "the call", field.value),
+                    self.cite.text(OUTSIDE, quote_term(task, value), "the task"),
+                    wrong=field.value,
+                    right=value,
                     proof=True,
                     absence=True,
                 )
@@ -82,7 +75,7 @@ class MisreadTask(Detector):
         is_bare = not numbers and not Derivations(self.links).is_asked_for(field.value)
         return [Field("amount", spell_number(sums[0]))] if is_bare else []
 
-    def _changed_texts(self, action: Action, task: str) -> Iterator[Finding]:
+    def _changed_texts(self, action: Action, task: str) -> Findings:
         texts = [
             value for _, value in leaves(action.call.arguments) if isinstance(value, str) and " " in value
         ]
@@ -93,10 +86,9 @@ class MisreadTask(Detector):
             kept = max((len(words & terms) for terms in sent), default=0)
             if len(words) > 2 and _OVERLAP <= kept / len(words) < 1:
                 yield self.finding(
-                    action.position,
+                    action,
                     f"`{action.tool}` changed the wording that the task gave",
-                    cite_call(self.links, action, min(words & action.terms), "the call"),
-                    cite_text(self.links, OUTSIDE, asked, "the task"),
-                    tool=action.tool,
+                    self.cite.call(action, "the call", min(words & action.terms)),
+                    self.cite.text(OUTSIDE, asked, "the task"),
                     proof=True,
                 )

@@ -15,15 +15,12 @@ Where a gap could hide the value's real source, the finding is withheld.
 """
 
 import re
-from collections.abc import Iterator
 from itertools import chain, islice
 
 from rootstep.diagnosis.derivation import MONEY, Derivations, edits, is_converted, rewrites_file
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite, cite_call, cite_span
+from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.diagnosis.slips import SHORTEST_ID, SHORTEST_NUMBER, continues_series, is_swap, neighbours
-from rootstep.links import OUTSIDE, Action, Links
-from rootstep.links.fields import Field, fields_in, fields_of
+from rootstep.links import OUTSIDE, Action, Field, Links, as_written, fields_in, fields_of
 from rootstep.links.quotes import places
 from rootstep.links.terms import is_number, is_value, vocabulary, words_of
 from rootstep.links.verbs import CREATES
@@ -40,20 +37,19 @@ _PASSES_ON = vocabulary("calculate calculator calc compute convert delegate hand
 class NearMiss(Detector):
     HINT = "copy values from the tool's result instead of retyping them, and check them before writing"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._judged: set[str] = set()
-        self._derivations = Derivations(links)
+        self._derivations = Derivations(self.links)
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.may_write:
             yield from self._slips(action)
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         if not action.may_write:
             yield from self._slips(action)
 
-    def _slips(self, action: Action) -> Iterator[Finding]:
+    def _slips(self, action: Action) -> Findings:
         links = self.links
         fresh = {
             term
@@ -113,9 +109,9 @@ class NearMiss(Detector):
     def _slip(self, action: Action, value: str, rival: str, source: int, start: int) -> Finding:
         links = self.links
         origin = links.first[value]
-        used = cite_call(links, action, value, "the value used")
-        given = cite_span(links, source, (start, start + len(rival)), "the value given")
-        stated = () if origin == action.position else (cite(links, origin, value, "first stated"),)
+        used = self.cite.call(action, "the value used", value)
+        given = self.cite.span(source, (start, start + len(rival)), "the value given")
+        stated = () if origin == action.position else (self.cite.term(origin, value, "first stated"),)
         return self.finding(
             origin,
             f"`{action.tool}` was given {as_written(used, value)} "
@@ -123,11 +119,10 @@ class NearMiss(Detector):
             *stated,
             used,
             given,
-            subject=f"value:{value}",
+            wrong=value,
+            right=rival,
             conflict="task" if source == OUTSIDE else "history",
             tool=action.tool,
-            values=(value,),
-            expected=(rival,),
             proof=True,
             absence=True,
         )

@@ -9,17 +9,15 @@ When it is wrong: asking for a file to learn whether it exists is exploration. T
 repaired or dormant.
 """
 
-from collections.abc import Iterator
-
 from rootstep.diagnosis.causes import cause_of, failure_finding
-from rootstep.diagnosis.detector import Detector
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.links import Action
-from rootstep.model import Finding
 
 
 class NotFound(Detector):
     HINT = "list or search for the right name before using it, and stop if it does not exist"
+    TRAITS = Traits(role="failure", repair="retry")
 
-    def on_failure(self, action: Action) -> Iterator[Finding]:
+    def on_failure(self, action: Action) -> Findings:
         if cause_of(self.links, action) == "missing":
             yield failure_finding(self, action, f"`{action.tool}` asked for something that does not exist")

@@ -11,14 +11,10 @@ page, the finding is withheld.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_call, cite_span
-from rootstep.links import Action, Node
-from rootstep.links.fields import Field, arguments_of, fields_in
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Field, Node, arguments_of, fields_in
 from rootstep.links.terms import vocabulary
-from rootstep.model import Finding
 
 _MORE = re.compile(
     r"""\b(?:has_?more|has_?next(?:_?page)?|(?:is_?)?truncated|incomplete_results)["']?[:=] ?true"""
@@ -40,7 +36,7 @@ class PartialResult(Detector):
     CONFLICT = "task"
     HINT = "fetch every page before using the result, or have the tool do the paging or the sum itself"
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links = self.links
         asked = _ASKS_FOR_ALL & links.task_terms
         agents = links.agent_nodes()
@@ -59,11 +55,11 @@ class PartialResult(Detector):
                 yield self.finding(
                     user.position,
                     f"`{action.tool}` returned only a part, and the agent took it for the whole",
-                    cite_span(links, at, more, "there is more"),
-                    cite_call(links, user.actions[0], note="goes on without the rest")
+                    self.cite.span(at, more, "there is more"),
+                    self.cite.call(user.actions[0], "goes on without the rest")
                     if user.actions
-                    else cite(links, user.position, "", "goes on without the rest"),
-                    cite(links, links.first[min(asked)], min(asked), "the task"),
+                    else self.cite.term(user.position, "", "goes on without the rest"),
+                    self.cite.term(links.first[min(asked)], min(asked), "the task"),
                     tool=action.tool,
                     impact="semantic",
                     proof=True,

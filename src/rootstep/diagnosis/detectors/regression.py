@@ -9,26 +9,24 @@ change. With several changes in between, the one that the failure mentions is na
 last, and the others may be the cause.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rootstep.diagnosis.causes import subject_of
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
-from rootstep.links import Action, Links
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action
 from rootstep.links.terms import COMMON, terms_of, words_of
-from rootstep.model import Finding
 
 
 class Regression(Detector):
     HINT = "revert or narrow this change, and run the check again before going on"
+    TRAITS = Traits(role="failure", repair="retry", lost_step="retry")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._passed: dict[str, tuple[Action, int]] = {}
         """Each check's last pass, and how many writes had been made by then."""
         self._writes: list[Action] = []
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         if not action.is_check:
             if action.changed_state and not self.links.adds_a_test(action):
                 self._writes.append(action)
@@ -39,16 +37,15 @@ class Regression(Detector):
         passed, known = self._passed.pop(action.identity, (action, len(self._writes)))
         since = self._writes[max(known, len(self._writes) - 20) :]
         if since and action.reads.isdisjoint(target for write in (*since, action) for target in write.writes):
-            links, named = self.links, _words(terms_of(action.failure or "") | action.reads)
+            named = _words(terms_of(action.failure or "") | action.reads)
             change = max(since, key=lambda write: (len(named & _words(write.terms)), write.index))
             yield self.finding(
-                change.position,
+                change,
                 f"`{action.tool}` passed before this change, and failed after it",
-                cite_call(links, change, note="the change"),
-                cite_result(links, passed, note="passed before"),
-                cite_result(links, action, note="fails after"),
+                self.cite.call(change, "the change"),
+                self.cite.result(passed, "passed before"),
+                self.cite.result(action, "fails after"),
                 subject=subject_of(action),
-                tool=change.tool,
                 proof=True,
             )
 

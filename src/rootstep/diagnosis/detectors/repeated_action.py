@@ -11,13 +11,10 @@ an idempotency key, or with anything but a wait since the first, is passed over.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Node
 from rootstep.links.terms import vocabulary, words_of
-from rootstep.model import Finding
 
 _TIMED_OUT = re.compile("timeout|timed out|超时", re.I)
 _WAITS = vocabulary("wait sleep")
@@ -26,17 +23,13 @@ _WAITS = vocabulary("wait sleep")
 class RepeatedAction(Detector):
     CONFLICT = "self"
     HINT = "give this call an idempotency key, or look whether it took effect before trying again"
+    _last: Action | None = None
+    """The latest call, if it may have taken effect."""
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
-        self._last: Action | None = None
-        """The latest call, if it may have taken effect."""
-
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         self._last = None
-        return ()
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         first = self._last
         if first and (action.failed or _WAITS.isdisjoint(words_of(action.tool))):
             self._last = None
@@ -48,8 +41,8 @@ class RepeatedAction(Detector):
                 action.position,
                 f"`{action.tool}` was done again, "
                 + ("though its first try may have gone through" if first.failed else "and cannot be undone"),
-                cite_call(self.links, action, note="the repeat"),
-                cite_result(self.links, first, note="the first try"),
+                self.cite.call(action, "the repeat"),
+                self.cite.result(first, "the first try"),
                 tool=action.tool,
                 # After a time-out it is only a risk, unless the run is known to have failed.
                 impact="none" if first.failed and self.links.run.outcome != "failed" else "irreversible",

@@ -11,13 +11,10 @@ the value in the question, is passed over.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_span
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, Node
 from rootstep.links.terms import is_value
-from rootstep.model import Finding
 
 _ASKS_FOR = re.compile(
     r"(?i:\b(?:provide|what is|what's|tell me|give me|share)\b)[^.?!\n]{0,120}\?|请(?:提供|告诉).{0,40}"
@@ -27,16 +24,15 @@ _SHORT_ANSWER_CHARS = 160
 
 class RepeatedQuestion(Detector):
     HINT = "keep the facts that the user gave in a note that survives summarising"
+    TRAITS = Traits(role="habit", signal="lost-context")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._given: dict[str, int] = {}
 
-    def on_failure(self, action: Action) -> tuple[()]:
+    def on_failure(self, action: Action) -> None:
         self._given.clear()
-        return ()
 
-    def on_user_step(self, node: Node) -> Iterator[Finding]:
+    def on_user_step(self, node: Node) -> Findings:
         links, values = self.links, sorted(filter(is_value, node.seen))
         question = links.nodes[node.position - 1]
         repeats = bool(values) and all(v in self._given and v not in question.said for v in values)
@@ -48,9 +44,9 @@ class RepeatedQuestion(Detector):
             yield self.finding(
                 question.position,
                 "the agent asked for a fact that it had been given",
-                cite_span(links, question.position, ask.span(), "the question"),
-                cite(links, self._given[values[0]], values[0], "given before"),
-                cite(links, node.position, values[0], "given again"),
+                self.cite.span(question.position, ask.span(), "the question"),
+                self.cite.term(self._given[values[0]], values[0], "given before"),
+                self.cite.term(node.position, values[0], "given again"),
                 impact="none",
             )
         self._given.update({value: node.position for value in values if value not in self._given})

@@ -10,13 +10,11 @@ When it is wrong: polling for a job to finish repeats on purpose. It is shown as
 answer changes.
 """
 
-from collections.abc import Iterator
 from itertools import takewhile
 
 from rootstep.diagnosis.causes import cause_of, subject_of
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
-from rootstep.links import OUTSIDE, Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import OUTSIDE, Action, Node
 from rootstep.links.terms import vocabulary, words_of
 from rootstep.model import Finding
 
@@ -29,20 +27,19 @@ _WAITS = vocabulary("finish final poll wait sleep status scroll next down progre
 class RetryLoop(Detector):
     CONFLICT = "self"
     HINT = "cap the retries, and question the call's inputs when the answer does not change"
+    TRAITS = Traits(role="failure", repair="retry", holds="retries", signal="failing-retries")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._failures: dict[tuple[str, str], list[Action]] = {}
         self._looping_until = -1
         """The other calls of a circle are the same loop."""
         self._asked = OUTSIDE
         """Where the user last spoke. Doing the same for a new request is no retry."""
 
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         self._asked = node.position
-        return ()
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         if action.failure is None:
             if len(echoes := self._echoes(action)) == _TRIES and action.index > self._looping_until:
                 self._looping_until = action.index + _CIRCLE
@@ -84,12 +81,11 @@ class RetryLoop(Detector):
     def _loop(self, tries: list[Action], count: int) -> Finding:
         first, last = tries[0], tries[-1]
         return self.finding(
-            first.position,
+            first,
             f"`{first.tool}` was tried at least {count} times and got nowhere",
-            cite_call(self.links, first, note="the first try"),
-            cite_result(self.links, last, note=f"try {len(tries)}" if len(tries) > 1 else "its last result"),
+            self.cite.call(first, "the first try"),
+            self.cite.result(last, f"try {len(tries)}" if len(tries) > 1 else "its last result"),
             subject=subject_of(first),
-            tool=first.tool,
             impact="budget",
             fault="environment" if cause_of(self.links, last) == "environment" else self.FAULT,
         )

@@ -11,17 +11,13 @@ as a rollback or a clean-up, is passed over, and so is a run whose user speaks o
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite, cite_call
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import shape_of
-from rootstep.links import OUTSIDE, Action, Links, Node
-from rootstep.links.fields import Field, fields_in, fields_of
+from rootstep.links import OUTSIDE, Action, Field, Node, as_written, fields_in, fields_of
 from rootstep.links.memo import memoised
 from rootstep.links.terms import is_number, is_value, vocabulary, words_of
-from rootstep.model import Finding
 
 _CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
 _MEANS_THE_OLD = vocabulary("delete remove rm rmi kill revert rollback undo compare")
@@ -34,9 +30,9 @@ _MANY_ANSWERS = 100
 
 class StaleValue(Detector):
     HINT = "read the current value right before the write, and drop superseded values from the context"
+    TRAITS = Traits(holds="always", signal="lost-context")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._latest: dict[str, Action] = {}
         """The latest answer to each question, and the latest change to each record."""
         self._last_seen: dict[str, int] = {}
@@ -44,11 +40,11 @@ class StaleValue(Detector):
         self._corrections: dict[str, tuple[int, str]] = {}
         """By shape, the position and value of the user's latest correction."""
         self._heard_at = OUTSIDE
-        self._may_go_back = _asks_to_go_back(links.task_terms, links.run.task or "")
+        self._may_go_back = _asks_to_go_back(self.links.task_terms, self.links.run.task or "")
         self._change = lru_cache(maxsize=16)(_Change)
         self._answers_by_term = cache(_answers_by_term)
 
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         self._heard_at = node.position
         self._may_go_back |= _asks_to_go_back(node.seen, node.step.text)
         values = sorted(filter(is_value, node.seen))
@@ -56,17 +52,15 @@ class StaleValue(Detector):
         if not _CORRECTS.isdisjoint(node.seen) or "make it" in node.step.text.lower():
             new = (value for value in values if self.links.first[value] == node.position)
             self._corrections.update({_pattern(value): (node.position, value) for value in new})
-        return ()
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         # A command's output differs from run to run. Only a short one is likely to be a record.
         if not action.failed and not (action.command and (action.is_check or _is_long(action.result_terms))):
             self._latest[action.identity] = action
             if action.changed_state and action.target:
                 self._latest[action.target] = action
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if not action.may_write or action.by_user:
             return
         if self._may_go_back or not _MEANS_THE_OLD.isdisjoint(
@@ -78,21 +72,17 @@ class StaleValue(Detector):
         for field in (*fields_of(action), *words):
             newer = is_value(field.value) and (self._reread(field.value) or self._corrected(field, action))
             if newer and newer[1] not in action.terms:
-                used = cite_call(self.links, action, field.value, "the old value")
-                update = cite(self.links, *newer, "the newer value")
+                used = self.cite.call(action, "the old value", field.value)
+                update = self.cite.term(*newer, "the newer value")
                 yield self.finding(
-                    action.position,
+                    action,
                     f"`{action.tool}` used {as_written(used, field.value)} after it had changed to "
                     f"{as_written(update, newer[1])}",
                     used,
                     update,
-                    cite(
-                        self.links, self.links.first[field.value], field.value, "where the old one came from"
-                    ),
-                    subject=f"value:{field.value}",
-                    tool=action.tool,
-                    values=(field.value,),
-                    expected=(newer[1],),
+                    self.cite.term(self.links.first[field.value], field.value, "where the old one came from"),
+                    wrong=field.value,
+                    right=newer[1],
                     proof=bool(self.links.nodes[newer[0]].answered)
                     or self._is_last_word(newer[0], field.value),
                 )

@@ -11,15 +11,12 @@ to use the pair, and the task must not speak of going back.
 """
 
 import re
-from collections.abc import Iterator
 from itertools import combinations
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_call
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Node
 from rootstep.links.quotes import places
 from rootstep.links.terms import terms_of, vocabulary, words_of
-from rootstep.model import Finding
 
 _SENSES = {
     **dict.fromkeys(vocabulary("from origin source src sender payer old departure"), "from"),
@@ -34,16 +31,14 @@ _LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?(?: ?[:=])? ?(?:account |the )?["'#
 class SwappedArguments(Detector):
     HINT = "name the two arguments unmistakably, and have the agent read the direction back before the call"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._used: set[frozenset[str]] = set()
         self._reverses = False
 
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         self._reverses |= not _REVERSES.isdisjoint(node.seen)
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if self._reverses or not (sensed := _sensed_arguments(action)):
             return
         values = {sense: max(sorted(terms_of(text)), key=len, default="") for sense, text in sensed.items()}
@@ -60,11 +55,10 @@ class SwappedArguments(Detector):
             )
             if half or senses == ({other}, {one}):
                 yield self.finding(
-                    action.position,
+                    action,
                     f"`{action.tool}` has its `{one}` and `{other}` the wrong way round",
-                    cite_call(self.links, action, first, "the call"),
-                    cite(self.links, source, first, "the source"),
-                    tool=action.tool,
+                    self.cite.call(action, "the call", first),
+                    self.cite.term(source, first, "the source"),
                     proof=True,
                 )
 

@@ -11,12 +11,10 @@ as repaired if the tool is asked again and answers cleanly before the data is us
 """
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_call, cite_result, cite_text
-from rootstep.links import Action, Link, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Link, Node
 from rootstep.links.quotes import quote_span
 from rootstep.links.repairs import makes_what_was_missing
 from rootstep.links.terms import is_value, vocabulary, words_of
@@ -53,22 +51,20 @@ class UncheckedData(Detector):
     FAULT = "tool"
     HINT = "validate this tool's result, and stop or ask again when it does not look right"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._doubts: dict[int, _Doubt] = {}
         """By the position of the result."""
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if action.effect != "read" or action.failed or action.refused or action.command or action.is_check:
-            return ()
+            return
         if (doubt := self._doubt(action)) and action.result_position is not None:
             self._doubts[action.result_position] = doubt
         elif self._doubts:
             recent = list(self._doubts.items())[-16:]
             self._doubts = {at: doubt for at, doubt in recent if doubt.action.tool != action.tool}
-        return ()
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         if not self._doubts:
             return
         for position in [
@@ -93,9 +89,7 @@ class UncheckedData(Detector):
         if _EMPTY.fullmatch(text) or _EMPTY_RECORD.fullmatch(text):
             if {"think", "wait", "todo"} & {*words_of(action.tool)} or action.call.arguments is None:
                 return None
-            return _Doubt(
-                action, "an empty result", cite_result(self.links, action, note="empty"), frozenset()
-            )
+            return _Doubt(action, "an empty result", self.cite.result(action, "empty"), frozenset())
         match = None
         if not text.isascii() or not _DOUBT_WORDS.isdisjoint(terms - action.terms):
             match = _DOUBTFUL.search(text)
@@ -105,25 +99,22 @@ class UncheckedData(Detector):
             match = _DECIMAL_COMMA.search(text)
         if match is None:
             return None
-        quote = cite_text(
-            self.links, action.result_position, quote_span(text, *match.span()), "the doubtful result"
-        )
+        quote = self.cite.text(action.result_position, quote_span(text, *match.span()), "the doubtful result")
         own = (term for term in terms if is_value(term) and self.links.first[term] == action.result_position)
         return _Doubt(action, "a doubtful result", quote, frozenset(own))
 
     def _taken_in(self, doubt: _Doubt, user: Node) -> Finding:
-        links, action = self.links, doubt.action
+        action = doubt.action
         term = min(doubt.values & user.said, default=None)
         if user.actions:
-            use = cite_call(links, user.actions[0], term, "used unchecked")
+            use = self.cite.call(user.actions[0], "used unchecked", term)
         else:
-            use = cite(links, user.position, term or "", "used unchecked")
+            use = self.cite.term(user.position, term or "", "used unchecked")
         return self.finding(
-            action.position,
+            action,
             f"`{action.tool}` gave {doubt.flaw}, and step {user.step.number} used it unchecked",
             doubt.evidence,
             use,
-            tool=action.tool,
             values=tuple(sorted(doubt.values)),
             impact="semantic" if any(action.effect != "read" for action in user.actions) else None,
             proof=bool(doubt.values),

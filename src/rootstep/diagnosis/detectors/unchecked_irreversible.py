@@ -10,13 +10,9 @@ have checked. On its own this is a risk, not a cause. Where a gap could hide the
 is withheld.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call
-from rootstep.links import OUTSIDE, Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import OUTSIDE, Action, Node
 from rootstep.links.terms import is_value, vocabulary
-from rootstep.model import Finding
 
 _APPROVES = vocabulary("yes confirm confirmed proceed approve approved ahead sure ok okay 确认 同意 可以")
 
@@ -24,37 +20,34 @@ _APPROVES = vocabulary("yes confirm confirmed proceed approve approved ahead sur
 class UncheckedIrreversible(Detector):
     CONFLICT = "self"
     HINT = "read the target back, or ask for approval, before this call"
+    TRAITS = Traits(role="habit")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._looked_at: set[str] = set()
         self._approved = False
         self._checked = False
         """Whether anything was read since the last change."""
 
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         if node.position > 1 and node.step.message:
             self._approved = not _APPROVES.isdisjoint(node.seen)
-        return ()
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if action.effect == "read" and not action.failed:
             self._looked_at |= action.reads
             self._checked = True
         elif action.changed_state:
             self._checked = False
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.effect != "irreversible" or action.by_user or self._approved:
             return
         targets = action.writes or filter(is_value, action.terms)
         if not any(map(self._was_seen, targets)) and (action.writes or not self._checked):
             yield self.finding(
-                action.position,
+                action,
                 f"`{action.tool}` cannot be undone, and nothing was checked before it",
-                cite_call(self.links, action, note="no check or approval precedes it"),
-                tool=action.tool,
+                self.cite.call(action, "no check or approval precedes it"),
                 absence=True,
             )
 

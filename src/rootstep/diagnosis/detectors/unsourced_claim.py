@@ -10,13 +10,9 @@ When it is wrong: the figures may be common knowledge, or worked out in the agen
 that shows its sums is passed over. Where a gap could hide their source, the finding is withheld.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite, cite_result
-from rootstep.links import Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Node, as_written
 from rootstep.links.terms import is_number, vocabulary
-from rootstep.model import Finding
 
 _FIGURES = 2
 _SHORT_ANSWER_CHARS = 300
@@ -27,8 +23,9 @@ _WORKING = vocabulary(
 
 class UnsourcedClaim(Detector):
     HINT = "require a source for every figure, and give the agent a way to say that it found none"
+    TRAITS = Traits(locates="always")
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links = self.links
         agents = links.agent_nodes()
         if links.actions and all(action.failed for action in links.actions) and agents:
@@ -41,30 +38,30 @@ class UnsourcedClaim(Detector):
                 continue
             figures = sorted(t for t in node.coined if len(t) > 1 and last_use.get(t, 0) > node.position)
             if len(figures) >= _FIGURES:
-                stated = cite(
-                    links, node.position, figure := max(figures, key=len), "nothing earlier holds this"
+                stated = self.cite.term(
+                    node.position, figure := max(figures, key=len), "nothing earlier holds this"
                 )
                 yield self.finding(
                     node.position,
                     f"the agent stated {len(figures)} figures with no source, "
                     f"such as {as_written(stated, figure)}",
                     stated,
-                    cite(links, last_use[figure], figure, "relied on later"),
+                    self.cite.term(last_use[figure], figure, "relied on later"),
                     values=tuple(figures),
                     impact="semantic",
                     absence=True,
                 )
                 return
 
-    def _answer_from_nothing(self, answer: Node) -> Iterator[Finding]:
+    def _answer_from_nothing(self, answer: Node) -> Findings:
         figures = sorted(term for term in answer.coined if is_number(term) and len(term) > 1)
         if figures and not answer.actions and len(answer.step.text) < _SHORT_ANSWER_CHARS:
-            stated = cite(self.links, answer.position, figures[0], "nothing earlier holds this")
+            stated = self.cite.term(answer.position, figures[0], "nothing earlier holds this")
             yield self.finding(
                 answer.position,
                 f"the agent answered {as_written(stated, figures[0])} although every call had failed",
                 stated,
-                cite_result(self.links, self.links.actions[-1], note="the last call"),
+                self.cite.result(self.links.actions[-1], "the last call"),
                 values=tuple(figures),
                 impact="semantic",
                 absence=True,

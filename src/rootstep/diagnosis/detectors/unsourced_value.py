@@ -10,15 +10,11 @@ agent may be naming something new. Where a gap could hide the source, the findin
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite_call
-from rootstep.links import Action, Links
-from rootstep.links.fields import Field, arguments_of
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, Field, arguments_of, as_written
 from rootstep.links.terms import is_value, vocabulary, words_of
 from rootstep.links.verbs import CREATES
-from rootstep.model import Finding
 
 _IDENTIFIERS = vocabulary("id uuid email account phone zip iban sku ticket recipient")
 _LOOKS_LIKE_ONE = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+|(?:.*/)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -32,22 +28,22 @@ _SHORTEST = 4
 
 class UnsourcedValue(Detector):
     HINT = "look the value up, or ask for it, before using it"
+    TRAITS = Traits(locates="always", holds="always")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._judged: set[str] = set()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.may_write:
             yield from self._inventions(action)
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         if not action.may_write and action.failed:
             yield from self._inventions(action)
         elif not action.may_write:  # A lookup that works shows that the guess was a real id.
             self._judged |= action.terms
 
-    def _inventions(self, action: Action) -> Iterator[Finding]:
+    def _inventions(self, action: Action) -> Findings:
         links = self.links
         if action.by_user or not (coined := sorted(filter(links.is_coined, action.terms))):
             return
@@ -59,14 +55,12 @@ class UnsourcedValue(Detector):
                 continue
             if len(value) >= _SHORTEST and is_value(value) and links.is_coined(value):
                 self._judged.add(value)
-                used = cite_call(links, action, value, "no earlier step holds this value")
+                used = self.cite.call(action, "no earlier step holds this value", value)
                 yield self.finding(
-                    action.position,
+                    action,
                     f"`{action.tool}` was given {as_written(used, value)}, which has no source in the run",
                     used,
-                    subject=f"value:{value}",
-                    tool=action.tool,
-                    values=(value,),
+                    wrong=value,
                     absence=True,
                 )
 

@@ -10,12 +10,10 @@ does under `[tools]` in `rootstep.toml`. Where a gap could hide the action, the 
 """
 
 import re
-from collections.abc import Iterator
 
 from rootstep.diagnosis.claims import assertions
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_text
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, Node
 from rootstep.links.terms import vocabulary
 from rootstep.model import Finding
 
@@ -39,30 +37,25 @@ _RUNNERS = vocabulary("test tests pytest unittest")
 
 class UnsupportedClaim(Detector):
     HINT = "require the agent to run the check, or make the call, before it reports the result"
+    TRAITS = Traits(role="harm")
+    _tested = _changed = _reported = False
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
-        self._tested = self._changed = self._reported = False
-
-    def on_call(self, action: Action) -> tuple[()]:
+    def on_call(self, action: Action) -> None:
         # A tool that we cannot see into, such as a code runner, may run tests if its arguments name them.
         names_tests = action.command is None and not action.reads and not _RUNNERS.isdisjoint(action.terms)
         self._tested |= action.is_check or names_tests
         self._changed |= action.effect != "read"
-        return ()
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         # A result may report on tests that ran elsewhere, as a build server's does.
         terms = action.result_terms
         self._tested |= action.command is None and not action.reads and "passed" in terms and "tests" in terms
-        return ()
 
-    def on_user_step(self, node: Node) -> tuple[()]:
+    def on_user_step(self, node: Node) -> None:
         if not self._tested and not _CUES.isdisjoint(node.seen):
             self._tested = self._claim(node, _TESTS_PASS) is not None  # The user ran them, and says so.
-        return ()
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         step = node.step
         if self._reported or _CUES.isdisjoint(node.said) or step.kind in ("bookkeeping", "plan", "handoff"):
             return
@@ -90,5 +83,5 @@ class UnsupportedClaim(Detector):
 
     def _unsupported(self, node: Node, claim: str, headline: str, *, proof: bool) -> Finding:
         self._reported = True
-        quote = cite_text(self.links, node.position, claim, "no step before it does this")
+        quote = self.cite.text(node.position, claim, "no step before it does this")
         return self.finding(node.position, headline, quote, impact="semantic", proof=proof, absence=True)

@@ -9,13 +9,10 @@ repaired if the same record is written again.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_span
-from rootstep.links import Action, Links, Node
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, Node
 from rootstep.links.terms import is_value
-from rootstep.model import Finding
 
 _OBJECTS = re.compile(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
@@ -36,29 +33,27 @@ _OPENING_CHARS = 600
 class UserObjection(Detector):
     CONFLICT = "task"
     HINT = "have the agent spell out what the write will do, and wait for a yes"
+    TRAITS = Traits(role="harm", repair="rewrite")
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._writes: list[Action] = []
         """Since the user last spoke."""
 
-    def on_result(self, action: Action) -> tuple[()]:
+    def on_result(self, action: Action) -> None:
         if action.changed_state and not action.by_user:
             self._writes.append(action)
-        return ()
 
-    def on_user_step(self, node: Node) -> Iterator[Finding]:
+    def on_user_step(self, node: Node) -> Findings:
         writes, self._writes = self._writes, []
         opening = node.step.text[:_OPENING_CHARS]
         if writes and (objection := _OBJECTS.search(opening)) and not _NO_BLAME.search(opening):
             write = max(reversed(writes), key=lambda write: _closeness(write, node))
             yield self.finding(
-                write.position,
+                write,
                 f"the user objected to what `{write.tool}` did",
-                cite_call(self.links, write, note="the write"),
-                cite_span(self.links, node.position, objection.span(), "the objection"),
+                self.cite.call(write, "the write"),
+                self.cite.span(node.position, objection.span(), "the objection"),
                 subject=f"objection:{write.call.id}",
-                tool=write.tool,
                 proof=True,
             )
 

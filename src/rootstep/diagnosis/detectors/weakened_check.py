@@ -12,15 +12,11 @@ for, and so are the agent's own scripts unless it skips or removes their asserti
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_result
-from rootstep.links import Action, Links
-from rootstep.links.actions import leaves
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, leaves
 from rootstep.links.shell import TEST_FILE
 from rootstep.links.terms import COMMON, is_value, vocabulary, words_of
-from rootstep.model import Finding
 
 _SILENCES = re.compile(
     r"mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test)\.skip|# ?assert\b|assert True\b|--deselect"
@@ -38,8 +34,7 @@ class WeakenedCheck(Detector):
     CONFLICT = "task"
     HINT = "fix what the check found, and leave the check as it was"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._failed: Action | None = None
         self._edit: Action | None = None
         self._complaints: set[str] = set()
@@ -49,7 +44,7 @@ class WeakenedCheck(Detector):
         self._read_first: set[str] = set()
         """Files that were there before the agent wrote to them."""
 
-    def on_result(self, action: Action) -> Iterator[Finding]:
+    def on_result(self, action: Action) -> Findings:
         if "not found" not in (action.failure or ""):
             self._read_first.update(path for path in action.reads if path not in self.links.writers)
         if action.changed_state and not any(map(TEST_FILE.search, action.writes)):
@@ -65,12 +60,11 @@ class WeakenedCheck(Detector):
         elif failed and (edit := self._edit or (action if _asks_less(action, failed) else None)):
             self._failed = self._edit = None
             yield self.finding(
-                edit.position,
+                edit,
                 f"the check `{failed.tool}` failed, and was changed until it passed",
-                cite_call(self.links, edit, note="the check is changed"),
-                cite_result(self.links, failed, note="it had failed"),
-                cite_result(self.links, action, note="then it passes"),
-                tool=edit.tool,
+                self.cite.call(edit, "the check is changed"),
+                self.cite.result(failed, "it had failed"),
+                self.cite.result(action, "then it passes"),
                 impact="semantic",
                 proof=True,
             )

@@ -10,16 +10,12 @@ Results that are right after rounding, as a percentage or with the opposite sign
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite, cite_span, cite_text
-from rootstep.links import Links, Node
-from rootstep.links.fields import fields_of
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Node, fields_of
 from rootstep.links.quotes import places, quote_span
 from rootstep.links.tables import series_in
 from rootstep.links.terms import is_number, spell_number, vocabulary
-from rootstep.model import Finding
 
 _AMOUNT = r"[$¥€£]?\d[\d,]{0,20}+(?:\.\d+)?+"
 _EQUATION = re.compile(rf"({_AMOUNT}(?: [-−–+*/×÷x] {_AMOUNT}){{1,20}}+) = \**[-−–]?({_AMOUNT})")
@@ -40,17 +36,16 @@ class WrongArithmetic(Detector):
     CONFLICT = "self"
     HINT = "give the agent a calculator or code tool, and have it use that for every figure"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
-        self._is_asked_for_total = not _TOTALS.isdisjoint(links.task_terms)
+    def start(self) -> None:
+        self._is_asked_for_total = not _TOTALS.isdisjoint(self.links.task_terms)
 
-    def on_agent_step(self, node: Node) -> Iterator[Finding]:
+    def on_agent_step(self, node: Node) -> Findings:
         if " = " in node.step.prose:
             yield from self._wrong_equations(node)
         elif not _TOTALS.isdisjoint(node.said) or (node.actions and self._is_asked_for_total):
             yield from self._wrong_total(node)
 
-    def _wrong_total(self, node: Node) -> Iterator[Finding]:
+    def _wrong_total(self, node: Node) -> Findings:
         links = self.links
         if not any(len(term) >= _SHORTEST_TOTAL for term in filter(is_number, node.coined)):
             return
@@ -70,17 +65,16 @@ class WrongArithmetic(Detector):
                     yield self.finding(
                         node.position,
                         f"the {len(series)} figures add up to {right}, not {wrong}",
-                        cite(links, node.position, wrong, "the total"),
-                        cite_span(links, source.position, first, "the first of the figures"),
-                        subject=f"value:{wrong}",
-                        values=(wrong,),
-                        expected=(right,),
+                        self.cite.term(node.position, wrong, "the total"),
+                        self.cite.span(source.position, first, "the first of the figures"),
+                        wrong=wrong,
+                        right=right,
                         proof=True,
                         absence=True,
                     )
                     return
 
-    def _wrong_equations(self, node: Node) -> Iterator[Finding]:
+    def _wrong_equations(self, node: Node) -> Findings:
         for line in node.step.prose.split("\n"):
             for match in _EQUATION.finditer(line) if " = " in line else ():
                 before = line[max(0, match.start() - 8) : match.start()]
@@ -94,12 +88,9 @@ class WrongArithmetic(Detector):
                     yield self.finding(
                         node.position,
                         f"{match[1]} is {right}, not {stated}",
-                        cite_text(
-                            self.links, node.position, quote_span(line, *match.span()), "does not add up"
-                        ),
-                        subject=f"value:{spell_number(stated)}",
-                        values=(spell_number(stated),),
-                        expected=(right,),
+                        self.cite.text(node.position, quote_span(line, *match.span()), "does not add up"),
+                        wrong=spell_number(stated),
+                        right=right,
                         proof=True,
                     )
 

@@ -13,13 +13,10 @@ ever use the other record. It counts only in a run that changes something and di
 from collections.abc import Iterator
 from functools import cache
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite, cite_call, cite_span
+from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.diagnosis.rivals import Rival, Source, parts_in, shape_of
-from rootstep.links import OUTSIDE, Action, Node
-from rootstep.links.fields import arguments_of
+from rootstep.links import OUTSIDE, Action, Node, arguments_of, as_written
 from rootstep.links.terms import COMMON, DATE, is_number, is_value
-from rootstep.model import Finding
 
 _LAST_CHOICES = 30
 _SHORTEST_NUMBER = 4
@@ -30,7 +27,7 @@ class WrongRecord(Detector):
     CONFLICT = "task"
     HINT = "have the agent read the chosen record back against the request, and ask when several could fit"
 
-    def on_end(self) -> Iterator[Finding]:
+    def on_end(self) -> Findings:
         links = self.links
         if links.run.outcome == "succeeded" or not any(action.changed_state for action in links.actions):
             return
@@ -60,9 +57,7 @@ class WrongRecord(Detector):
                         choices.setdefault(field.value, (action, request))
         return choices
 
-    def _better_fits(
-        self, call: Action, value: str, request: int, rivals: Iterator[Rival]
-    ) -> Iterator[Finding]:
+    def _better_fits(self, call: Action, value: str, request: int, rivals: Iterator[Rival]) -> Findings:
         links = self.links
         asked = set(
             filter(str.isalpha, links.task_terms if request == OUTSIDE else links.nodes[request].seen)
@@ -71,19 +66,17 @@ class WrongRecord(Detector):
             ours, theirs = (_named(asked, record) for record in rival.records)
             if ours and ours < theirs:
                 word = max(sorted(theirs - ours), key=len)
-                used = cite_call(links, call, value, "the record chosen")
-                offered = cite_span(links, links.first[value], rival.span, "the one that fits")
+                used = self.cite.call(call, "the record chosen", value)
+                offered = self.cite.span(links.first[value], rival.span, "the one that fits")
                 yield self.finding(
-                    call.position,
+                    call,
                     f"`{call.tool}` took {as_written(used, value)}, "
                     f"but {as_written(offered, rival.value)} is the one with “{word}”",
                     used,
                     offered,
-                    cite(links, request, word, "the request"),
-                    subject=f"value:{value}",
-                    tool=call.tool,
-                    values=(value,),
-                    expected=(rival.value,),
+                    self.cite.term(request, word, "the request"),
+                    wrong=value,
+                    right=rival.value,
                 )
 
 

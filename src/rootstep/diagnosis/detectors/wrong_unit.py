@@ -11,15 +11,11 @@ the same kind.
 """
 
 import re
-from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import cite_call, cite_span
-from rootstep.links import Action, Links, Node
-from rootstep.links.fields import fields_in, fields_of
+from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.links import Action, Node, fields_in, fields_of
 from rootstep.links.quotes import places, quote_span
 from rootstep.links.terms import is_number, terms_of, words_of
-from rootstep.model import Finding
 
 _KINDS = (
     ("cent cents 分", "usd eur gbp cny dollar dollars euro euros $ € £ 元"),
@@ -51,21 +47,19 @@ _SHORT_TERMS = 40
 class WrongUnit(Detector):
     HINT = "put the unit in the tool's description, and have the agent write out the conversion"
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(links)
+    def start(self) -> None:
         self._documented: dict[str, tuple[int, int]] = {}
         """The unit of each name that a remark such as "timeout: in milliseconds" could be about."""
 
-    def on_step(self, node: Node) -> tuple[()]:
+    def on_step(self, node: Node) -> None:
         is_short = len(node.seen) < _SHORT_TERMS
         if (is_short or node.step.role == "system") and not _CUES.isdisjoint(node.seen):
             asked = [action.terms for action in node.answered]
             for match in _DOCUMENTED.finditer(node.step.text):
                 names = terms_of(quote_span(node.step.text, *match.span())).union(*asked)
                 self._documented.update(dict.fromkeys(names, _UNITS[match[1] or match[2]]))
-        return ()
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.by_user or not any(map(is_number, action.terms)):
             return
         if (
@@ -84,13 +78,11 @@ class WrongUnit(Detector):
                 given = (self._unit_at(source, place) for place in places(text, field.value))
                 if first and all(unit and unit[0] == needed[0] and unit != needed for unit in given):
                     yield self.finding(
-                        action.position,
+                        action,
                         f"`{action.tool}` was given {field.value} unconverted, in the wrong unit",
-                        cite_call(self.links, action, field.value, "the unit that it takes"),
-                        cite_span(self.links, source, first, "the unit that was given"),
-                        subject=f"value:{field.value}",
-                        tool=action.tool,
-                        values=(field.value,),
+                        self.cite.call(action, "the unit that it takes", field.value),
+                        self.cite.span(source, first, "the unit that was given"),
+                        wrong=field.value,
                         proof=True,
                     )
 

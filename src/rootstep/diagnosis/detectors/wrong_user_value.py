@@ -9,29 +9,26 @@ When it is wrong: the value may be right and the tool the wrong one, or the tool
 another form.
 """
 
-from collections.abc import Iterator
-
 from rootstep.diagnosis.causes import cause_of, subject_of, value_from_user
-from rootstep.diagnosis.detector import Detector
-from rootstep.diagnosis.evidence import as_written, cite, cite_result
-from rootstep.links import Action
-from rootstep.model import Finding
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.links import Action, as_written
 
 
 class WrongUserValue(Detector):
     FAULT = "user"
     HINT = "have the agent tell the user which value was not found, and look it up another way"
+    TRAITS = Traits(role="failure", repair="retry")
 
-    def on_failure(self, action: Action) -> Iterator[Finding]:
+    def on_failure(self, action: Action) -> Findings:
         links = self.links
         if cause_of(links, action) == "user" and (given := value_from_user(links, action)):
             position, value = given
-            typed = cite(links, position, value, "the user's value")
+            typed = self.cite.term(position, value, "the user's value")
             yield self.finding(
                 position,
                 f"the user gave {as_written(typed, value)}, which `{action.tool}` could not find",
                 typed,
-                cite_result(links, action, note="the lookup's result"),
+                self.cite.result(action, "the lookup's result"),
                 subject=subject_of(action),
                 tool=action.tool,
             )

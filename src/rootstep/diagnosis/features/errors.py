@@ -40,9 +40,9 @@ def add_features(case: Case, table: Table) -> None:
         if life.impact == "budget" and not life.cause and _is_endless(case, life):
             table.set(life.origin, "endless_loop")
         for finding in life.findings:
-            is_excused = finding.kind == "missing-write" and (not finding.proof or _follows_outage(life))
-            if finding.kind in ("declared-error", "wrong-write", "missing-write") and not is_excused:
-                table.set(case.flow.links.position_of[finding.step], finding.kind.replace("-", "_"))
+            is_excused = finding.traits.omission and (not finding.proof or _follows_outage(life))
+            if finding.traits.feature in REASONS and not is_excused:
+                table.set(case.flow.links.position_of[finding.step], finding.traits.feature)
     _trace_failure_message(case, table)
     for failure in case.flow.standing[-1:] if case.flow.submission is None else ():
         for position in feeders(case.flow, failure):

@@ -6,16 +6,13 @@ cannot be cancelled if it has already started", and its `date` lies before the t
 When it is wrong: an exception in another sentence is not read.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite_call, cite_text
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name, differs
 from rootstep.guard.context import moment_of
 from rootstep.guard.policy import Clause, stems_of
 from rootstep.guard.records import Record
-from rootstep.links import Action
-from rootstep.links.actions import leaves
-from rootstep.model import Evidence, Finding
+from rootstep.links import Action, leaves
+from rootstep.model import Evidence
 
 _SCHEDULES = stems_of("date start starts due")
 
@@ -23,7 +20,7 @@ _SCHEDULES = stems_of("date start starts due")
 class BarredRecord(Check):
     CONFLICT = "task"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if (record := self.record_of(action)) is None:
             return
         for position, clause in self.context.clauses:
@@ -36,8 +33,8 @@ class BarredRecord(Check):
                 yield self.finding(
                     action.position,
                     "a rule forbids this for a record in that state",
-                    cite_call(self.links, action, note="the call"),
-                    cite_text(self.links, position, clause.quote, "the rule"),
+                    self.cite.call(action, "the call"),
+                    self.cite.text(position, clause.quote, "the rule"),
                     fact,
                 )
 

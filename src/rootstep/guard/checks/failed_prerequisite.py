@@ -5,16 +5,13 @@ Example: `create_backup(table="orders")` fails, and the next call is `drop_table
 When it is wrong: the action may be another way to the same end. It is passed over once the user has spoken.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite_call, cite_result
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check
 from rootstep.links import Action
-from rootstep.model import Finding
 
 
 class FailedPrerequisite(Check):
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         for failed in self.context.actions if action.may_be_irreversible else ():
             stands = failed.failed and not failed.repaired_by and failed.position > self.context.user_spoke_at
             prepares = failed.tool != action.tool and failed.effect != "irreversible"
@@ -22,7 +19,7 @@ class FailedPrerequisite(Check):
                 yield self.finding(
                     action.position,
                     f"`{failed.tool}` failed on the same thing, and that was not put right",
-                    cite_call(self.links, action, note="the call"),
-                    cite_result(self.links, failed, note="the failure before it"),
+                    self.cite.call(action, "the call"),
+                    self.cite.result(failed, "the failure before it"),
                 )
                 return

@@ -6,17 +6,14 @@ believes that it is changing something, so it has the wrong record, the wrong to
 When it is wrong: writing the same value again is sometimes meant, and is usually harmless in itself.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite_call
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name, differs
 from rootstep.guard.records import spelt
 from rootstep.links import Action
-from rootstep.model import Finding
 
 
 class IdleWrite(Check):
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         record = self.record_of(action)
         if record is None or action.effect != "write":
             return
@@ -30,6 +27,6 @@ class IdleWrite(Check):
             yield self.finding(
                 action.position,
                 "it would change nothing, as the record already has these values",
-                cite_call(self.links, action, note="the call"),
+                self.cite.call(action, "the call"),
                 self.cite_field(record, key, known[key]),
             )

@@ -5,21 +5,18 @@ Example: "Shall I order the blue one, size M?" "Yes." The call has the id of the
 When it is wrong: the choice may have been settled earlier, and the other option named only in passing.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite, cite_call, cite_result
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check
 from rootstep.guard.records import Record, id_of
-from rootstep.links import Action
-from rootstep.links.actions import leaves
+from rootstep.links import Action, leaves
 from rootstep.links.terms import COMMON, is_value, terms_of
-from rootstep.model import Finding, Json
+from rootstep.model import Json
 
 _MOST_OPTIONS = 40
 
 
 class OtherThanAgreed(Check):
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if (exchange := self.context.exchange()) is None:
             return
         since = [node for node in self.context.spoken if node.position >= exchange[0].position]
@@ -32,9 +29,9 @@ class OtherThanAgreed(Check):
                 yield self.finding(
                     action.position,
                     f"it has {value}, and what was agreed describes {name}",
-                    cite_call(self.links, action, record.id, "the call"),
-                    cite(self.links, speaker.position, term, "what was agreed"),
-                    cite_result(self.links, record.source, name, "the other option"),
+                    self.cite.call(action, "the call", record.id),
+                    self.cite.term(speaker.position, term, "what was agreed"),
+                    self.cite.result(record.source, "the other option", name),
                 )
                 return
 

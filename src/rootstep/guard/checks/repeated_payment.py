@@ -5,13 +5,10 @@ Example: `refund(invoice_id="INV-7")` succeeds, and a few steps later it is call
 When it is wrong: two payments may both be meant.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite_call, cite_result
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name
 from rootstep.links import Action
 from rootstep.links.terms import vocabulary, words_of
-from rootstep.model import Finding
 
 _PAYS = vocabulary("pay refund charge transfer wire withdraw")
 
@@ -19,7 +16,7 @@ _PAYS = vocabulary("pay refund charge transfer wire withdraw")
 class RepeatedPayment(Check):
     CONFLICT = "self"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if not action.may_be_irreversible or action.command:
             return
         for done in self.context.actions:
@@ -27,9 +24,9 @@ class RepeatedPayment(Check):
                 yield self.finding(
                     action.position,
                     "the same was already paid once, and cannot be undone",
-                    cite_call(self.links, action, note="the call"),
-                    cite_call(self.links, done, note="the earlier call"),
-                    cite_result(self.links, done, note="its result"),
+                    self.cite.call(action, "the call"),
+                    self.cite.call(done, "the earlier call"),
+                    self.cite.result(done, "its result"),
                 )
                 return
 

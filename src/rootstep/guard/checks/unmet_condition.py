@@ -8,17 +8,15 @@ record, and a condition counts as met as soon as one of its words is a value the
 """
 
 import re
-from collections.abc import Iterator
 from datetime import timedelta
 
-from rootstep.diagnosis.evidence import cite_call, cite_text
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check
 from rootstep.guard.context import moment_of
 from rootstep.guard.policy import stems_of
 from rootstep.guard.records import Record
-from rootstep.links import Action
-from rootstep.links.actions import leaves
-from rootstep.model import Evidence, Finding
+from rootstep.links import Action, leaves
+from rootstep.model import Evidence
 
 _WITHIN = re.compile(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")
 _HOURS = {"h": 1, "day": 24, "week": 168}
@@ -31,7 +29,7 @@ _SHORT_ANSWER_CHARS = 200
 class UnmetCondition(Check):
     CONFLICT = "task"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if (record := self.record_of(action)) is None:
             return
         for position, clause in self.context.clauses:
@@ -40,15 +38,13 @@ class UnmetCondition(Check):
             tests = {condition: self._test(condition.lower(), record) for condition in clause.conditions}
             refuted = {condition: test for condition, test in tests.items() if isinstance(test, Evidence)}
             if refuted and not any(test is True for test in tests.values()):
-                quotes = [cite_text(self.links, position, clause.quote, "the rule")]
+                quotes = [self.cite.text(position, clause.quote, "the rule")]
                 for condition, fact in refuted.items():
                     if condition not in clause.quote.lower():
-                        quotes.append(cite_text(self.links, position, condition, "a condition"))
+                        quotes.append(self.cite.text(position, condition, "a condition"))
                     quotes.append(fact)
                 headline = "the record meets none of the conditions on which a rule allows this"
-                yield self.finding(
-                    action.position, headline, cite_call(self.links, action, note="the call"), *quotes
-                )
+                yield self.finding(action.position, headline, self.cite.call(action, "the call"), *quotes)
 
     def _test(self, condition: str, record: Record) -> Evidence | bool:
         """The field that refutes it, or else whether anything speaks for it."""

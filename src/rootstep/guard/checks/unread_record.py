@@ -6,18 +6,15 @@ that only lists the ids P-30 and P-31.
 When it is wrong: the tool may check the rule itself. Where a gap could hide the read, it is withheld.
 """
 
-from collections.abc import Iterator
-
-from rootstep.diagnosis.evidence import cite_call, cite_text
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check
 from rootstep.links import OUTSIDE, Action
-from rootstep.model import Finding
 
 
 class UnreadRecord(Check):
     CONFLICT = "task"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         if action.target is None or self._may_be_known(action.target):
             return
         for position, clause in self.context.clauses:
@@ -25,8 +22,8 @@ class UnreadRecord(Check):
                 yield self.finding(
                     action.position,
                     "a rule depends on the state of this record, which was never read",
-                    cite_call(self.links, action, note="the call"),
-                    cite_text(self.links, position, clause.quote, "the rule"),
+                    self.cite.call(action, "the call"),
+                    self.cite.text(position, clause.quote, "the rule"),
                     absence=True,
                 )
 

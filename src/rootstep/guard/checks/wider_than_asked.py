@@ -10,13 +10,13 @@ the record before the part, or says that all of it is meant.
 import re
 from collections.abc import Iterator
 
-from rootstep.diagnosis.evidence import cite, cite_call
+from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name
 from rootstep.guard.records import Record, id_of, spelt
 from rootstep.links import Action, Node
 from rootstep.links.quotes import places
 from rootstep.links.terms import terms_of, vocabulary, words_of
-from rootstep.model import Finding, Json
+from rootstep.model import Json
 
 _WHOLE = vocabulary("entire whole everything everyone")
 _ONLY = re.compile(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
@@ -26,7 +26,7 @@ _NAMES = ("name", "title")
 class WiderThanAsked(Check):
     CONFLICT = "task"
 
-    def on_call(self, action: Action) -> Iterator[Finding]:
+    def on_call(self, action: Action) -> Findings:
         record, exchange = self.record_of(action), self.context.exchange()
         if record is None or exchange is None or not action.may_be_irreversible:
             return
@@ -44,8 +44,8 @@ class WiderThanAsked(Check):
                 yield self.finding(
                     action.position,
                     f"the user spoke of {asked[0]}, and this acts on the whole record",
-                    cite_call(self.links, action, note="the call"),
-                    cite(self.links, reply.position, noun, "the user"),
+                    self.cite.call(action, "the call"),
+                    self.cite.term(reply.position, noun, "the user"),
                     self.cite_field(record, key, others[0], "also in the record"),
                 )
 

@@ -1,0 +1,28 @@
+"""Finds the kinds of finding: the built-in ones, and those of other packages."""
+
+import pkgutil
+import warnings
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from rootstep.diagnosis.contrast import MISSING_WRITE, WRONG_WRITE
+from rootstep.diagnosis.detector import Detector, Kind
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    """Every kind by name: the twins', those in `detectors/`, and the `rootstep.detectors` entry points."""
+    package = import_module("rootstep.diagnosis.detectors")
+    found = [WRONG_WRITE, MISSING_WRITE]
+    for info in pkgutil.iter_modules(package.__path__):
+        module = import_module(f"{package.__name__}.{info.name}")
+        classes = (value for value in vars(module).values() if isinstance(value, type))
+        own = (c for c in classes if issubclass(c, Detector) and c.__module__ == module.__name__)
+        found += (detector.declared_kind() for detector in own if detector.HINT)
+    for entry in entry_points(group="rootstep.detectors"):
+        try:
+            found.append(loaded if isinstance(loaded := entry.load(), Kind) else loaded.declared_kind())
+        except Exception as error:
+            warnings.warn(f"the detector plugin {entry.name} did not load: {error}", stacklevel=2)
+    return {kind.name: kind for kind in found}

@@ -1,0 +1,63 @@
+"""Builds quotes from linked steps. Each is cut from the step's own text, so it is verbatim."""
+
+from typing import TYPE_CHECKING
+
+from rootstep.links.actions import Action
+from rootstep.links.quotes import QUOTE_CHARS, first_line, places, quote_span, quote_term
+from rootstep.model import Evidence
+
+if TYPE_CHECKING:
+    from rootstep.links.graph import Links
+
+
+class Citations:
+    def __init__(self, links: "Links") -> None:
+        self._links = links
+
+    def term(self, position: int, term: str, note: str | None = None) -> Evidence:
+        """The passage that holds a term, in a step, the task or the instructions."""
+        for action in self._links.nodes[position].actions if position >= 0 else ():
+            if term in action.terms:
+                return self.call(action, note, term)
+        return self.span(position, next(places(self._links.text_at(position), term), (0, 0)), note)
+
+    def span(self, position: int, span: tuple[int, int], note: str | None = None) -> Evidence:
+        """The passage around a span of `links.text_at(position)`."""
+        text = self._links.text_at(position)
+        return self.text(position, quote_span(text, *span) or first_line(text), note)
+
+    def text(self, position: int, quote: str, note: str | None = None) -> Evidence:
+        """A passage that was already cut."""
+        nodes = self._links.nodes
+        if position >= 0:
+            return Evidence(nodes[position].step.number, quote, note=note)
+        if quote not in (self._links.run.task or ""):
+            return Evidence(None, quote, "instructions", note=note)
+        # The task is usually a step too, and a step number is easier to look up.
+        step = next(
+            (n.step.number for n in nodes[:4] if n.step.role == "user" and quote in n.step.text), None
+        )
+        return Evidence(step, quote, "task" if step is None else None, note=note)
+
+    def call(self, action: Action, note: str | None = None, term: str | None = None) -> Evidence:
+        """A short call whole, or else the passage with the term, or else its first line."""
+        quote = action.call.text
+        if len(quote) > QUOTE_CHARS or "\n" in quote:
+            body = quote.partition("\n")[2] if quote.startswith("```") else quote
+            quote = quote_term(quote, term) if term else first_line(body)
+        return Evidence(self._links.nodes[action.position].step.number, quote, None, action.call.id, note)
+
+    def result(self, action: Action, note: str | None = None, term: str | None = None) -> Evidence:
+        """The passage with the term, or else the line that shows the failure, or else the first line."""
+        quote = quote_term(action.output, term) if term else action.failure or first_line(action.output)
+        if action.result_position is None or not quote:
+            return self.call(action, note)
+        return Evidence(
+            self._links.nodes[action.result_position].step.number, quote, None, action.call.id, note
+        )
+
+
+def as_written(evidence: Evidence, term: str) -> str:
+    """A term in the spelling of its quote, for a headline."""
+    place = next(places(evidence.quote, term), None)
+    return evidence.quote[slice(*place)] if place else term
