@@ -1,17 +1,21 @@
 """Replay and the guard on the real library. The model is scripted."""
 
 import asyncio
+import operator
+from typing import Annotated, TypedDict
 
 import pytest
 
 pytest.importorskip("langgraph")
 
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages, convert_to_openai_messages
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
+from rootstep import recording
 from rootstep.guard import Guard
 from rootstep.guard.langgraph import guarded_tools
 from rootstep.model import Run
@@ -36,7 +40,7 @@ def model(state):
     return {"messages": [AIMessage("", tool_calls=[{"name": name, "args": args, "id": f"c{len(messages)}"}])]}
 
 
-def build(ran, node=ToolNode):
+def build(ran, node=ToolNode, model=model, route=tools_condition, state=MessagesState):
     @tool
     def get_landlord():
         """Find the landlord."""
@@ -49,8 +53,8 @@ def build(ran, node=ToolNode):
         ran.append(account)
         return "paid"
 
-    graph = StateGraph(MessagesState).add_node("model", model).add_node("tools", node([get_landlord, pay]))
-    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    graph = StateGraph(state).add_node("model", model).add_node("tools", node([get_landlord, pay]))
+    graph.add_edge(START, "model").add_conditional_edges("model", route).add_edge("tools", "model")
     return graph.compile(checkpointer=InMemorySaver())
 
 
@@ -75,23 +79,79 @@ def test_a_checkpoint_is_forked_without_running_the_prefix_or_touching_the_threa
     assert list(graph.get_state_history(THREAD)) == before
 
 
-def test_a_write_is_refused_without_a_sandbox(failed):
-    graph, ran, run = failed
-    continue_graph(Fork(*prefix_of(run, 1), tools=ToolSettings(read=("get_*",))), graph, THREAD)
-    assert ran == ["get_landlord"]
+async def async_model(state):
+    return model(state)
 
 
-def test_a_tool_that_is_only_async_is_a_crash_even_where_errors_are_handled(failed):
+async def async_route(state):
+    return tools_condition(state)
+
+
+def with_async_tool(tools):
     @tool
     async def pay(account: str):
         """Pay the rent."""
+        return tools[1].func(account)
 
-    graph = build([], lambda tools: ToolNode([tools[0], pay], handle_tool_errors=True))
-    asyncio.run(graph.ainvoke(START_STATE, THREAD, interrupt_after=["tools"]))
-    found = verify(
-        failed[2], lambda fork: not continue_graph(fork, graph, THREAD), steps=[3], trials=1, sandbox=True
-    )
-    assert "only async" in found.problems[0]
+    return ToolNode([tools[0], pay], handle_tool_errors=True)
+
+
+def with_declared_read(tools):
+    return ToolNode([tool(recording.tool(tools[0].func, effect="read")), tools[1]])
+
+
+@pytest.mark.parametrize(
+    "parts", [{}, {"model": async_model}, {"route": async_route}, {"node": with_async_tool}]
+)
+def test_async_or_not_a_write_needs_a_sandbox(failed, parts):
+    graph = build(ran := [], **parts)
+    asyncio.run(graph.ainvoke(START_STATE, THREAD))
+    ran.clear()
+    config = THREAD | {"callbacks": [BaseCallbackHandler()]}
+    continue_graph(Fork(*prefix_of(failed[2], 1), tools=ToolSettings(read=("get_*",))), graph, config)
+    assert ran == ["get_landlord"]
+    state = continue_graph(Fork(*prefix_of(failed[2], 3), "Use ACC-48213.", sandbox=True), graph, config)
+    assert (ran[1:], state["messages"][-1].content) == (["ACC-48213"], "Done.")
+
+
+@pytest.mark.parametrize(("node", "expected"), [(ToolNode, []), (with_declared_read, ["get_landlord"])])
+def test_a_read_is_declared_by_its_decorator_and_not_by_its_name(failed, node, expected):
+    graph = build(ran := [], node)
+    graph.invoke(START_STATE, THREAD)
+    ran.clear()
+    continue_graph(Fork(*prefix_of(failed[2], 1)), graph, THREAD)
+    assert ran == expected
+
+
+def test_the_context_reaches_the_nodes(failed):
+    tenants = []
+
+    def in_context(state, runtime):
+        tenants.append(runtime.context["tenant"])
+        return model(state)
+
+    graph = build([], model=in_context)
+    graph.invoke(START_STATE, THREAD, context={"tenant": "first"})
+    continue_graph(Fork(*prefix_of(failed[2], 3)), graph, THREAD, context={"tenant": "again"})
+    assert tenants[-1] == "again"
+
+
+class PlainState(TypedDict):
+    messages: Annotated[list, operator.add]
+
+
+def test_messages_may_be_dicts_and_tuples(failed):
+    def converting(state):
+        return model({"messages": convert_to_messages(state["messages"])})
+
+    for first in ({"role": "user", "content": "Pay the rent."}, ("user", "Pay the rent.")):
+        graph = build(ran := [], lambda tools: guarded_tools(tools, Guard()), converting, state=PlainState)
+        graph.invoke({"messages": [first]}, THREAD)
+        assert ran == ["get_landlord", "ACC-48213"]
+    graph = build(ran := [], model=converting, state=PlainState)
+    graph.invoke({"messages": [first]}, THREAD)
+    state = continue_graph(Fork(*prefix_of(failed[2], 3), "Use ACC-48213.", sandbox=True), graph, THREAD)
+    assert (ran[-1], len(state["messages"])) == ("ACC-48213", 7)
 
 
 def test_verify_supports_the_slip(failed):

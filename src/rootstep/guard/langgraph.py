@@ -1,5 +1,6 @@
 """Wires a guard to LangGraph's tool node."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from threading import Lock
 from typing import Any
@@ -10,7 +11,7 @@ from rootstep.guard.decision import Decision, GuardStop
 from rootstep.guard.live import Guard
 
 with needs_extra("langgraph"):
-    from langchain_core.messages import ToolMessage, convert_to_openai_messages
+    from langchain_core.messages import ToolMessage, convert_to_messages, convert_to_openai_messages
     from langgraph.prebuilt import ToolNode
     from langgraph.prebuilt.tool_node import ToolCallRequest
 
@@ -22,16 +23,22 @@ def guarded_tools(
     messages_key: str = "messages",
     **options: Any,
 ) -> ToolNode:
-    """A `ToolNode` that asks the guard before each call. `options` are the node's own.
+    """Return a `ToolNode` that asks the guard before each call. `options` are the node's own.
 
     A guard watches one run. For a graph that serves many, give a function that returns a thread's guard.
     """
-    reader = _Reader(messages_key)
+    seen: WeakKeyDictionary[Guard, set[object]] = WeakKeyDictionary()
+    lock = Lock()  # Parallel calls run on threads.
 
     def guard_for(request: ToolCallRequest) -> Guard:
         thread = str(request.runtime.config.get("configurable", {}).get("thread_id", ""))
         chosen = guard if isinstance(guard, Guard) else guard(thread)
-        reader.catch_up(chosen, request.state)
+        state = request.state
+        messages = (
+            state.get(messages_key, ()) if isinstance(state, Mapping) else getattr(state, messages_key, state)
+        )
+        with lock:
+            _catch_up(chosen, messages, seen.setdefault(chosen, set()))
         return chosen
 
     def wrap(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> Any:
@@ -47,25 +54,16 @@ def guarded_tools(
     )
 
 
-class _Reader:
-    """Shows each guard the messages of the graph's state that are new to it."""
-
-    def __init__(self, messages_key: str) -> None:
-        self._key = messages_key
-        self._seen: WeakKeyDictionary[Guard, set[object]] = WeakKeyDictionary()
-        self._lock = Lock()  # Parallel calls run on threads.
-
-    def catch_up(self, guard: Guard, state: Any) -> None:
-        messages = state[self._key] if isinstance(state, Mapping) else getattr(state, self._key, state)
-        with self._lock:
-            seen = self._seen.setdefault(guard, set())
-            for position, message in enumerate(messages):
-                # By id where there is one, as a graph may trim its history.
-                if (key := message.id or position) not in seen:
-                    seen.add(key)
-                    failed = getattr(message, "status", None) == "error"
-                    for converted in convert_to_openai_messages([message]):
-                        guard.observe({**converted, "is_error": True} if failed else converted)
+def _catch_up(guard: Guard, messages: Sequence[Any], seen: set[object]) -> None:
+    """Show the guard the messages that are new to it. Positions cannot tell, as a graph may trim them."""
+    repeats: Counter[str] = Counter()
+    for message in convert_to_messages(messages):
+        repeats[name := message.id or repr(message)] += 1
+        if (name, repeats[name]) not in seen:
+            seen.add((name, repeats[name]))
+            failed = getattr(message, "status", None) == "error"
+            for converted in convert_to_openai_messages([message]):
+                guard.observe({**converted, "is_error": True} if failed else converted)
 
 
 def _refusal(decision: Decision) -> ToolMessage | None:
