@@ -11,7 +11,7 @@ from rootstep.model.fields import as_bool, as_dict, as_int, as_list, as_str, dig
 TEXT = re.compile(r"(?:(?:input|output|summary|reasoning)_)?text|text_content|refusal")
 MEDIA = re.compile(
     r"(?:input_|output_|uploaded_)?(?:image|audio|video|file|document)(?:_url|_file|_data|_id)?"
-    r"|computer_screenshot|container_upload|inline_data|binary|blob|uri|media|text_plain"
+    r"|computer_screenshot|browser_page|container_upload|inline_data|binary|blob|uri|media|text_plain"
 )
 _CARRIERS = {"source", "data", "url", "uri", "image_url", "file_id", "file_data", "file_url", "base64"}
 _KEYED = re.compile(

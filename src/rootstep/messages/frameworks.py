@@ -97,7 +97,7 @@ def _adk(event: Fields) -> Messages:
         return [event | {"role": "system", "parts": parts, "step_kind": "compaction"}]
     event["error"] = event.take("error_message", "error_code")
     if not parts and not event["error"]:
-        state = {key: value for key, value in (actions.get("state_delta") or {}).items() if key != "_"}
+        state = actions.get("state_delta")
         return [event | {"role": "system", "content": as_text(state), "step_kind": "bookkeeping"}] * bool(
             state
         )
@@ -107,14 +107,18 @@ def _adk(event: Fields) -> Messages:
 
 def _smolagents(step: Fields) -> Messages | None:
     if step.keys() == {"system_prompt"}:
-        return [{"role": "system", "content": step["system_prompt"]}]
+        return [{"role": "system", "content": step["system_prompt"], "step_kind": "instructions"}]
     if step.keys() == {"task", "task_images"}:
         return [{"role": "user", "content": step["task"], "images": step["task_images"]}]
     if "timing" not in step or not ("plan" in step or "step_number" in step):
         return None
-    # The input repeats the earlier steps, and a tool's raw output is what `observations` prints.
-    for key in ("model_input_messages", "code_action"):
-        step.take(key)
+    # The input repeats the earlier steps, after a system prompt that the file has nowhere else.
+    first = as_dict(dig(step.take("model_input_messages"), 0))
+    prompt = [first | {"step_kind": "instructions"}] if first.get("role") == "system" else []
+    return prompt + _smolagents_turn(step)
+
+
+def _smolagents_turn(step: Fields) -> Messages:
     reply = as_dict(step.take("model_output_message"))
     calls = as_list(step.take("tool_calls") or reply.get("tool_calls"))
     kind = "plan" if "plan" in step else "answer" if step.get("is_final_answer") else None
@@ -151,7 +155,9 @@ def _browser_use(item: Fields) -> Messages:
         answers.append({"content": "\n".join(map(as_text, texts)), "error": result.get("error")})
     # An action that fails or changes the page ends the step, and those after it never run.
     answers += [{"status": "skipped"}] * (len(actions) - len(answers)) * bool(answers)
-    seen = [page] if page else [*filter(None, (state.get("title"), state.get("url"))), {"type": "image"}]
+    seen = (
+        [page] if page else [*filter(None, (state.get("title"), state.get("url"))), {"type": "browser_page"}]
+    )
     said = {
         "role": "assistant",
         "reasoning": "\n".join(content_text(thought) for thought in thoughts if thought),

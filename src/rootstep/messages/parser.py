@@ -8,7 +8,7 @@ from rootstep.messages.content import open_part, text_of
 from rootstep.messages.frameworks import respelled
 from rootstep.messages.parts import CALL, RESULT, StepBuilder
 from rootstep.messages.spelling import Fields, as_json, snake
-from rootstep.messages.usage import stop_of, token_counts
+from rootstep.messages.usage import stop_in, token_counts
 from rootstep.model import Call, Gap, Json, Step
 from rootstep.model.fields import as_dict, as_float, as_list, as_str, as_time, dig
 
@@ -23,7 +23,6 @@ NOTHING = Step(0, "", "system", kind="bookkeeping")
 """The step of a record that is no message."""
 
 _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
-    **dict.fromkeys(("finish_reason", "stop_reason", "done_reason"), ("stop", stop_of)),
     **dict.fromkeys(("usage", "usage_metadata", "models_usage", "token_usage"), ("tokens", token_counts)),
     **dict.fromkeys(("timestamp", "created_at"), ("time", as_time)),
     **dict.fromkeys(("model", "model_name", "model_version"), ("model", as_str)),
@@ -93,9 +92,8 @@ def _opened(fields: Fields) -> Fields:
     if "role" in fields:
         return fields
     if fields.get("object") == "response":
-        reason = dig(fields.get("incomplete_details"), "reason") or fields.get("status")
-        kept = {key: fields.get(key) for key in ("usage", "model", "error")}
-        return Fields(kept | {"role": "assistant", "content": fields.get("output"), "stop_reason": reason})
+        kept = {key: fields.get(key) for key in ("usage", "model", "error", "status", "incomplete_details")}
+        return Fields(kept | {"role": "assistant", "content": fields.get("output")})
     # Of several candidates, the first is the reply.
     fields.update(Fields(dig(fields.take("choices", "candidates"), 0)))
     for inner in (fields.get("message"), dig(fields.get("output"), "message"), fields.get("content")):
@@ -107,7 +105,7 @@ def _opened(fields: Fields) -> Fields:
 
 
 def _read(builder: StepBuilder, fields: Fields) -> None:
-    speaker = as_str(fields.take("role"))
+    speaker = as_str(fields.get("role"))
     kind = open_part(fields)[0] if speaker is None else ""
     if speaker is None and (kind not in ("", "message") or "content" not in fields):
         builder.role = "system" if kind == "compaction" else "agent"
@@ -178,9 +176,9 @@ def _details(builder: StepBuilder, fields: Fields) -> dict[str, Json]:
             details[name] = details.get(name) or convert(value)
     if "tokens" in details:
         details["input_tokens"], details["output_tokens"] = details.pop("tokens")
-    if builder.role != "agent":
-        details.pop("stop", None)
-    elif error := fields.take("error_message", "error"):
-        builder.add_content(dig(error, "message") or error)
-        details["stop"] = details.get("stop") or "error"
+    if builder.role == "agent":
+        details["stop"] = stop_in(fields)
+        if error := fields.take("error_message", "error"):
+            builder.add_content(dig(error, "message") or error)
+            details["stop"] = details["stop"] or "error"
     return details

@@ -2,7 +2,7 @@
 
 from rootstep.messages.spelling import Fields, snake
 from rootstep.model import Json
-from rootstep.model.fields import as_int
+from rootstep.model.fields import as_int, dig
 from rootstep.model.run import Stop
 
 _WHOLE_INPUT = ("prompt_tokens", "prompt_token_count", "prompt_eval_count", "prompt")
@@ -20,7 +20,7 @@ _CACHED_APART = (
     "input_tokens_cache_read", "input_tokens_cache_write", "cache_read", "cache_write",
 )  # fmt: skip
 _REASONS: dict[Stop, str] = {
-    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "length": "length incomplete max_tokens max_output_tokens model_length model_context_window_exceeded",
     "refusal": "refusal content_filter content_filtered guardrail_intervened safety image_safety recitation "
     "blocklist prohibited_content spii",
     "error": "error failed server_timeout schema_enforcement_failed malformed_function_call "
@@ -44,3 +44,10 @@ def token_counts(usage: Json) -> tuple[int | None, int | None]:
 def stop_of(reason: Json) -> Stop | None:
     """What cut a reply short, from any provider's stop reason. None for a reply that ended normally."""
     return _STOPS.get(snake(reason)) if isinstance(reason, str) else None
+
+
+def stop_in(reply: Fields) -> Stop | None:
+    """What cut short a message or a whole response, under any provider's name for the field."""
+    reason = reply.take("finish_reason", "stop_reason", "done_reason")
+    reason = reason or dig(reply.take("incomplete_details"), "reason")
+    return stop_of(reason or (reply.get("status") if "object" in reply or "role" in reply else None))

@@ -1,20 +1,26 @@
-"""Message lists of OpenAI Chat, OpenAI Responses and Anthropic, bare or in an envelope."""
+"""Message lists in any provider's or framework's spelling: bare, in an envelope, or a message a line."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from rootstep.messages import content_text, is_message
+from rootstep.messages.spelling import Fields
+from rootstep.messages.usage import stop_in
 from rootstep.model import Effect, Failure, Gap, Json, Run, Step
+from rootstep.model.fields import as_bool, as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.executions import join_executions
-from rootstep.readers.fields import as_bool, as_dict, as_list, as_str, dig
 from rootstep.readers.transcript import read_messages
-from rootstep.readers.verdicts import parse_verdict
+from rootstep.readers.verdicts import recorded_verdict
 
 NAME = "chat"
 GENERIC = True
 
+_LISTS = ("messages", "traj", "input", "contents", "events", "history", "chat_history", "steps")
+_REPLY = ("choices", "candidates", "output", "usage", "usage_metadata", "model")
+_CONVERSATION = re.compile(r"(?:session|conv|conversation|thread|chat|dialog|dialogue|episode)(?:_id)?")
 _EARLIER_TURNS = Gap(
     "missing_history",
     0,
@@ -28,50 +34,81 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Run]:
-    def build(entry: Json, fallback_id: str) -> Run:
-        return _run(as_dict(entry), _messages(entry), fallback_id, document.source)
-
-    if document.any_entry(is_message) and not document.any_entry(lambda entry: bool(_messages(entry))):
-        return document.read_each([document.in_place], build)
-    return document.read_each(document.entries, build)
+    entries = document.entries
+    if document.any_entry(is_message) and not document.any_entry(lambda entry: bool(_asked(entry))):
+        entries = _conversations(document.in_place)
+    return document.read_each(entries, lambda entry, name: chat_run(entry, name, document.source))
 
 
-def _messages(entry: Json) -> list[Json]:
-    """The list itself, or a request's messages followed by the reply that was saved with them."""
-    if not isinstance(entry, dict):
-        return as_list(entry)
-    if entry.get("kind") == "request_input":  # An owner's record about a run, which has an `input` too.
-        return []
-    asked = entry.get("messages", entry.get("traj", entry.get("input")))
-    replied = [item for item in as_list(entry.get("output")) if is_message(item)]
-    if reply := dig(entry, "choices", 0, "message"):
-        replied = [reply]
-    if isinstance(asked, str) and replied:
-        asked = [{"role": "user", "content": asked}]
-    return [*as_list(asked), *replied]
-
-
-def _run(envelope: dict[str, Json], messages: list[Json], fallback_id: str, source: str) -> Run:
-    conversation = read_messages(messages, normalise=join_executions)
+def chat_run(saved: Json, fallback_id: str, source: str) -> Run:
+    """The run in a list of messages, or in an envelope that holds one."""
+    envelope = Fields(saved)
+    conversation = read_messages(_messages(saved), normalise=join_executions)
+    steps = conversation.steps
+    if steps[-1].role == "agent" and (stop := stop_in(envelope) or stop_in(Fields(envelope.get("response")))):
+        steps[-1] = replace(steps[-1], stop=stop)
     if envelope.get("previous_response_id"):
         conversation.gaps.append(_EARLIER_TURNS)
-    outcome, score = parse_verdict(envelope.get("outcome"), envelope.get("score", envelope.get("reward")))
-    failure = as_str(envelope.get("failure"))
+    outcome, score = recorded_verdict(envelope)
+    failure = as_str(envelope.get("failure") or dig(envelope, "error", "message"))
+    instructions = envelope.take("system", "instructions", "system_instruction")
     return Run(
         as_str(envelope.get("id")) or fallback_id,
         source,
-        _with_effects(conversation.steps, envelope.get("tools")),
+        _with_effects(steps, envelope.get("tools")),
         format=NAME,
         outcome=outcome,
         score=score,
         failure=Failure(failure) if failure else None,
         task=content_text(envelope.get("task")) or conversation.task,
         task_id=as_str(envelope.get("task_id")),
-        suite=as_str(envelope.get("suite")),
-        agent=as_str(envelope.get("agent")) or as_str(envelope.get("model")),
-        instructions=content_text(envelope.get("system") or envelope.get("instructions")) or None,
+        suite=as_str(envelope.get("suite")) or as_str(envelope.get("domain")),
+        agent=as_str(envelope.take("agent", "model", "model_id", "app_name")),
+        instructions=content_text(dig(instructions, "parts") or instructions) or None,
         gaps=tuple(conversation.gaps),
     )
+
+
+def _conversations(messages: list[Json]) -> list[Json]:
+    """Messages by the conversation that they name. One that names none belongs with the one before it."""
+    groups: dict[str | None, list[Json]] = {}
+    name = next(filter(None, map(_conversation_of, messages)), None)
+    for message in messages:
+        name = _conversation_of(message) or name
+        groups.setdefault(name, []).append(message)
+    return [{"id": name, "messages": own} for name, own in groups.items()] if len(groups) > 1 else [messages]
+
+
+def _conversation_of(message: Json) -> str | None:
+    fields = Fields(dig(message, "metadata")) | Fields(message)
+    # The frameworks that give each request a `run_id` write no `role`.
+    keys = [*filter(_CONVERSATION.fullmatch, fields), *(("run_id", "trace_id") if "role" in fields else ())]
+    return next(filter(None, (as_str(fields.get(key)) for key in keys)), None)
+
+
+def _asked(entry: Json) -> list[Json]:
+    if not isinstance(entry, dict):
+        return list(entry) if isinstance(entry, list | tuple) else []
+    if entry.get("kind") == "request_input":  # An owner's record about a run, which has an `input` too.
+        return []
+    entry = as_dict(entry.get("request")) or entry
+    lists = [as_list(entry.get(key)) for key in _LISTS]
+    return next((each for each in lists if any(map(is_message, each[:20]))), lists[0])
+
+
+def _messages(entry: Json) -> list[Json]:
+    """The list itself, or a request's messages followed by the reply that was saved with them."""
+    asked, reply = _asked(entry), Fields(as_dict(dig(entry, "response")) or entry)
+    replied: list[Json] = []
+    if any(map(is_message, as_list(reply.get("output")))):
+        replied = reply["output"]
+    elif reply.get("choices") or reply.get("candidates") or dig(reply, "output", "message"):
+        replied = [{key: reply.get(key) for key in _REPLY}]
+    elif reply.get("role") == "assistant":
+        replied = [{key: reply.get(key) for key in ("role", "content", "tool_calls", *_REPLY)}]
+    if replied and isinstance(question := dig(entry, "input"), str):
+        asked = [{"role": "user", "content": question}]
+    return [*asked, *replied]
 
 
 def _with_effects(steps: list[Step], tools: Json) -> tuple[Step, ...]:
