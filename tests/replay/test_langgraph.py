@@ -136,6 +136,18 @@ def test_the_context_reaches_the_nodes(failed):
     assert tenants[-1] == "again"
 
 
+def test_the_nodes_before_the_fork_do_not_run_and_sums_are_not_doubled(failed):
+    class State(MessagesState):
+        greetings: Annotated[int, operator.add]
+
+    builder = build([], state=State).builder
+    builder.edges.remove((START, "model"))
+    builder.add_node("greet", lambda state: {"greetings": 1})
+    graph = builder.add_edge(START, "greet").add_edge("greet", "model").compile(InMemorySaver())
+    graph.invoke(START_STATE, THREAD)
+    assert continue_graph(Fork(*prefix_of(failed[2], 3), sandbox=True), graph, THREAD)["greetings"] == 1
+
+
 class PlainState(TypedDict):
     messages: Annotated[list, operator.add]
 

@@ -20,7 +20,7 @@ with needs_extra("langgraph"):
     from langchain_core.runnables.config import merge_configs
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.pregel import Pregel
-    from langgraph.types import Command, StateSnapshot
+    from langgraph.types import StateSnapshot
 
 
 def continue_graph(
@@ -43,7 +43,7 @@ def continue_graph(
     state = dict(snapshot.values)
     if fork.correction:
         state[messages_key] = [*state[messages_key], HumanMessage(fork.correction)]
-    copy = graph.copy({"checkpointer": InMemorySaver()})
+    copy = graph.copy({"checkpointer": _saver_with(snapshot, state, graph.checkpointer)})
     parts = list(_parts(graph))
     effects = {
         part.name: declared_effect(getattr(part, "func", None) or part.coroutine)
@@ -55,8 +55,19 @@ def continue_graph(
     watched = merge_configs(config, {"callbacks": [_ToolCallbacks(fork, effects)]})
     invoke = copy.ainvoke if asynchronous else copy.invoke
     with suppress(_Refused):
-        finished(invoke(Command(update=state, goto=list(snapshot.next)), watched, context=context))
+        finished(invoke(None, watched, context=context))
     return dict(copy.get_state(config).values)
+
+
+def _saver_with(snapshot: StateSnapshot, state: dict[str, Any], original: Any) -> InMemorySaver:
+    """Return a saver with only this checkpoint. Given as input, its state would start the graph anew."""
+    saved = original.get_tuple(snapshot.config)
+    checkpoint = saved.checkpoint | {"channel_values": saved.checkpoint["channel_values"] | state}
+    saver = InMemorySaver(serde=original.serde)
+    saver.get_next_version = original.get_next_version  # type: ignore[method-assign]
+    thread = saved.config["configurable"] | {"checkpoint_id": None}
+    saver.put({"configurable": thread}, checkpoint, saved.metadata, checkpoint["channel_versions"])
+    return saver
 
 
 def _parts(graph: Any) -> Iterator[Any]:
