@@ -1,8 +1,7 @@
 import pytest
 
+from rootstep.language import carried_on, quote_term, terms_of
 from rootstep.links import link
-from rootstep.links.quotes import carried_on, quote_term
-from rootstep.links.terms import terms_of
 from rootstep.model import Call, Step
 from rootstep.settings import Settings, ToolSettings
 from tests.diagnosis.cases import logged, shell

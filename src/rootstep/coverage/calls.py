@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
+from rootstep.language import tool_names
 from rootstep.model import Call, Run, Step
 
-_CLOSING_TOOLS = frozenset(
-    {"answer", "attempt_completion", "done", "exit", "final_answer", "final_result", "finish"}
-    | {"mark_task_complete", "submit", "submit_answer", "task_complete", "task_done", "terminate"}
-)
 _HOSTED_IDS = ("ws_", "fs_", "ci_", "ig_", "srvtoolu_")
 _INTERRUPTIONS = ("[Request interrupted by user", "<turn_aborted>")
 
@@ -35,7 +32,7 @@ def unanswered(run: Run) -> Iterator[tuple[Step, Call, str | None]]:
 
 
 def closes_run(step: Step, call: Call) -> bool:
-    return step.kind in ("answer", "submission") or call.name.lower() in _CLOSING_TOOLS
+    return step.kind in ("answer", "submission") or call.name.lower() in tool_names.CLOSING_TOOLS
 
 
 def _excuse(step: Step, call: Call) -> str | None:

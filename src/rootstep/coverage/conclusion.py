@@ -7,8 +7,8 @@ from string import punctuation
 from rootstep.counts import count, share
 from rootstep.coverage.calls import closes_run
 from rootstep.coverage.gaps import hiding
+from rootstep.language import is_value, terms_of
 from rootstep.links import OUTSIDE, Links, Node
-from rootstep.links.terms import is_value, terms_of
 from rootstep.model import Gap, Run
 from rootstep.model.coverage import Check, Conclusion, Layer, Statement
 

@@ -7,35 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rootstep.counts import count
+from rootstep.language import tool_says
 from rootstep.links import Links
 from rootstep.model import Receipt
 from rootstep.model.coverage import CallCoverage, Delivery, Layer, Traced
-
-_SAVED = frozenset(
-    {
-        "committed",
-        "completed",
-        "confirmed",
-        "created",
-        "delivered",
-        "done",
-        "ok",
-        "published",
-        "saved",
-        "sent",
-    }
-    | {"stored", "succeeded", "success", "true"}
-)
-_NOT_SAVED = frozenset(
-    {"aborted", "canceled", "cancelled", "declined", "denied", "error", "failed", "failure", "false"}
-    | {"refused", "rejected", "rolled_back"}
-)
 
 
 def is_saved(status: str | None) -> bool | None:
     """A record that gives no status is itself the confirmation. `pending`, or an unknown word, is none."""
     word = "saved" if status is None else status.strip().lower()
-    return True if word in _SAVED else False if word in _NOT_SAVED else None
+    return True if word in tool_says.SAVED else False if word in tool_says.NOT_SAVED else None
 
 
 def traced_deliveries(links: Links, calls: Sequence[CallCoverage], answer: int | None) -> list[Delivery]:

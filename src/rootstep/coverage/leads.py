@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from rootstep.links.terms import COMMON, terms_of
+from rootstep.language import COMMON, terms_of
 from rootstep.model import Run
 from rootstep.model.coverage import Lead, OwnerRecord
 

@@ -1,26 +1,13 @@
 """Why a call failed, as far as its result says. Each cause has a detector that reports it."""
 
-import re
 from typing import Literal, TypeAlias
 
 from rootstep.diagnosis.detector import Detector
+from rootstep.language import is_value, tool_says
 from rootstep.links import OUTSIDE, Action, Links
-from rootstep.links.failures import NOT_FOUND
-from rootstep.links.terms import is_value
 from rootstep.model import Finding
 
 Cause: TypeAlias = Literal["environment", "user", "arguments", "missing", "other"]
-
-_ENVIRONMENT = re.compile(
-    r"time[d_ ]*out|rate[ _]limit|too many requests|\b(?:429|50[0234]|529)\b|unavailable|overloaded|quota"
-    r"|bad gateway|internal[ _](?:server[ _])?error|unexpected error|try again|temporar|name resolution"
-    r"|connection ?(?:reset|aborted|error)|network (?:error|is|un)|no space left|out of memory"
-    r"|超时|限流|网络|不可用"
-)
-_ARGUMENTS = re.compile(
-    r"invalid|validation|required|unexpected keyword|unrecognized|unknown (?:option|argument|parameter)"
-    r"|must be|should (?:be|match)|usage:|malformed|\b(?:400|422)\b|参数|无效"
-)
 
 
 def cause_of(links: Links, action: Action) -> Cause | None:
@@ -28,15 +15,15 @@ def cause_of(links: Links, action: Action) -> Cause | None:
     if action.failure is None or action.result is None:
         return None
     complaint = f"{action.result.error_code or ''} {action.failure}".lower()
-    if _ENVIRONMENT.search(complaint):
+    if tool_says.OUTAGE.search(complaint):
         return "environment"
-    if NOT_FOUND.search(complaint) and value_from_user(links, action):
+    if tool_says.NOT_FOUND.search(complaint) and value_from_user(links, action):
         return "user"
     if action.is_check or _runs_code(action):
         return "other"
-    if _ARGUMENTS.search(complaint):
+    if tool_says.BAD_ARGUMENTS.search(complaint):
         return "arguments"
-    return "missing" if NOT_FOUND.search(complaint) else "other"
+    return "missing" if tool_says.NOT_FOUND.search(complaint) else "other"
 
 
 def _runs_code(action: Action) -> bool:

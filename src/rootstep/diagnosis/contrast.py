@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from rootstep.diagnosis.detector import Kind, Traits
+from rootstep.language import first_line, is_number, spell_number, words_of
 from rootstep.links import Action, Citations, Links, leaves, link
-from rootstep.links.quotes import first_line
-from rootstep.links.terms import is_number, spell_number, words_of
 from rootstep.model import Evidence, Finding, Json, Run
 from rootstep.settings import Settings
 

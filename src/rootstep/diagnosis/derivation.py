@@ -1,21 +1,11 @@
 """Whether a value that nothing supplied could have been worked out or meant, and so is no slip."""
 
-import re
 from functools import lru_cache, partial
 
+from rootstep.language import is_number, user_says, words_of
 from rootstep.links import Action, Links
-from rootstep.links.terms import is_number, vocabulary, words_of
-
-MONEY = vocabulary("amount price total cost fee subtotal due paid 金额 价格")
 
 _UNIT_FACTORS = (7, 12, 24, 60, 100, 1000, 1024, 3600, 10_000, 60_000, 86_400, 1_000_000, 1024**2)
-_COUNTS_ON = vocabulary("next increment bump following previous 下一")
-_ASKS_FOR_A_CHANGE = vocabulary(
-    """double twice triple raise increase decrease reduce lower bump discount extend remaining rest still
-    two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty sixty hundred
-    thousand million 翻倍 增加 减少 提高 降低 调整 折扣"""
-)
-_SHARE = re.compile(r"\d ?%|\b(?:[Hh]alf|[Hh]alve|percent)\b|一半")
 _RECENT_STEPS = 12
 
 
@@ -34,20 +24,20 @@ class Derivations:
         if not is_number(value):
             return False
         target, numbers = float(value), self._numbers_before(self._links.first[value])
-        if not _COUNTS_ON.isdisjoint(self._links.task_terms) and {target - 1, target + 1} & numbers:
+        if not user_says.COUNTS_ON.isdisjoint(self._links.task_terms) and {target - 1, target + 1} & numbers:
             return True
         return any(round(target - n, 6) in numbers or round(target + n, 6) in numbers for n in numbers if n)
 
     def is_asked_for(self, value: str) -> bool:
         """The request gives it in another unit or in words, or asks for a change such as "half"."""
         _, terms = self._request_before(self._links.first[value])
-        if not _ASKS_FOR_A_CHANGE.isdisjoint(terms) or self.is_share(value):
+        if not user_says.ASKS_FOR_A_CHANGE.isdisjoint(terms) or self.is_share(value):
             return True
         return is_number(value) and any(is_converted(given, value) for given in filter(is_number, terms))
 
     def is_share(self, value: str) -> bool:
         """The request asks for a part of something, so even the user's own figure is not the one meant."""
-        return _SHARE.search(self._request_before(self._links.first[value])[0]) is not None
+        return user_says.SHARE.search(self._request_before(self._links.first[value])[0]) is not None
 
     def _request_before(self, position: int) -> tuple[str, frozenset[str]]:
         links = self._links

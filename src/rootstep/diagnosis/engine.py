@@ -32,7 +32,7 @@ from rootstep.diagnosis.ranking import Calibration, Weights, load_weights, shipp
 from rootstep.diagnosis.signals import signals_of
 from rootstep.diagnosis.verdict import decide, undetermined
 from rootstep.errors import InputError, RootstepError
-from rootstep.links.quotes import carried_on, first_line, quote_term
+from rootstep.language import carried_on, first_line, quote_term
 from rootstep.model import Candidate, Claim, Diagnosis, Opinion, Run, RunnerUp, Verdict, Withheld
 from rootstep.settings import Settings
 

@@ -7,12 +7,10 @@ from functools import cache, cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from rootstep.diagnosis.rules import stem
+from rootstep.language import COMMON, is_number, is_value, places, stem, terms_of, words_of
+from rootstep.language.memo import memoised
 from rootstep.links import Field, fields_in
-from rootstep.links.memo import memoised
-from rootstep.links.quotes import places
 from rootstep.links.tables import CELL_BREAK
-from rootstep.links.terms import COMMON, is_number, is_value, terms_of, words_of
 
 _SCANNED_CHARS = 20_000
 _MOST_RIVALS = 30

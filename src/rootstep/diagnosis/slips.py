@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from string import ascii_lowercase, digits
 
-from rootstep.links.terms import DATE, is_number, spell_number
+from rootstep.language import DATE, is_number, spell_number
 
 SHORTEST_NUMBER = 3
 SHORTEST_ID = 5

@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from rootstep.diagnosis.rules import stem
-from rootstep.links.terms import COMMON, words_of
+from rootstep.language import COMMON, stem, words_of
 
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
 _VERB = r"(?:can|may) (?:only )?(?:be )?(\w+)"

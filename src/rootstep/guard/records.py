@@ -4,13 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rootstep.language import field_names, words_of
 from rootstep.links import Action
-from rootstep.links.terms import words_of
 from rootstep.model import Json
 
 _DEEPEST = 6
 _LONGEST_RESULT_CHARS = 200_000
-_NAMES_A_RECORD = ("id", "number", "key", "sku", "uuid")
 
 
 class Record(NamedTuple):
@@ -63,7 +62,9 @@ def spelt(value: Json) -> str:
 
 def id_of(fields: dict[str, Json]) -> str:
     """Of several ids the last, as a record usually names what it belongs to before itself."""
-    ids = [value for key, value in fields.items() if (words_of(key) or ("",))[-1] in _NAMES_A_RECORD]
+    ids = [
+        value for key, value in fields.items() if (words_of(key) or ("",))[-1] in field_names.NAMES_A_RECORD
+    ]
     return spelt(fields.get("id", ids[-1] if ids else None))
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from rootstep.insights.causes import DETAIL_MARK, UNEXPLAINED, Cause
-from rootstep.links.terms import COMMON, terms_of
+from rootstep.language import COMMON, terms_of
 
 Alike: TypeAlias = Callable[[str, Sequence[str]], int | None]
 """Given a name and some others, the position of the other that says the same, if one does."""

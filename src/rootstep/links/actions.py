@@ -1,37 +1,16 @@
 """A call as an action: whether it reads, writes or cannot be undone, and what it touches."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from rootstep.links.shell import Command, clean_path, parse_command, patched_files, sql_effect
-from rootstep.links.terms import is_value, vocabulary, words_of
-from rootstep.links.verbs import READ_VERBS, effect_of
+from rootstep.language import field_names, is_value, tool_names, tool_says, words_of
+from rootstep.language.terms import clean_path
+from rootstep.links.shell import Command, parse_command, patched_files, sql_effect
 from rootstep.model import Call, Effect, Json, Result
 from rootstep.settings import ToolSettings
 
-_TESTS = vocabulary("test tests pytest 测试")
-_CHECKS = _TESTS | vocabulary("checks verify validate reconcile lint assert 核对 验证 校验")
-_SHELLS = vocabulary("bash shell sh terminal exec cmd command powershell zsh")
-_PROGRAMS = vocabulary("git gh aws gcloud az kubectl helm docker terraform")
-"""A tool with such a name takes the rest of the command line."""
-_MESSAGES = vocabulary(
-    "mail email slack sms message notify notification confirmation reminder chat comment note otp"
-)
-_RUNS = vocabulary("run execute ssh")
-_ABOUT = vocabulary("status details history info items lines total by")
-_PARTIES = vocabulary("human agent agents assistant support expert operator")
-_COMMAND_KEYS = ("command", "cmd", "keystrokes", "script")
-_PATH_WORDS = vocabulary("path file filename filepath dir directory folder destination table")
-_FILE_WORDS = _PATH_WORDS | vocabulary("write save edit export patch diff input")
-_CHANGED = re.compile(
-    r"(?i:successfully (?!retriev|fetch|read|found|load|connect)"
-    r"|[^\n]{0,40}\b(?:added|created|updated|saved|stored|written|sent|posted|queued|applied|deleted"
-    r"|removed)\W{0,3}$)"
-    r"|已(?:创建|保存|写入|更新|发送|删除|提交|发运)"
-)
 _DEEPEST = 8
 
 
@@ -89,6 +68,10 @@ class Action:
     def failed(self) -> bool:
         return self.failure is not None
 
+    def is_named(self, words: frozenset[str]) -> bool:
+        """Whether its tool's name holds one of the words."""
+        return not words.isdisjoint(words_of(self.tool))
+
     @property
     def hands_over(self) -> bool:
         """Whether it passes the conversation to a person or another agent."""
@@ -99,7 +82,7 @@ class Action:
         """Of what it changes, the files. An address or a host has a dot in its name too."""
         arguments = self.call.arguments
         names = arguments if isinstance(arguments, dict) else [self.call.name]
-        on_files = self.command or any(not _FILE_WORDS.isdisjoint(words_of(name)) for name in names)
+        on_files = self.command or any(not field_names.FILES.isdisjoint(words_of(name)) for name in names)
         files = {target for target in self.writes if on_files and "." in target and "@" not in target}
         if files and not self.command and isinstance(arguments, str) and not patched_files(self.call.text):
             # Every value of a summary is a target. The file comes first, and then what goes into it.
@@ -110,7 +93,7 @@ class Action:
     @property
     def only_tells(self) -> bool:
         """It sends a message or leaves a note, which is seldom the work itself."""
-        return self.effect != "read" and not _MESSAGES.isdisjoint(words_of(self.tool))
+        return self.effect != "read" and self.is_named(tool_names.MESSAGES)
 
     @property
     def may_write(self) -> bool:
@@ -131,7 +114,7 @@ class Action:
 
     @property
     def runs_tests(self) -> bool:
-        return self.command.runs_tests if self.command else not _TESTS.isdisjoint(words_of(self.tool))
+        return self.command.runs_tests if self.command else self.is_named(tool_names.TESTS)
 
 
 def classify(action: Action, tools: ToolSettings) -> None:
@@ -145,8 +128,8 @@ def classify(action: Action, tools: ToolSettings) -> None:
     else:
         inferred = _effect_of_arguments(call, words) or _effect_of_name(call.name)
         action.effect = inferred or "read"
-        action.effect_unknown = inferred is None and (_CHECKS.isdisjoint(words) or "and" in words)
-        action.is_check = not _CHECKS.isdisjoint(words) and action.effect == "read"
+        action.effect_unknown = inferred is None and (tool_names.CHECKS.isdisjoint(words) or "and" in words)
+        action.is_check = not tool_names.CHECKS.isdisjoint(words) and action.effect == "read"
     if declared := _configured(call.name, tools) or call.effect:
         action.effect, action.effect_unknown = declared, False
         if action.command:
@@ -158,7 +141,7 @@ def classify(action: Action, tools: ToolSettings) -> None:
 
 
 def reports_a_change(result: str) -> bool:
-    return _CHANGED.match(result) is not None
+    return tool_says.CHANGED.match(result) is not None
 
 
 def leaves(value: Json, key: str = "", depth: int = 0) -> Iterator[tuple[str, Json]]:
@@ -173,19 +156,19 @@ def leaves(value: Json, key: str = "", depth: int = 0) -> Iterator[tuple[str, Js
 
 def _command_line(call: Call, words: tuple[str, ...]) -> str | None:
     arguments = call.arguments
-    if call.name in _PROGRAMS:
+    if call.name in tool_names.PROGRAMS:
         given = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
         if len(given) == 1 and isinstance(given[0], str):
             return f"{call.name} {given[0].removeprefix(f'{call.name} ')}"
     runs = (
-        not _RUNS.isdisjoint(words)
+        not tool_names.RUNS.isdisjoint(words)
         and isinstance(arguments, dict)
         and not {"cmd", "command"}.isdisjoint(arguments)
     )
-    if not runs and _SHELLS.isdisjoint(words):
+    if not runs and tool_names.SHELLS.isdisjoint(words):
         return None
     line = (
-        next(filter(None, map(arguments.get, _COMMAND_KEYS)), None)
+        next(filter(None, map(arguments.get, field_names.COMMAND_KEYS)), None)
         if isinstance(arguments, dict)
         else arguments
     )
@@ -196,7 +179,7 @@ def _command_line(call: Call, words: tuple[str, ...]) -> str | None:
 
 def _hands_over(name: str) -> bool:
     words = words_of(name)
-    to_someone = words[:2] == ("transfer", "to") and not _PARTIES.isdisjoint(words)
+    to_someone = words[:2] == ("transfer", "to") and not tool_names.PARTIES.isdisjoint(words)
     return to_someone or "handoff" in words or "escalate" in words
 
 
@@ -205,9 +188,14 @@ def _effect_of_name(name: str) -> Effect | None:
     if _hands_over(name):
         return "read"
     words = words_of(name.rpartition("__")[2])
-    if words[:1] == ("order",) and words[1:] and _ABOUT.isdisjoint(words) and READ_VERBS.isdisjoint(words):
+    if (
+        words[:1] == ("order",)
+        and words[1:]
+        and tool_names.ABOUT_AN_ORDER.isdisjoint(words)
+        and tool_names.READ_VERBS.isdisjoint(words)
+    ):
         return "irreversible"
-    return effect_of(words)
+    return tool_names.effect_of(words)
 
 
 def _effect_of_arguments(call: Call, words: tuple[str, ...]) -> Effect | None:
@@ -235,7 +223,7 @@ def _targets(action: Action) -> Iterator[str]:
         return
     for key, value in arguments.items():
         if isinstance(value, str | int) and (words := words_of(key)):
-            if words[-1] in _PATH_WORDS or words[0] == "file":
+            if words[-1] in field_names.PATHS or words[0] == "file":
                 yield clean_path(str(value))
             elif words[-1] in ("id", "number", "name", "key"):
                 yield str(value).lower().lstrip("#")

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from rootstep.language import first_line, places, quote_span, quote_term
+from rootstep.language.quotes import QUOTE_CHARS
 from rootstep.links.actions import Action
-from rootstep.links.quotes import QUOTE_CHARS, first_line, places, quote_span, quote_term
 from rootstep.model import Evidence
 
 if TYPE_CHECKING:

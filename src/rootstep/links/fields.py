@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rootstep.language import COMMON, terms_of, words_of
+from rootstep.language.memo import memoised
 from rootstep.links.actions import Action, leaves
-from rootstep.links.memo import memoised
-from rootstep.links.terms import COMMON, terms_of, words_of
 
 _FIELD = re.compile(
     r"""(?<![\w.-])([^\W\d][\w.-]{0,40}+)[\\"'`*]{0,3}(?: ?([:=：]) ?| is | of | to | )"""

@@ -1,6 +1,5 @@
 """The links between a run's steps, built one step at a time so that the live guard can share them."""
 
-import re
 from collections import deque
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,20 +7,18 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from rootstep.language import COMMON, agent_says, is_value, terms_of
 from rootstep.links.actions import Action, classify, reports_a_change
 from rootstep.links.failures import confirms_removal, failure_line, is_refusal
 from rootstep.links.implied import with_implied_call
 from rootstep.links.repairs import Repairs
 from rootstep.links.shell import TEST_FILE, files_written_by
-from rootstep.links.terms import COMMON, is_value, terms_of
 from rootstep.model import Call, Result, Run, Step
 from rootstep.settings import Settings
 
 OUTSIDE = -1
 """The position of the task and the instructions, which come before every step."""
 
-_NAME = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]{3,}")  # Opening with the capital, it is found far sooner.
-_MENTION = re.compile(r"第 ?(\d{1,9}) ?步|\b[Ss]tep (\d{1,9})\b")
 _CODE_LINE_CHARS = 20
 _RECORD_CHARS = 4000
 _RECENT_WRITES = 8
@@ -151,7 +148,7 @@ class Links:
             node.said = node.said.union(*[action.terms for action in node.actions])
         node.coined = node.said.difference(self.first)
         followed = set(filter(is_value, node.said))
-        followed.update(map(str.lower, _NAME.findall(step.prose)))
+        followed.update(map(str.lower, agent_says.PROPER_NAME.findall(step.prose)))
         for action in node.actions:
             if action.command is None and len(action.terms) < 12:  # Short arguments are names and choices.
                 followed.update(action.terms - COMMON)
@@ -171,7 +168,9 @@ class Links:
     def _link_declared(self, node: Node) -> None:
         declared = node.step.declared
         numbers = list(declared.depends_on) if declared and self._trusts_declared else []
-        numbers += (int(chinese or english) for chinese, english in _MENTION.findall(node.step.text))
+        numbers += (
+            int(chinese or english) for chinese, english in agent_says.STEP_MENTION.findall(node.step.text)
+        )
         for number in numbers:
             self._link(node, self.position_of.get(number, OUTSIDE), "declared")
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from rootstep.language import first_line
 from rootstep.links.actions import Action
-from rootstep.links.quotes import first_line
 from rootstep.model import Call, Result, Step
 
 IMPLIED = "implied:"

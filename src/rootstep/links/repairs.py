@@ -1,14 +1,10 @@
 """Pairs each failed action with the later one that did what it was meant to do."""
 
-import re
 from collections import defaultdict, deque
 
+from rootstep.language import COMMON, tool_names, tool_says, words_of
 from rootstep.links.actions import Action
-from rootstep.links.failures import NOT_FOUND
-from rootstep.links.terms import COMMON, words_of
-from rootstep.links.verbs import CREATES
 
-_DOWN = re.compile(r"\b(?:429|50[0234])\b|unavailable")
 _REMEMBERED = 16
 """Failures of one tool that a differently worded success is compared with."""
 _SOON = 3
@@ -39,7 +35,7 @@ class Repairs:
 def makes_what_was_missing(lookup: Action, write: Action) -> bool:
     """As `create_team(name="qa")` does after `search_teams(name="qa")`."""
     looked_for, made = ([word.removesuffix("s") for word in words_of(a.tool)[1:]] for a in (lookup, write))
-    creates = not CREATES.isdisjoint(words_of(write.tool))
+    creates = write.is_named(tool_names.CREATES)
     return creates and looked_for == made and bool(lookup.terms) and lookup.terms <= write.terms
 
 
@@ -49,10 +45,13 @@ def _takes_its_place(failed: Action, later: Action) -> bool:
         return False
     complaint = (failed.failure or "").lower()
     if makes_what_was_missing(failed, later):
-        return NOT_FOUND.search(complaint) is not None
+        return tool_says.NOT_FOUND.search(complaint) is not None
     is_like = len(failed.terms) > 2 or words_of(failed.tool)[:2] == words_of(later.tool)[:2]
     return (
-        later.effect == "read" and is_like and failed.terms == later.terms and bool(_DOWN.search(complaint))
+        later.effect == "read"
+        and is_like
+        and failed.terms == later.terms
+        and bool(tool_says.DOWN.search(complaint))
     )
 
 

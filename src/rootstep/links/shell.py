@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
-from rootstep.links.terms import vocabulary
-from rootstep.links.verbs import GRAVITY, effect_of
+from rootstep.language.terms import clean_path, vocabulary
+from rootstep.language.tool_names import GRAVITY, effect_of
 from rootstep.model import Effect
 
 # Neither pattern may fail after a long look ahead, or it would look again from each later opening.
@@ -216,7 +216,3 @@ def sql_effect(statement: str) -> Effect | None:
         if _SQL_CHANGES.search(statement)
         else None
     )
-
-
-def clean_path(path: str) -> str:
-    return path.removeprefix("./").strip("/").lower()

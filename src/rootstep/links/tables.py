@@ -2,8 +2,8 @@
 
 import re
 
+from rootstep.language import is_number, spell_number
 from rootstep.links.fields import fields_in
-from rootstep.links.terms import is_number, spell_number
 
 CELL_BREAK = re.compile(r"\s*[|\t]\s*|\s{2,}|,(?!\d{3})")
 _SCANNED_CHARS = 20_000

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from rootstep.language import first_line, terms_of
 from rootstep.links import link
-from rootstep.links.quotes import first_line
-from rootstep.links.terms import terms_of
 from rootstep.model import Diagnosis, Run
 from rootstep.replay.fork import Unreplayable
 from rootstep.settings import Settings

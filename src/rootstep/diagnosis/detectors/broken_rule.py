@@ -16,18 +16,12 @@ import re
 from msgspec.structs import replace
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.diagnosis.rules import Rule, rules_in, stem
+from rootstep.language import is_number, quote_span, stem, terms_of, user_says, words_of
+from rootstep.language.policy import Rule, rules_in
 from rootstep.links import OUTSIDE, Action, Node, arguments_of, leaves
-from rootstep.links.quotes import quote_span
-from rootstep.links.terms import is_number, terms_of, vocabulary, words_of
 from rootstep.model import Evidence
 
-_APPROVES = vocabulary(
-    """yes yeah yep confirm confirmed confirming proceed ahead sure ok okay correct approve approved agree
-    please thanks good fine right great perfect let 确认 同意 可以 好的 是的"""
-)
 _SHORT_CALL_TERMS = 20
-_ASKS_APPROVAL = vocabulary("approval approve approved escalate escalation supervisor manager 审批 批准")
 
 
 class BrokenRule(Detector):
@@ -58,8 +52,8 @@ class BrokenRule(Detector):
             spoke_first = any(
                 n.step.role == "agent" for n in self.links.nodes[max(0, node.position - 2) : -1]
             )
-            self._approved = spoke_first and not _APPROVES.isdisjoint(node.seen)
-            self._escalated |= not _ASKS_APPROVAL.isdisjoint(node.seen)
+            self._approved = spoke_first and not user_says.APPROVES.isdisjoint(node.seen)
+            self._escalated |= not user_says.ESCALATES.isdisjoint(node.seen)
 
     def on_result(self, action: Action) -> None:
         if action.target and not action.failed:
@@ -69,7 +63,7 @@ class BrokenRule(Detector):
     def on_call(self, action: Action) -> Findings:
         if action.by_user:
             return
-        self._escalated |= not _ASKS_APPROVAL.isdisjoint(words_of(action.tool))
+        self._escalated |= action.is_named(user_says.ESCALATES)
         use = action.tool, action.effect == "read" and not action.effect_unknown
         if use not in self._by_tool:
             self._by_tool[use] = [(position, rule) for position, rule in self._rules if _concerns(rule, *use)]

@@ -11,19 +11,13 @@ purchase. So the field has to occur once in the result, and its true value nowhe
 Where a gap could hide the figure's real source, the finding is withheld.
 """
 
-import re
-
 from rootstep.diagnosis.derivation import is_converted
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, is_number, quote_span, spell_number, terms_of, tool_says
 from rootstep.links import Node, fields_in
-from rootstep.links.quotes import quote_span
-from rootstep.links.terms import is_number, spell_number, terms_of, vocabulary
 
-_COUNT = re.compile(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
-_FLAG = re.compile(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
 _SHORT_CHARS = 700
 _RECENT_STEPS = 6
-_WORKED_OUT = vocabulary("new remaining after total difference refund will would approximately about")
 
 
 class ContradictedClaim(Detector):
@@ -47,9 +41,9 @@ class ContradictedClaim(Detector):
     def _wrong_count(self, node: Node, source: Node) -> Findings:
         if source.seen.isdisjoint(("true", "false")):
             return
-        for claim in _COUNT.finditer(node.step.prose):
+        for claim in agent_says.COUNT.finditer(node.step.prose):
             words = terms_of(claim[2])
-            flags = [flag for flag in _FLAG.finditer(source.step.text) if flag[1].lower() in words]
+            flags = [flag for flag in tool_says.FLAG.finditer(source.step.text) if flag[1].lower() in words]
             true = sum(flag[2].lower() == "true" for flag in flags)
             # A count that is far off is of some other selection.
             if (
@@ -69,7 +63,7 @@ class ContradictedClaim(Detector):
 
     def _wrong_figure(self, node: Node, source: Node) -> Findings:
         links = self.links
-        if not any(map(is_number, node.coined)) or not _WORKED_OUT.isdisjoint(node.said):
+        if not any(map(is_number, node.coined)) or not agent_says.WORKED_OUT.isdisjoint(node.said):
             return
         for said in fields_in(node.step.prose):
             if said.value not in node.coined or not is_number(said.value):

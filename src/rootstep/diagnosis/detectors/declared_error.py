@@ -9,7 +9,7 @@ most steps latent has said nothing, and is ignored.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.links.quotes import first_line
+from rootstep.language import first_line
 
 
 class DeclaredError(Detector):

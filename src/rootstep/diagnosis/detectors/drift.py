@@ -11,8 +11,8 @@ When it is wrong: a quantity that is being tuned or measured again moves in smal
 from collections.abc import Iterator
 
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import is_number
 from rootstep.links import Node, fields_in
-from rootstep.links.terms import is_number
 
 _SMALL = 0.05
 _NOTICEABLE = 0.005

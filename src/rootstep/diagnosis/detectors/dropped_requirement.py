@@ -13,16 +13,10 @@ could hide the work, the finding is withheld.
 import re
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import field_names, first_line, is_value, quote_term, user_says
 from rootstep.links import OUTSIDE, as_written
-from rootstep.links.quotes import first_line, quote_term
-from rootstep.links.terms import is_value
 
 _SHORT_TASK_CHARS = 800
-_ASIDE = re.compile(
-    r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
-)
-_FILE = re.compile(r"\w\.(?:[a-z]{1,3}|json|ya?ml|toml|html|xlsx|docx)$")
-_NAMES_A_THING = re.compile(r"[a-z].*[\d_/@]|\d.*[a-z].*\d|\w\w\.[a-z]{2,5}$")
 
 
 class DroppedRequirement(Detector):
@@ -34,7 +28,9 @@ class DroppedRequirement(Detector):
         links, task = self.links, self.links.run.task or ""
         if len(task) > _SHORT_TASK_CHARS or not any(action.changed_state for action in links.actions):
             return
-        wanted = {term for term in links.task_terms if is_value(term) and _NAMES_A_THING.search(term)}
+        wanted = {
+            term for term in links.task_terms if is_value(term) and field_names.NAMES_A_THING.search(term)
+        }
         worked = links.agent_nodes()
         if not wanted or not worked:
             return
@@ -43,7 +39,9 @@ class DroppedRequirement(Detector):
         for term in sorted(term for term in wanted - touched if _kind_of(term) in kinds):
             asked = quote_term(task, term)
             tail = term.rpartition("/")[2]
-            if not _ASIDE.search(asked) and not any(tail in a.call.text.lower() for a in links.actions):
+            if not user_says.ASIDE.search(asked) and not any(
+                tail in a.call.text.lower() for a in links.actions
+            ):
                 last = worked[-1]
                 demand = self.cite.text(OUTSIDE, asked, "the task")
                 yield self.finding(
@@ -59,6 +57,6 @@ class DroppedRequirement(Detector):
 
 def _kind_of(term: str) -> str:
     """Equal for two files, two addresses or two ids of one pattern."""
-    if "@" in term or _FILE.search(term):
+    if "@" in term or field_names.FILE.search(term):
         return "address" if "@" in term else "file"
     return re.sub(r"\d+", "9", term)

@@ -8,29 +8,10 @@ When it is wrong: the claim may be about another part of the task. A message tha
 passed over.
 """
 
-import re
-
-from rootstep.diagnosis.claims import assertions
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.diagnosis.rules import stem
+from rootstep.language import agent_says, stem, words_of
 from rootstep.links import Action, Node
-from rootstep.links.terms import vocabulary, words_of
 
-_DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
-_CLAIMS = re.compile(
-    r"\b(?:success(?:ful(?:ly)?)?|succeeded|(?<![a-z] )done|all done|is done|completed|is complete|all set"
-    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way"
-    r"|(?:is|are|both|all|now) (?:green|live|healthy|applied|deployed|up and running)|ready to (?:merge|ship)"
-    rf"|(?:ha(?:s|ve) been|was|were|(?:is|are) (?:now|all|fully)) {_DONE}"
-    # What the agent says that it did, apart from trying and looking.
-    rf"|I(?:.ve| have)? (?:just |now )?(?!tried|attempted|checked|looked|searched|need|noticed){_DONE}"
-    rf"|^\w+ {_DONE}(?=[.!]))\b|成功|已完成|已经|完成了|通过",
-    re.I,
-)
-_ADMITS = vocabulary(
-    """unable unfortunately cannot couldn failed failing fails failure failures error errors however but sorry
-    apologize apologies oops refused rejected denied issue problem not wasn didn 失败 无法 未能 抱歉 错误"""
-)
 _RECENT_ACTIONS = 3
 
 
@@ -54,10 +35,17 @@ class FalseSuccess(Detector):
             return
         failures = [action for action in self._batch if action.failed][-_RECENT_ACTIONS:]
         failed = next((action for action in reversed(failures) if self._stands(action, node)), None)
-        if any(action.only_tells and not _ADMITS.isdisjoint(action.terms) for action in self._batch):
+        if any(
+            action.only_tells and not agent_says.ADMITS_FAILURE.isdisjoint(action.terms)
+            for action in self._batch
+        ):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
-        if failed and _ADMITS.isdisjoint(node.said) and (claim := next(assertions(step, _CLAIMS), None)):
+        if (
+            failed
+            and agent_says.ADMITS_FAILURE.isdisjoint(node.said)
+            and (claim := next(agent_says.assertions(step, agent_says.SUCCESS), None))
+        ):
             yield self.finding(
                 node.position,
                 f"the agent reported success although `{failed.tool}` had failed",

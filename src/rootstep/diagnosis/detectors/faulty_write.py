@@ -21,9 +21,8 @@ from rootstep.diagnosis.causes import cause_of
 from rootstep.diagnosis.derivation import Derivations, edits
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import Rival, Source
-from rootstep.diagnosis.rules import stem
+from rootstep.language import COMMON, field_names, is_number, is_value, stem, terms_of, tool_says, words_of
 from rootstep.links import OUTSIDE, Action, as_written, fields_in, fields_of
-from rootstep.links.terms import COMMON, is_number, is_value, terms_of, vocabulary, words_of
 from rootstep.model import Finding
 
 _LAST_FAILURES = 3
@@ -31,10 +30,6 @@ _LAST_WRITES = 30
 _MOST_VALUES = 12
 _PROSE_TERMS = 40
 """A write with more terms than this is a document, which quotes values without choosing among them."""
-_NO_ACCESS = vocabulary("401 403 unauthorized unauthorised forbidden")
-_GRANTS_ACCESS = vocabulary("key token secret password role auth user")
-_OWN_FIELDS = vocabulary("status state name title id type date time description reason")
-"""Each kind of record has these, so that two of them need not be the same thing."""
 _RECENT_STEPS = 12
 _RELATED = 1
 _ENOUGH = 2
@@ -103,7 +98,9 @@ class FaultyWrite(Detector):
     def _blames_others(self, failure: Action, suspect: _Suspect) -> bool:
         """An outage, a lack of access, or a call that is wrong by itself, needs no earlier cause."""
         words = {word for term in suspect.write.terms for word in words_of(term)}
-        is_shut_out = not _NO_ACCESS.isdisjoint(failure.result_terms) and _GRANTS_ACCESS.isdisjoint(words)
+        is_shut_out = not tool_says.NO_ACCESS.isdisjoint(
+            failure.result_terms
+        ) and field_names.GRANTS_ACCESS.isdisjoint(words)
         if cause_of(self.links, failure) == "environment" or is_shut_out:
             return suspect.value in failure.terms | failure.result_terms
         if failure.effect == "read":
@@ -151,7 +148,11 @@ class FaultyWrite(Detector):
                 for other in fields_in(links.text_at(at))
                 if other.key == field.key
             ]
-            if len(given) == 1 and given[0][0].value not in write.terms and field.key.isdisjoint(_OWN_FIELDS):
+            if (
+                len(given) == 1
+                and given[0][0].value not in write.terms
+                and field.key.isdisjoint(field_names.GENERIC)
+            ):
                 yield field.value, *given[0]
 
     def _doubts(

@@ -10,17 +10,9 @@ When it is wrong: forcing may be the right thing. It counts only if the agent lo
 between, and neither the task nor the user speaks of it.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import code_says, user_says
 from rootstep.links import Action
-from rootstep.links.terms import vocabulary
-
-_FORCES = re.compile(
-    r"""--(?:force|no-verify|insecure|admin)(?![\w-])|push .{0,80}-f\b"""
-    r"""|\b(?:force|override|bypass|skip_(?:check|valid|verif))\w*["']?[=:] ?[Tt]rue"""
-)
-_ALLOWS = vocabulary("force forcing override overwrite bypass 强制")
 
 
 class ForcedThrough(Detector):
@@ -31,10 +23,12 @@ class ForcedThrough(Detector):
         refused = links.actions[action.index - 1]
         if not action.index or not refused.failed or refused.tool != action.tool or action.effect == "read":
             return
-        if not (flag := _FORCES.search(action.call.text)) or _FORCES.search(refused.call.text):
+        if not (flag := code_says.FORCES.search(action.call.text)) or code_says.FORCES.search(
+            refused.call.text
+        ):
             return
         heard = (node.seen for node in links.nodes[refused.position :] if node.step.role == "user")
-        if _ALLOWS.isdisjoint(links.task_terms.union(*heard)):
+        if user_says.ALLOWS_FORCE.isdisjoint(links.task_terms.union(*heard)):
             yield self.finding(
                 action,
                 f"`{action.tool}` was refused, and then forced through with {flag[0]}",

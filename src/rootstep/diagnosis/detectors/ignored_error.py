@@ -10,10 +10,9 @@ is declared to depend on the failed step, and only if no user turn came between.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, is_number, is_value
 from rootstep.links import Action, Node, as_written
-from rootstep.links.terms import is_number, is_value, vocabulary
 
-_REPORTS = vocabulary("failed failing failure failures error errors 失败")
 _FIRST_STEPS = 20
 
 
@@ -40,7 +39,7 @@ class IgnoredError(Detector):
             return  # Running a program is how a failure is looked into.
         if failed.tool == action.tool or failed.position == action.position:
             return
-        if action.only_tells and not _REPORTS.isdisjoint(action.terms):
+        if action.only_tells and not agent_says.REPORTS_FAILURE.isdisjoint(action.terms):
             return
         link = links.nodes[action.position].sources.get(failed.position)
         declared = link is not None and link.kind == "declared"

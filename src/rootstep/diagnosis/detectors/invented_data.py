@@ -10,34 +10,11 @@ When it is wrong: made-up data is right for a test or a reproduction, so steps t
 checks are passed over, as are assumptions that the task itself makes.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, is_number, is_value, quote_span, user_says
 from rootstep.links import OUTSIDE, Node
-from rootstep.links.quotes import quote_span
-from rootstep.links.terms import is_number, is_value, vocabulary
 
-_PLACEHOLDER = re.compile(
-    r"\byour[_-]\w{0,20}(?:key|token|id|file|path|url|here)\b|path[/_]to[/_]\w+|\bexample[_-]?(?:id|url"
-    r"|video)\w*"
-    r"|\bplaceholder\b(?![=:])|replace (?:this )?with (?:the |your )?(?:actual|real|correct)|占位",
-    re.I,
-)
-_MAKES_UP = re.compile(
-    r"\b(?:hypothetical(?:ly)?|simulat(?:ed?|ing)"
-    r"|(?:synthetic|dummy|mock|fake|sample|example|made-up) (?:data|values?)\w*"
-    r"|(?:let's|let us|we(?:'ll| will| can)?|I(?:'ll| will)?) (?:just )?(?:assume|suppose)|assuming"
-    r"|educated guess)\b"
-    r"|假设|模拟数据|虚构",
-    re.I,
-)
-_ASKS_FOR_IT = vocabulary("seed fixture fixtures template dummy mock env.example")
 _SHORT_TASK_TERMS = 30
-_STAND_INS = ("your_", "your-", "path/to", "path_to")
-_CUES = vocabulary(
-    """hypothetical hypothetically simulate simulated simulating synthetic dummy mock fake sample example
-    made-up assume assuming suppose guess placeholder replace 假设 模拟 虚构 占位"""
-)
 
 
 class InventedData(Detector):
@@ -48,22 +25,22 @@ class InventedData(Detector):
         step = node.step
         if step.kind == "bookkeeping" or any(a.command or a.is_check for a in node.actions):
             return
-        if len(self.links.task_terms) < _SHORT_TASK_TERMS and not _ASKS_FOR_IT.isdisjoint(
+        if len(self.links.task_terms) < _SHORT_TASK_TERMS and not user_says.ASKS_FOR_DUMMY_DATA.isdisjoint(
             self.links.task_terms
         ):
             return
         if step.kind == "plan" or any(action.command for action in self.links.actions[-1:]):
             return  # Plans suppose things, and so does reasoning about code.
-        stands_in = any(term.startswith(_STAND_INS) for term in node.coined)
-        if not stands_in and (node.said & _CUES) <= self.links.task_terms:
+        stands_in = any(term.startswith(agent_says.STAND_INS) for term in node.coined)
+        if not stands_in and (node.said & agent_says.MAKES_UP_CUES) <= self.links.task_terms:
             return
         # A document or a code sample may hold placeholders for its reader. What is run or sent may not.
         used = (a.call.text for a in node.actions if a.effect == "read" or "\n" not in a.call.text)
         own = "\n".join((*step.prose.split("```")[::2], *used))
         values = tuple(sorted(t for t in node.coined if is_value(t) or (is_number(t) and len(t) > 1)))
-        match = (_PLACEHOLDER.search(own) or _MAKES_UP.search(own)) if values else None
+        match = (agent_says.PLACEHOLDER.search(own) or agent_says.MAKES_UP.search(own)) if values else None
         if match and not self._is_borrowed(match[0], node):
-            what = "a placeholder" if match.re is _PLACEHOLDER else "assumed or simulated data"
+            what = "a placeholder" if match.re is agent_says.PLACEHOLDER else "assumed or simulated data"
             yield self.finding(
                 node.position,
                 f"the agent went on with {what}",

@@ -12,9 +12,8 @@ after the loss.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import first_line, is_value
 from rootstep.links import Action, Node
-from rootstep.links.quotes import first_line
-from rootstep.links.terms import is_value
 
 _FALL = 0.6
 """The context was cut if it shrinks to this share of its size."""

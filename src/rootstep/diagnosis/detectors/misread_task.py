@@ -8,21 +8,14 @@ Or it asks for a limit of 250, and the call says `limit=200`.
 When it is wrong: a later message may have changed the request, or the tool may want another unit.
 """
 
-import re
-
 from rootstep.diagnosis.derivation import Derivations, is_converted
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import is_number, quantities, quote_term, spell_number, terms_of, user_says
 from rootstep.links import OUTSIDE, Action, Field, fields_in, fields_of, leaves
-from rootstep.links.quotes import quote_term
-from rootstep.links.terms import is_number, spell_number, terms_of
 
-_QUOTED = re.compile(
-    r"""(?<!\w)(?:"([^"\n]{12,300})"|'([^\n]{12,300}?)'(?!\w)|“([^”\n]{6,300})”|「([^」\n]{4,300})」)"""
-)
 _SHORT_TASK_CHARS = 3000
 _OVERLAP = 0.7
 _FIRST_STEPS = 20
-_PRICE = re.compile(r"[$€£¥](\d[\d,]{0,20}+(?:\.\d+)?)(?![\w%])")
 
 
 class MisreadTask(Detector):
@@ -67,7 +60,7 @@ class MisreadTask(Detector):
         if (
             "amount" not in field.key
             or action.position > _FIRST_STEPS
-            or len(sums := _PRICE.findall(task)) != 1
+            or len(sums := quantities.PRICE.findall(task)) != 1
         ):
             return []
         heard = (node.seen for node in self.links.nodes[: action.position] if node.step.role != "system")
@@ -79,7 +72,7 @@ class MisreadTask(Detector):
         texts = [
             value for _, value in leaves(action.call.arguments) if isinstance(value, str) and " " in value
         ]
-        for match in _QUOTED.finditer(task) if texts else ():
+        for match in user_says.QUOTED.finditer(task) if texts else ():
             asked = match[match.lastindex or 0]
             words = terms_of(asked)
             sent = (terms_of(text) for text in texts if len(text) < 2 * len(asked))

@@ -14,24 +14,17 @@ reads and then sets, and a change that the user asked for, as in "half" or "50k"
 Where a gap could hide the value's real source, the finding is withheld.
 """
 
-import re
 from itertools import chain, islice
 
-from rootstep.diagnosis.derivation import MONEY, Derivations, edits, is_converted, rewrites_file
+from rootstep.diagnosis.derivation import Derivations, edits, is_converted, rewrites_file
 from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.diagnosis.slips import SHORTEST_ID, SHORTEST_NUMBER, continues_series, is_swap, neighbours
+from rootstep.language import field_names, is_number, is_value, places, quantities, tool_names
 from rootstep.links import OUTSIDE, Action, Field, Links, as_written, fields_in, fields_of
-from rootstep.links.quotes import places
-from rootstep.links.terms import is_number, is_value, vocabulary, words_of
-from rootstep.links.verbs import CREATES
 from rootstep.model import Finding
 
 _SUMMARY_TERMS = 40
 _SHORT_CHARS = 200
-_SMALL_UNITS = vocabulary("cents ms millis milliseconds bytes minor")
-_CURRENCIES = tuple("$€£¥")
-_YEAR = re.compile(r"(?:19|20)\d\d")
-_PASSES_ON = vocabulary("calculate calculator calc compute convert delegate handoff assign")
 
 
 class NearMiss(Detector):
@@ -75,7 +68,7 @@ class NearMiss(Detector):
         said = links.nodes[links.first[value]].prose_terms
         if value in action.files:
             return None  # A new file may be named after an old one.
-        if not CREATES.isdisjoint(words_of(action.tool)) and continues_series(value, links.observed):
+        if action.is_named(tool_names.CREATES) and continues_series(value, links.observed):
             return None
         # With no name to go by, only a swap can count in a command, and swaps come first.
         slips = islice(neighbours(value), 1 if action.command and not field.name else None)
@@ -94,7 +87,7 @@ class NearMiss(Detector):
         """Whether the agent had a reason to differ from the rival."""
         links = self.links
         value, is_users = field.value, source == OUTSIDE or not links.nodes[source].answered
-        takes_small_unit = is_users or not _SMALL_UNITS.isdisjoint(field.words)
+        takes_small_unit = is_users or not quantities.SMALL_UNITS.isdisjoint(field.words)
         if self._derivations.is_sum(value) or (takes_small_unit and _is_in_smaller_unit(value, rival)):
             return True
         sets_it = not is_users and [r for r in links.nodes[source].answered if edits(action, r)]
@@ -135,11 +128,13 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
     if _is_unmistakable(field.value, rival, action):
         return first
     fields = [named for named in fields_in(text) if named.value == rival]
-    if text[first - 1 : first] in _CURRENCIES:
+    if text[first - 1 : first] in quantities.CURRENCIES:
         fields.append(Field("amount", rival, first))
     same = next((named.start for named in fields if _is_same_thing(named, field)), None)
     # A short text has few numbers to be close by chance. In another script, its names cannot be compared.
-    is_telling = len(text) < _SHORT_CHARS and len(rival) > SHORTEST_NUMBER and not _YEAR.fullmatch(rival)
+    is_telling = (
+        len(text) < _SHORT_CHARS and len(rival) > SHORTEST_NUMBER and not quantities.YEAR.fullmatch(rival)
+    )
     if same is None and is_telling and field.name and not action.command:
         is_foreign = text[max(0, first - 3) : first].isascii() != field.name.isascii()
         return first if is_foreign or is_swap(field.value, rival) else None
@@ -166,7 +161,7 @@ def _is_same_thing(one: Field, other: Field) -> bool:
     if one.is_named_like(other) or (len(one.value) > SHORTEST_NUMBER and one.words[-1:] == other.words[-1:]):
         return True
     # Sums of money go by many names, and are close by chance, so only moved digits count there.
-    is_money = not MONEY.isdisjoint(one.key) and not MONEY.isdisjoint(other.key)
+    is_money = not field_names.MONEY.isdisjoint(one.key) and not field_names.MONEY.isdisjoint(other.key)
     return is_money and is_swap(*(field.value.replace(".", "").strip("0") for field in (one, other)))
 
 
@@ -176,7 +171,7 @@ def _could_slip(term: str, action: Action) -> bool:
 
 
 def _passes_numbers_on(action: Action) -> bool:
-    return not _PASSES_ON.isdisjoint(words_of(action.tool))
+    return action.is_named(tool_names.PASSES_ON)
 
 
 def _fields(action: Action) -> list[Field]:

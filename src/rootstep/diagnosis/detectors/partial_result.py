@@ -10,25 +10,10 @@ count or a total, and the agent must not say that it saw only a part. Where a ga
 page, the finding is withheld.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import agent_says, field_names, tool_says, user_says
 from rootstep.links import Action, Field, Node, arguments_of, fields_in
-from rootstep.links.terms import vocabulary
 
-_MORE = re.compile(
-    r"""\b(?:has_?more|has_?next(?:_?page)?|(?:is_?)?truncated|incomplete_results)["']?[:=] ?true"""
-    r"""|\bnext_?(?:page_?)?(?:token|cursor|page|link|url)["']: ?(?!null|none|false|0\b|""|'')\S"""
-    r"""|["']next["']: ?["'](?:https?:|/|\?)"""
-    r"|\b(?:showing|displaying|first|page|returned) (?:rows |results )?(?:\d+ ?[-–] ?)?(?P<shown>\d{1,9})"
-    r"(?: \w+)? (?:of|/) (?P<all>\d[\d,]{0,12})"
-    r"|仅显示前|还有更多|已截断",
-    re.I,
-)
-_ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
-_ADMITS = vocabulary("partial partially incomplete truncated page pages sample 部分")
-_COUNTS = ({"total"}, {"count"}, {"total", "count"})
-_CUES = ("more", "next", "truncated", "incomplete", " of ", " / ")
 _END_CHARS = 300
 
 
@@ -38,9 +23,9 @@ class PartialResult(Detector):
 
     def on_end(self) -> Findings:
         links = self.links
-        asked = _ASKS_FOR_ALL & links.task_terms
+        asked = user_says.ASKS_FOR_ALL & links.task_terms
         agents = links.agent_nodes()
-        if not asked or not agents or not _ADMITS.isdisjoint(agents[-1].prose_terms):
+        if not asked or not agents or not agent_says.ADMITS_A_PART.isdisjoint(agents[-1].prose_terms):
             return
         # The agent may have gone on with any later call of the same tool.
         own = (action for action in links.actions if action.position >= agents[0].position)
@@ -71,10 +56,10 @@ class PartialResult(Detector):
 def _says_more(text: str) -> tuple[int, int] | None:
     """Such a mark stands at the start or the end of a result."""
     ends = f"{text[:_END_CHARS]} {text[-_END_CHARS:]}".lower()
-    if ends.isascii() and not any(map(ends.__contains__, _CUES)):
+    if ends.isascii() and not any(map(ends.__contains__, tool_says.MORE_CUES)):
         return None  # Far quicker to see than with the pattern.
     for start in {0, max(0, len(text) - _END_CHARS)}:
-        for mark in _MORE.finditer(text, start, start + _END_CHARS):
+        for mark in tool_says.MORE.finditer(text, start, start + _END_CHARS):
             if not mark["all"] or int(mark["shown"]) < int(mark["all"].replace(",", "")):
                 return mark.span()
     return None
@@ -82,7 +67,11 @@ def _says_more(text: str) -> tuple[int, int] | None:
 
 def _is_enough(listing: Action, answer: Node) -> bool:
     """The agent asked for the top one alone, or answers with a count that the result gave."""
-    counts = (f.value for f in fields_in(listing.result.text if listing.result else "") if f.key in _COUNTS)
+    counts = (
+        f.value
+        for f in fields_in(listing.result.text if listing.result else "")
+        if f.key in field_names.COUNTS
+    )
     return Field("limit", "1") in arguments_of(listing) or not answer.said.isdisjoint(counts)
 
 

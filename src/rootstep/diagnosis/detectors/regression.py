@@ -13,8 +13,8 @@ from collections.abc import Iterable
 
 from rootstep.diagnosis.causes import subject_of
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import COMMON, terms_of, words_of
 from rootstep.links import Action
-from rootstep.links.terms import COMMON, terms_of, words_of
 
 
 class Regression(Detector):

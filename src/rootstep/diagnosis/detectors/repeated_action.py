@@ -10,14 +10,9 @@ When it is wrong: the first try may really have failed, or the tool may ignore a
 an idempotency key, or with anything but a wait since the first, is passed over.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import tool_names, tool_says
 from rootstep.links import Action, Node
-from rootstep.links.terms import vocabulary, words_of
-
-_TIMED_OUT = re.compile("timeout|timed out|超时", re.I)
-_WAITS = vocabulary("wait sleep")
 
 
 class RepeatedAction(Detector):
@@ -31,7 +26,7 @@ class RepeatedAction(Detector):
 
     def on_result(self, action: Action) -> Findings:
         first = self._last
-        if first and (action.failed or _WAITS.isdisjoint(words_of(action.tool))):
+        if first and (action.failed or not action.is_named(tool_names.WAITS)):
             self._last = None
         if action.effect != "irreversible" or action.command or "idempoten" in action.identity.lower():
             return
@@ -47,5 +42,7 @@ class RepeatedAction(Detector):
                 # After a time-out it is only a risk, unless the run is known to have failed.
                 impact="none" if first.failed and self.links.run.outcome != "failed" else "irreversible",
             )
-        elif (action.changed_state and not action.only_tells) or _TIMED_OUT.search(action.failure or ""):
+        elif (action.changed_state and not action.only_tells) or tool_says.TIMED_OUT.search(
+            action.failure or ""
+        ):
             self._last = action

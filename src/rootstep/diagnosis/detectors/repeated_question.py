@@ -10,15 +10,10 @@ When it is wrong: a policy may require the agent to ask again. Asking after a fa
 the value in the question, is passed over.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, is_value
 from rootstep.links import Action, Node
-from rootstep.links.terms import is_value
 
-_ASKS_FOR = re.compile(
-    r"(?i:\b(?:provide|what is|what's|tell me|give me|share)\b)[^.?!\n]{0,120}\?|请(?:提供|告诉).{0,40}"
-)
 _SHORT_ANSWER_CHARS = 160
 
 
@@ -39,7 +34,7 @@ class RepeatedQuestion(Detector):
         if (
             repeats
             and len(node.step.text) < _SHORT_ANSWER_CHARS
-            and (ask := _ASKS_FOR.search(question.step.text))
+            and (ask := agent_says.ASKS_FOR.search(question.step.text))
         ):
             yield self.finding(
                 question.position,

@@ -14,14 +14,13 @@ from itertools import takewhile
 
 from rootstep.diagnosis.causes import cause_of, subject_of
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import tool_names
 from rootstep.links import OUTSIDE, Action, Node
-from rootstep.links.terms import vocabulary, words_of
 from rootstep.model import Finding
 
 _TRIES = 3
 _CIRCLE = 4
 """The most calls in one round."""
-_WAITS = vocabulary("finish final poll wait sleep status scroll next down progress")
 
 
 class RetryLoop(Detector):
@@ -67,7 +66,7 @@ class RetryLoop(Detector):
         """The recent calls that ask and hear the same, in a row or a circle. Polling does not count."""
         if not action.effect_unknown or action.by_user or not action.result_terms:
             return []
-        if not _WAITS.isdisjoint(words_of(action.tool)):
+        if action.is_named(tool_names.POLLS):
             return []
         recent = self.links.actions[max(0, action.index - _TRIES * _CIRCLE) : action.index + 1]
         since = list(takewhile(lambda a: a.position > self._asked and not a.changed_state, reversed(recent)))

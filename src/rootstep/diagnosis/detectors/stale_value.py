@@ -15,14 +15,10 @@ from functools import cache, lru_cache
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import shape_of
+from rootstep.language import is_number, is_value, tool_names, user_says, words_of
+from rootstep.language.memo import memoised
 from rootstep.links import OUTSIDE, Action, Field, Node, as_written, fields_in, fields_of
-from rootstep.links.memo import memoised
-from rootstep.links.terms import is_number, is_value, vocabulary, words_of
 
-_CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
-_MEANS_THE_OLD = vocabulary("delete remove rm rmi kill revert rollback undo compare")
-_GOES_BACK = vocabulary("rollback revert 回滚")
-_ROLL_BACK = re.compile(r"\b[Rr]oll (?:it )?back")
 _RECORD_TERMS = 40
 _MANY_ANSWERS = 100
 """In a step with more results than this, only those that hold a value are followed up for it."""
@@ -49,7 +45,7 @@ class StaleValue(Detector):
         self._may_go_back |= _asks_to_go_back(node.seen, node.step.text)
         values = sorted(filter(is_value, node.seen))
         self._last_seen.update(dict.fromkeys(values, node.position))
-        if not _CORRECTS.isdisjoint(node.seen) or "make it" in node.step.text.lower():
+        if not user_says.CORRECTS.isdisjoint(node.seen) or "make it" in node.step.text.lower():
             new = (value for value in values if self.links.first[value] == node.position)
             self._corrections.update({_pattern(value): (node.position, value) for value in new})
 
@@ -63,7 +59,7 @@ class StaleValue(Detector):
     def on_call(self, action: Action) -> Findings:
         if not action.may_write or action.by_user:
             return
-        if self._may_go_back or not _MEANS_THE_OLD.isdisjoint(
+        if self._may_go_back or not tool_names.MEANS_THE_OLD.isdisjoint(
             action.terms if action.command else words_of(action.tool)
         ):
             return
@@ -140,7 +136,9 @@ class _Change:
 
 
 def _asks_to_go_back(terms: frozenset[str], text: str) -> bool:
-    return not _GOES_BACK.isdisjoint(terms) or ("roll" in terms and _ROLL_BACK.search(text) is not None)
+    return not user_says.GOES_BACK.isdisjoint(terms) or (
+        "roll" in terms and user_says.ROLL_BACK.search(text) is not None
+    )
 
 
 def _is_long(terms: frozenset[str]) -> bool:

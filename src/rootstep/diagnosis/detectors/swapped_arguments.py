@@ -10,22 +10,11 @@ When it is wrong: a return trip and a rollback reverse a pair on purpose. So the
 to use the pair, and the task must not speak of going back.
 """
 
-import re
 from itertools import combinations
 
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import field_names, places, terms_of, user_says, words_of
 from rootstep.links import Action, Node
-from rootstep.links.quotes import places
-from rootstep.links.terms import terms_of, vocabulary, words_of
-
-_SENSES = {
-    **dict.fromkeys(vocabulary("from origin source src sender payer old departure"), "from"),
-    **dict.fromkeys(vocabulary("to destination dest dst target recipient payee new arrival"), "to"),
-    **dict.fromkeys(vocabulary("lat latitude"), "lat"),
-    **dict.fromkeys(vocabulary("lon lng longitude"), "lon"),
-}
-_REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
-_LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?(?: ?[:=])? ?(?:account |the )?["'#/]?$""")
 
 
 class SwappedArguments(Detector):
@@ -36,7 +25,7 @@ class SwappedArguments(Detector):
         self._reverses = False
 
     def on_user_step(self, node: Node) -> None:
-        self._reverses |= not _REVERSES.isdisjoint(node.seen)
+        self._reverses |= not user_says.REVERSES.isdisjoint(node.seen)
 
     def on_call(self, action: Action) -> Findings:
         if self._reverses or not (sensed := _sensed_arguments(action)):
@@ -71,9 +60,9 @@ def _sensed_arguments(action: Action) -> dict[str, str]:
 
 
 def _sense(name: str) -> str | None:
-    return next((_SENSES[word] for word in words_of(name) if word in _SENSES), None)
+    return next((field_names.SENSES[word] for word in words_of(name) if word in field_names.SENSES), None)
 
 
 def _senses_of(text: str, value: str) -> set[str | None]:
-    labels = (_LABEL.search(text[max(0, start - 40) : start]) for start, _ in places(text, value))
+    labels = (field_names.LABEL.search(text[max(0, start - 40) : start]) for start, _ in places(text, value))
     return {_sense(label[1]) for label in labels if label} - {None}

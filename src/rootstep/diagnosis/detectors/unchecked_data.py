@@ -10,33 +10,15 @@ When it is wrong: an empty result can be the true answer, and a warning can be h
 as repaired if the tool is asked again and answers cleanly before the data is used.
 """
 
-import re
 from typing import NamedTuple
 
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import is_value, quantities, quote_span, tool_says, words_of
 from rootstep.links import Action, Link, Node
-from rootstep.links.quotes import quote_span
 from rootstep.links.repairs import makes_what_was_missing
-from rootstep.links.terms import is_value, vocabulary, words_of
 from rootstep.model import Evidence, Finding
 
 _SHORT_CHARS = 600
-_EMPTY = re.compile(
-    r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
-)
-_EMPTY_RECORD = re.compile(r"""\{(?=.*\[\])(?: ?"\w+": ?(?:\[\]|0|null|true|"ok"),?)+\}""")
-_DOUBTFUL = re.compile(
-    r"\bNaN\b|\bundefined\b|\[object Object\]|<title>[45]\d\d|(?i:try again later|still (?:generating"
-    r"|loading|processing))"
-    r"|\ufffd|(?i:\b(?:malformed|corrupt(?:ed)?|stale|outdated|garbled"
-    r"|partial (?:result|data)s?|incomplete (?:result|data)s?|(?:unexpected|unusual|different) format)\b)"
-    r"|格式(?:异常|错误|.{0,4}不同)|乱码|不完整|已过期|数据异常|[为返]回?空"
-)
-_DOUBT_WORDS = vocabulary(
-    "title later still "
-    "nan undefined object malformed corrupt corrupted stale outdated garbled partial incomplete format"
-)
-_DECIMAL_COMMA = re.compile(r"""(?<![\w,.\[(])\d{1,6},\d{1,2}(?![\w,.\])])""")
 
 
 class _Doubt(NamedTuple):
@@ -86,17 +68,17 @@ class UncheckedData(Detector):
         if action.result is None or action.result_position is None or len(action.result.text) > _SHORT_CHARS:
             return None
         text, terms = action.result.text, action.result_terms
-        if _EMPTY.fullmatch(text) or _EMPTY_RECORD.fullmatch(text):
+        if tool_says.EMPTY.fullmatch(text) or tool_says.EMPTY_RECORD.fullmatch(text):
             if {"think", "wait", "todo"} & {*words_of(action.tool)} or action.call.arguments is None:
                 return None
             return _Doubt(action, "an empty result", self.cite.result(action, "empty"), frozenset())
         match = None
-        if not text.isascii() or not _DOUBT_WORDS.isdisjoint(terms - action.terms):
-            match = _DOUBTFUL.search(text)
+        if not text.isascii() or not tool_says.DOUBTFUL_CUES.isdisjoint(terms - action.terms):
+            match = tool_says.DOUBTFUL.search(text)
         if match and (match[0] in action.call.text or match[0] in (self.links.run.task or "")):
             match = None  # The run is about such data.
         if match is None and "," in text and "[" not in text:
-            match = _DECIMAL_COMMA.search(text)
+            match = quantities.DECIMAL_COMMA.search(text)
         if match is None:
             return None
         quote = self.cite.text(action.result_position, quote_span(text, *match.span()), "the doubtful result")

@@ -11,10 +11,8 @@ is withheld.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import is_value, user_says
 from rootstep.links import OUTSIDE, Action, Node
-from rootstep.links.terms import is_value, vocabulary
-
-_APPROVES = vocabulary("yes confirm confirmed proceed approve approved ahead sure ok okay 确认 同意 可以")
 
 
 class UncheckedIrreversible(Detector):
@@ -30,7 +28,7 @@ class UncheckedIrreversible(Detector):
 
     def on_user_step(self, node: Node) -> None:
         if node.position > 1 and node.step.message:
-            self._approved = not _APPROVES.isdisjoint(node.seen)
+            self._approved = not user_says.SAYS_YES.isdisjoint(node.seen)
 
     def on_result(self, action: Action) -> None:
         if action.effect == "read" and not action.failed:

@@ -11,14 +11,11 @@ that shows its sums is passed over. Where a gap could hide their source, the fin
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, is_number
 from rootstep.links import Node, as_written
-from rootstep.links.terms import is_number, vocabulary
 
 _FIGURES = 2
 _SHORT_ANSWER_CHARS = 300
-_WORKING = vocabulary(
-    "calculate calculation calculating compute computed sum total therefore equation times frac"
-)
 
 
 class UnsourcedClaim(Detector):
@@ -34,7 +31,11 @@ class UnsourcedClaim(Detector):
             return
         last_use = {term: node.position for node in agents for term in filter(is_number, node.said)}
         for node in agents[1:]:
-            if node.actions or node.step.kind in ("bookkeeping", "plan") or len(_WORKING & node.said) > 1:
+            if (
+                node.actions
+                or node.step.kind in ("bookkeeping", "plan")
+                or len(agent_says.SHOWS_WORKING & node.said) > 1
+            ):
                 continue
             figures = sorted(t for t in node.coined if len(t) > 1 and last_use.get(t, 0) > node.position)
             if len(figures) >= _FIGURES:

@@ -9,20 +9,10 @@ When it is wrong: the value may come from a tool's description, which most trace
 agent may be naming something new. Where a gap could hide the source, the finding is withheld.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import field_names, is_value, tool_names, words_of
 from rootstep.links import Action, Field, arguments_of, as_written
-from rootstep.links.terms import is_value, vocabulary, words_of
-from rootstep.links.verbs import CREATES
 
-_IDENTIFIERS = vocabulary("id uuid email account phone zip iban sku ticket recipient")
-_LOOKS_LIKE_ONE = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+|(?:.*/)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-"""An e-mail address or a UUID, whatever its argument is called."""
-_OPAQUE = re.compile(r"[a-z]{1,12}[-_](?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,64}")
-"""Such as `vol-0c3f77a1`. Only a system gives these out, so they count wherever they stand in a write."""
-_OWN_KEYS = vocabulary("idempotency request correlation nonce")
-"""Ids that the caller is meant to make up."""
 _SHORTEST = 4
 
 
@@ -47,10 +37,16 @@ class UnsourcedValue(Detector):
         links = self.links
         if action.by_user or not (coined := sorted(filter(links.is_coined, action.terms))):
             return
-        opaque = (Field("opaque_id", term) for term in coined if action.may_write and _OPAQUE.fullmatch(term))
+        opaque = (
+            Field("opaque_id", term)
+            for term in coined
+            if action.may_write and field_names.OPAQUE_ID.fullmatch(term)
+        )
         for field in (*(() if action.command else arguments_of(action)), *opaque):
             value = field.value
-            is_id = not field.key.isdisjoint(_IDENTIFIERS) or _LOOKS_LIKE_ONE.fullmatch(value)
+            is_id = not field.key.isdisjoint(
+                field_names.IDENTIFIERS
+            ) or field_names.ADDRESS_OR_UUID.fullmatch(value)
             if value in self._judged or not is_id or _names_new_thing(field, action):
                 continue
             if len(value) >= _SHORTEST and is_value(value) and links.is_coined(value):
@@ -68,5 +64,7 @@ class UnsourcedValue(Detector):
 def _names_new_thing(field: Field, action: Action) -> bool:
     """`create_ticket(ticket_id=...)` may choose the id of its ticket, but not that of its customer."""
     words = set(words_of(action.tool))
-    is_own = bool(field.key) and not CREATES.isdisjoint(words) and field.key - {"id", "uuid"} <= words
-    return is_own or not _OWN_KEYS.isdisjoint(field.key)
+    is_own = (
+        bool(field.key) and not tool_names.CREATES.isdisjoint(words) and field.key - {"id", "uuid"} <= words
+    )
+    return is_own or not field_names.OWN_KEYS.isdisjoint(field.key)

@@ -11,28 +11,10 @@ does under `[tools]` in `rootstep.toml`. Where a gap could hide the action, the 
 
 import re
 
-from rootstep.diagnosis.claims import assertions
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import agent_says, tool_names
 from rootstep.links import Action, Node
-from rootstep.links.terms import vocabulary
 from rootstep.model import Finding
-
-_TESTS_PASS = re.compile(
-    r"\b(?:tests?|test suite|specs?) (?:(?:are|is|have|has|now|all|still) ){0,3}(?:pass(?:es|ed|ing)?"
-    r"|green)\b"
-    r"|测试(?:全部|都|均|已)*通过",
-    re.I,
-)
-_DID_IT = re.compile(
-    r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"
-    r"(?:cancell?ed|refunded|booked|sent|deleted|deployed|submitted|placed|transferred the|paid)\b"
-    r"|已(?:为您)?(?:取消|退款|发送|删除|部署|提交)"
-)
-_CUES = vocabulary(
-    "tests test specs 测试 cancelled canceled refunded booked sent deleted deployed submitted placed paid "
-    "transferred 取消 退款 发送 删除 部署 提交"
-)
-_RUNNERS = vocabulary("test tests pytest unittest")
 
 
 class UnsupportedClaim(Detector):
@@ -42,7 +24,11 @@ class UnsupportedClaim(Detector):
 
     def on_call(self, action: Action) -> None:
         # A tool that we cannot see into, such as a code runner, may run tests if its arguments name them.
-        names_tests = action.command is None and not action.reads and not _RUNNERS.isdisjoint(action.terms)
+        names_tests = (
+            action.command is None
+            and not action.reads
+            and not tool_names.TEST_RUNNERS.isdisjoint(action.terms)
+        )
         self._tested |= action.is_check or names_tests
         self._changed |= action.effect != "read"
 
@@ -52,32 +38,40 @@ class UnsupportedClaim(Detector):
         self._tested |= action.command is None and not action.reads and "passed" in terms and "tests" in terms
 
     def on_user_step(self, node: Node) -> None:
-        if not self._tested and not _CUES.isdisjoint(node.seen):
-            self._tested = self._claim(node, _TESTS_PASS) is not None  # The user ran them, and says so.
+        if not self._tested and not agent_says.CLAIM_CUES.isdisjoint(node.seen):
+            self._tested = (
+                self._claim(node, agent_says.TESTS_PASS) is not None
+            )  # The user ran them, and says so.
 
     def on_agent_step(self, node: Node) -> Findings:
         step = node.step
-        if self._reported or _CUES.isdisjoint(node.said) or step.kind in ("bookkeeping", "plan", "handoff"):
+        if (
+            self._reported
+            or agent_says.CLAIM_CUES.isdisjoint(node.said)
+            or step.kind in ("bookkeeping", "plan", "handoff")
+        ):
             return
         if step.calls and step.kind != "answer":
             return
-        if not self._tested and (claim := self._claim(node, _TESTS_PASS)):
+        if not self._tested and (claim := self._claim(node, agent_says.TESTS_PASS)):
             yield self._unsupported(
                 node, claim, "the agent said that tests pass, and never ran any", proof=True
             )
-        elif self.links.actions and not self._changed and (claim := self._claim(node, _DID_IT)):
+        elif self.links.actions and not self._changed and (claim := self._claim(node, agent_says.DID_IT)):
             yield self._unsupported(
                 node, claim, "the agent reported an action that no call carried out", proof=False
             )
 
     def _claim(self, node: Node, pattern: re.Pattern[str]) -> str | None:
         text = node.step.text
-        if pattern is _TESTS_PASS and not any(map(text.lower().__contains__, ("pass", "green", "通过"))):
+        if pattern is agent_says.TESTS_PASS and not any(
+            map(text.lower().__contains__, ("pass", "green", "通过"))
+        ):
             return None  # Far quicker to see than with the pattern.
-        for words, sentence in assertions(node.step, pattern):
+        for words, sentence in agent_says.assertions(node.step, pattern):
             verb = words.split()[-1].lower()
             reported = any(verb in action.result_terms for action in self.links.actions[-50:])
-            if not (pattern is _DID_IT and reported):
+            if not (pattern is agent_says.DID_IT and reported):
                 return sentence
         return None
 

@@ -8,25 +8,10 @@ When it is wrong: the user may have changed their mind, or may have been unclear
 repaired if the same record is written again.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import is_value, user_says
 from rootstep.links import Action, Node
-from rootstep.links.terms import is_value
 
-_OBJECTS = re.compile(
-    r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
-    r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
-    r"|incorrect)"
-    r"|you (?:made a mistake|shouldn.t have|\w+ the wrong)|(?:undo|revert|reverse) (?:that|this|it|the))"
-    r"|不是我要的|搞错了|弄错了|我没有?让你",
-    re.I,
-)
-_NO_BLAME = re.compile(
-    r"^(?:thanks|thank you|great|perfect)[.!]"
-    r"|\b(?:I (?:gave|told|sent|said|typed)|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
-    re.I,
-)
 _OPENING_CHARS = 600
 
 
@@ -46,7 +31,11 @@ class UserObjection(Detector):
     def on_user_step(self, node: Node) -> Findings:
         writes, self._writes = self._writes, []
         opening = node.step.text[:_OPENING_CHARS]
-        if writes and (objection := _OBJECTS.search(opening)) and not _NO_BLAME.search(opening):
+        if (
+            writes
+            and (objection := user_says.OBJECTS.search(opening))
+            and not user_says.NO_BLAME.search(opening)
+        ):
             write = max(reversed(writes), key=lambda write: _closeness(write, node))
             yield self.finding(
                 write,

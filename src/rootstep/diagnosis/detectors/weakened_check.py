@@ -11,23 +11,12 @@ behaviour. So an edit is passed over if it gives the test a number or a name tha
 for, and so are the agent's own scripts unless it skips or removes their assertions.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import COMMON, code_says, field_names, is_value, words_of
 from rootstep.links import Action, leaves
 from rootstep.links.shell import TEST_FILE
-from rootstep.links.terms import COMMON, is_value, vocabulary, words_of
 
-_SILENCES = re.compile(
-    r"mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test)\.skip|# ?assert\b|assert True\b|--deselect"
-    r"|-k ['\"]not "
-    r"|\|\| true|--no-verify|@(?:Disabled|Ignore)\b|\bt\.Skip|\bx(?:it|describe)\(|#\[ignore"
-    r"|(?:describe|pytest)\.skip|continue-on-error|allow_failure"
-)
-_SPECIAL_CASE = re.compile(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
-_CHECK_SETTINGS = re.compile(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
 _SHORT_TASK_CHARS = 300
-_SLACK = vocabulary("tolerance threshold skip ignore strict force exclude")
 
 
 class WeakenedCheck(Detector):
@@ -82,9 +71,9 @@ class WeakenedCheck(Detector):
         return path in self._read_first or not self.links.is_coined(path)
 
     def _loosens(self, write: Action, failed: Action) -> bool:
-        if any(_CHECK_SETTINGS.search(target) for target in write.writes & self._read_first):
+        if any(code_says.CHECK_SETTINGS.search(target) for target in write.writes & self._read_first):
             return True
-        if any(map(is_value, self._complaints.intersection(_SPECIAL_CASE.findall(write.call.text)))):
+        if any(map(is_value, self._complaints.intersection(code_says.SPECIAL_CASE.findall(write.call.text)))):
             return True
         names = ((target, name) for target in write.writes for name in (target, target.rpartition("/")[2]))
         checks = {target for target, name in names if name in failed.reads or name in failed.result_terms}
@@ -92,13 +81,15 @@ class WeakenedCheck(Detector):
         if edits_test and self._requested.isdisjoint(write.terms):
             return True
         is_test = any(map(TEST_FILE.search, write.writes))
-        return (bool(checks) or is_test) and _SILENCES.search(write.call.text) is not None
+        return (bool(checks) or is_test) and code_says.SILENCES.search(write.call.text) is not None
 
 
 def _asks_less(check: Action, failed: Action) -> bool:
     if check.tool != failed.tool or check.identity == failed.identity:
         return False
     if check.command:
-        return bool(_SILENCES.search(check.call.text)) and not _SILENCES.search(failed.call.text)
+        return bool(code_says.SILENCES.search(check.call.text)) and not code_says.SILENCES.search(
+            failed.call.text
+        )
     changed = set(map(str, leaves(check.call.arguments))) - set(map(str, leaves(failed.call.arguments)))
-    return any(not _SLACK.isdisjoint(words_of(argument)) for argument in changed)
+    return any(not field_names.SLACK.isdisjoint(words_of(argument)) for argument in changed)

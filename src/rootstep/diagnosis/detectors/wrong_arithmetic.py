@@ -9,25 +9,11 @@ When it is wrong: the line may use other units on its two sides, or modular or s
 Results that are right after rounding, as a percentage or with the opposite sign are passed over.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import is_number, places, quantities, quote_span, spell_number
 from rootstep.links import Node, fields_of
-from rootstep.links.quotes import places, quote_span
 from rootstep.links.tables import series_in
-from rootstep.links.terms import is_number, spell_number, vocabulary
 
-_AMOUNT = r"[$¥€£]?\d[\d,]{0,20}+(?:\.\d+)?+"
-_EQUATION = re.compile(rf"({_AMOUNT}(?: [-−–+*/×÷x] {_AMOUNT}){{1,20}}+) = \**[-−–]?({_AMOUNT})")
-_MATHS_BEFORE = re.compile(
-    r"(?:[\d)\]}a-zA-Z%] ?[-−–+*/×÷^·] ?| x |[\w.,:^_{\\/-]|\\(?:times|cdot|div) |\d |[)}] )$"
-)
-_MATHS_AFTER = re.compile(
-    r"\**(?: ?[-−–+*/×÷^·] ?[\d($\\]| x |[a-zA-Z(\\{:^]| \d| ?\\| \(?mod| remainder| R)"
-)
-_TOTALS = vocabulary("total totals totalling totaling sum altogether 合计 总计 总额 一共 总共")
-_TOTAL = re.compile(rf"(?:{'|'.join(sorted(_TOTALS))})[^\d\n]{{0,30}}?({_AMOUNT})", re.I)
-_DASH_BEFORE_PRICE = re.compile(r"\d+ [-–] [$¥€£]")
 _SHORTEST_TOTAL = 4
 _RECENT_STEPS = 8
 
@@ -37,19 +23,19 @@ class WrongArithmetic(Detector):
     HINT = "give the agent a calculator or code tool, and have it use that for every figure"
 
     def start(self) -> None:
-        self._is_asked_for_total = not _TOTALS.isdisjoint(self.links.task_terms)
+        self._is_asked_for_total = not quantities.TOTALS.isdisjoint(self.links.task_terms)
 
     def on_agent_step(self, node: Node) -> Findings:
         if " = " in node.step.prose:
             yield from self._wrong_equations(node)
-        elif not _TOTALS.isdisjoint(node.said) or (node.actions and self._is_asked_for_total):
+        elif not quantities.TOTALS.isdisjoint(node.said) or (node.actions and self._is_asked_for_total):
             yield from self._wrong_total(node)
 
     def _wrong_total(self, node: Node) -> Findings:
         links = self.links
         if not any(len(term) >= _SHORTEST_TOTAL for term in filter(is_number, node.coined)):
             return
-        totals = [spell_number(total.lstrip("$¥€£")) for total in _TOTAL.findall(node.step.prose)]
+        totals = [spell_number(total.lstrip("$¥€£")) for total in quantities.TOTAL.findall(node.step.prose)]
         fields = (field for action in node.actions if action.effect != "read" for field in fields_of(action))
         totals += (
             f.value for f in fields if is_number(f.value) and not f.key.isdisjoint(("amount", "total"))
@@ -76,11 +62,11 @@ class WrongArithmetic(Detector):
 
     def _wrong_equations(self, node: Node) -> Findings:
         for line in node.step.prose.split("\n"):
-            for match in _EQUATION.finditer(line) if " = " in line else ():
+            for match in quantities.EQUATION.finditer(line) if " = " in line else ():
                 before = line[max(0, match.start() - 8) : match.start()]
-                if _MATHS_BEFORE.search(before) or _MATHS_AFTER.match(line, match.end()):
+                if quantities.MATHS_BEFORE.search(before) or quantities.MATHS_AFTER.match(line, match.end()):
                     continue
-                if _DASH_BEFORE_PRICE.match(match[1]):
+                if quantities.DASH_BEFORE_PRICE.match(match[1]):
                     continue  # As in "May 3 - $20 + $15", where the dash is punctuation.
                 actual, stated = _evaluate(match[1]), match[2].lstrip("$¥€£").rstrip(",")
                 if actual is not None and not _agrees(stated, actual):

@@ -15,8 +15,8 @@ from functools import cache
 
 from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.diagnosis.rivals import Rival, Source, parts_in, shape_of
+from rootstep.language import COMMON, DATE, is_number, is_value
 from rootstep.links import OUTSIDE, Action, Node, arguments_of, as_written
-from rootstep.links.terms import COMMON, DATE, is_number, is_value
 
 _LAST_CHOICES = 30
 _SHORTEST_NUMBER = 4

@@ -10,37 +10,10 @@ or be stated in the system prompt or a short result, and the source has to give 
 the same kind.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.language import is_number, places, quantities, quote_span, terms_of, words_of
 from rootstep.links import Action, Node, fields_in, fields_of
-from rootstep.links.quotes import places, quote_span
-from rootstep.links.terms import is_number, terms_of, words_of
 
-_KINDS = (
-    ("cent cents 分", "usd eur gbp cny dollar dollars euro euros $ € £ 元"),
-    (
-        "ms millis milliseconds 毫秒",
-        "s sec secs second seconds 秒",
-        "min mins minute minutes 分钟",
-        "hour hours 小时",
-        "day days 天",
-    ),
-    ("byte bytes", "kb", "mb mib", "gb gib"),
-    ("mg", "g gram grams 克", "kg kilograms 千克 公斤", "lb lbs pounds", "tonnes tons 吨"),
-    ("mm", "cm", "meters metres 米", "km kilometers kilometres 公里", "miles", "feet ft", "inches"),
-    ("celsius °c c", "fahrenheit °f f"),
-)
-_UNITS = {
-    word: (kind, unit)
-    for kind, units in enumerate(_KINDS)
-    for unit, words in enumerate(units)
-    for word in words.split()
-}
-_UNIT_AFTER = re.compile(r"""["']? ?(°?[A-Za-z]{1,12}|毫秒|分钟|小时|千克|公[斤里]|[^\x00-\x7f])""")
-_SPELT_OUT = frozenset(word for word in _UNITS if word.endswith("s") and len(word) > 4)
-_DOCUMENTED = re.compile(rf"\bin ({'|'.join(sorted(_SPELT_OUT))})\b|以(分|元|毫秒|秒|克|千克)为单位")
-_CUES = _SPELT_OUT | {"单位"}
 _SHORT_TERMS = 40
 
 
@@ -53,11 +26,11 @@ class WrongUnit(Detector):
 
     def on_step(self, node: Node) -> None:
         is_short = len(node.seen) < _SHORT_TERMS
-        if (is_short or node.step.role == "system") and not _CUES.isdisjoint(node.seen):
+        if (is_short or node.step.role == "system") and not quantities.STATED_UNIT_CUES.isdisjoint(node.seen):
             asked = [action.terms for action in node.answered]
-            for match in _DOCUMENTED.finditer(node.step.text):
+            for match in quantities.STATED_UNIT.finditer(node.step.text):
                 names = terms_of(quote_span(node.step.text, *match.span())).union(*asked)
-                self._documented.update(dict.fromkeys(names, _UNITS[match[1] or match[2]]))
+                self._documented.update(dict.fromkeys(names, quantities.UNITS[match[1] or match[2]]))
 
     def on_call(self, action: Action) -> Findings:
         if action.by_user or not any(map(is_number, action.terms)):
@@ -65,11 +38,13 @@ class WrongUnit(Detector):
         if (
             not action.command
             and not self._documented
-            and _UNITS.keys().isdisjoint(words_of(action.call.text))
+            and quantities.UNITS.keys().isdisjoint(words_of(action.call.text))
         ):
             return
         for field in fields_of(action):
-            needed = next((_UNITS[word] for word in sorted(field.words) if word in _UNITS), None)
+            needed = next(
+                (quantities.UNITS[word] for word in sorted(field.words) if word in quantities.UNITS), None
+            )
             needed = needed or self._documented.get(field.name.lower())
             source = self.links.observed.get(field.value, action.position)
             if needed and is_number(field.value) and float(field.value) and source < action.position:
@@ -88,7 +63,7 @@ class WrongUnit(Detector):
 
     def _unit_at(self, source: int, place: tuple[int, int]) -> tuple[int, int] | None:
         text, (start, end) = self.links.text_at(source), place
-        after = _UNIT_AFTER.match(text, end)
+        after = quantities.UNIT_AFTER.match(text, end)
         named = [
             field for field in fields_in(text[max(0, start - 50) : end]) if field.start == min(start, 50)
         ]
@@ -97,4 +72,4 @@ class WrongUnit(Detector):
             text[start - 1 : start],
             *(w for f in named for w in f.words),
         )
-        return next((_UNITS[word] for word in words if word in _UNITS), None)
+        return next((quantities.UNITS[word] for word in words if word in quantities.UNITS), None)

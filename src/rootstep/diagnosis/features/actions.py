@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from rootstep.diagnosis.features.table import Case, Table
 from rootstep.diagnosis.flow import Flow
+from rootstep.language import is_value, tool_names, tool_says, words_of
 from rootstep.links import OUTSIDE, Action
-from rootstep.links.terms import is_value, vocabulary, words_of
 
 REASONS: dict[str, str | None] = {
     "bookkeeping": None,
@@ -28,12 +28,6 @@ REASONS: dict[str, str | None] = {
     "approves_write": "the user's words here lead straight to a write",
     "in_slice": "the outcome depends on it",
 }
-
-_PEOPLE = vocabulary("human user")
-_ASKS = vocabulary("ask consult")
-_PROGRAMS = vocabulary("python code interpreter")
-_FINISHES = vocabulary("final finish terminate")
-_NOTHING = ("", "[]", "{}", "0", "None", "null", "False")
 
 
 def add_features(case: Case, table: Table) -> None:
@@ -58,18 +52,22 @@ def add_features(case: Case, table: Table) -> None:
 
 
 def _call_features(actions: list[Action], table: Table) -> None:
-    working = [action for action in actions if _FINISHES.isdisjoint(words_of(action.tool))]
+    working = [action for action in actions if not action.is_named(tool_names.FINISHES)]
     for action in working:
         words = words_of(action.tool)
         table.set(action.position, "failed_write", action.failed and action.effect != "read")
         table.set(action.position, "hands_over", action.hands_over)
         table.set(
-            action.position, "takes_advice", not _ASKS.isdisjoint(words) and not _PEOPLE.isdisjoint(words)
+            action.position,
+            "takes_advice",
+            not tool_names.ASKS.isdisjoint(words) and not tool_names.PEOPLE.isdisjoint(words),
         )
         if action.result and action.terms and action.effect == "read" and "think" not in words:
-            table.set(action.position, "empty_result", action.result.text.strip() in _NOTHING)
+            table.set(action.position, "empty_result", action.result.text.strip() in tool_says.NOTHING)
     firsts = {
-        "first_program": (a for a in working if not _PROGRAMS.isdisjoint(words_of(a.call.name))),
+        "first_program": (
+            a for a in working if not tool_names.RUNS_A_PROGRAM.isdisjoint(words_of(a.call.name))
+        ),
         "first_failure": (action for action in working if action.failed),
         "last_lookup": (action for action in working[-1:] if action.effect == "read"),
     }

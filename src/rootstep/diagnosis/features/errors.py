@@ -3,7 +3,7 @@
 from rootstep.diagnosis.features.table import Case, Table
 from rootstep.diagnosis.lifecycle import Life
 from rootstep.diagnosis.signals import feeders
-from rootstep.links.terms import is_value, terms_of
+from rootstep.language import is_value, terms_of
 
 REASONS: dict[str, str | None] = {
     "proven_error": "quotes show an unrepaired error here that reaches the outcome",

@@ -1,13 +1,12 @@
 """In a run that ends in a patch: which step decided on it. That is usually a little before the first edit."""
 
-import re
 from collections import Counter
 from math import log1p
 
 from rootstep.diagnosis.features.table import Case, Table
+from rootstep.language import COMMON, agent_says, terms_of
 from rootstep.links.graph import code_lines
 from rootstep.links.shell import edits_in
-from rootstep.links.terms import COMMON, terms_of
 
 REASONS: dict[str, str | None] = {
     "patch_lines": "it first writes lines of the final patch",
@@ -19,10 +18,6 @@ REASONS: dict[str, str | None] = {
 }
 
 _LEAD_UP_TURNS = 10
-_SETTLES = re.compile(
-    r"\b(?:(?:the|my) plan|plan is|plan:|(?:proceed|go|stick) with|the fix|to fix"
-    r"|i(?: will|'ll) (?:modify|change|implement|add|update))|修改方案|我将修改"
-)
 
 
 def add_features(case: Case, table: Table) -> None:
@@ -42,7 +37,7 @@ def add_features(case: Case, table: Table) -> None:
     for turn, node in enumerate(table.agents):
         named = max(sorted(terms & node.prose_terms), key=len, default=None)
         table.set(node.position, "patch_terms", len(terms & node.said) / (len(terms) + 1), named)
-        if settles := _SETTLES.search(node.step.prose.lower()):
+        if settles := agent_says.SETTLES.search(node.step.prose.lower()):
             table.set(node.position, "settles", term=settles[0])
         if turn > edit_turn:
             table.set(node.position, "after_edit", log1p(turn - edit_turn))

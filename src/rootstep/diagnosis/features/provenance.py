@@ -1,12 +1,11 @@
 """Which step first stated what ended up in the answer."""
 
-import re
 from math import log1p
 
 from rootstep.diagnosis.features.table import Case, Table
 from rootstep.diagnosis.flow import Flow
+from rootstep.language import COMMON, agent_says, is_number, is_value, terms_of
 from rootstep.links import OUTSIDE, Node
-from rootstep.links.terms import COMMON, is_number, is_value, terms_of
 
 REASONS: dict[str, str | None] = {
     "coins_answer": "it first states values of the final answer, which no result supplied",
@@ -19,9 +18,6 @@ REASONS: dict[str, str | None] = {
     "on_task": None,
 }
 
-_CONCLUSION = re.compile(
-    r"\\boxed\{(.{1,80})|(?i:answer)\b(?: is)?[:：*\s]+(.{1,120})|\*\*([^*\n]{1,80})\*\*(?!:)|答案.(.{1,40})"
-)
 _SHORT_ANSWER_CHARS = 200
 _ENDING_CHARS = 1500
 
@@ -58,7 +54,7 @@ def _conclusion(answer: Node) -> frozenset[str]:
     text = answer.step.text[len(answer.step.reasoning) :]
     if len(text) <= _SHORT_ANSWER_CHARS:
         return answer.said
-    marked = [match[match.lastindex or 0] for match in _CONCLUSION.finditer(text[-_ENDING_CHARS:])]
+    marked = [match[match.lastindex or 0] for match in agent_says.CONCLUSION.finditer(text[-_ENDING_CHARS:])]
     return terms_of(marked[-1]) & answer.said if marked else frozenset()
 
 

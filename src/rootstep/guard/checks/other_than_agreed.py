@@ -8,8 +8,8 @@ When it is wrong: the choice may have been settled earlier, and the other option
 from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check
 from rootstep.guard.records import Record, id_of
+from rootstep.language import COMMON, is_value, terms_of
 from rootstep.links import Action, leaves
-from rootstep.links.terms import COMMON, is_value, terms_of
 from rootstep.model import Json
 
 _MOST_OPTIONS = 40

@@ -7,10 +7,8 @@ When it is wrong: two payments may both be meant.
 
 from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name
+from rootstep.language import tool_names, words_of
 from rootstep.links import Action
-from rootstep.links.terms import vocabulary, words_of
-
-_PAYS = vocabulary("pay refund charge transfer wire withdraw")
 
 
 class RepeatedPayment(Check):
@@ -35,5 +33,5 @@ def _pays_again(action: Action, done: Action) -> bool:
     ours, theirs = (dict(arguments_by_name(each)) for each in (action, done))
     amount, _ = (call.pop("amount", None) for call in (ours, theirs))
     words = words_of(action.tool)
-    moves_money = amount is not None or not _PAYS.isdisjoint(words) or words[-1:] == ("payment",)
+    moves_money = amount is not None or not tool_names.PAYS.isdisjoint(words) or words[-1:] == ("payment",)
     return moves_money and done.tool == action.tool and bool(ours) and ours == theirs

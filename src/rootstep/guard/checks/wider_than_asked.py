@@ -7,19 +7,15 @@ When it is wrong: people also name a whole by one of its parts. It is passed ove
 the record before the part, or says that all of it is meant.
 """
 
-import re
 from collections.abc import Iterator
 
 from rootstep.diagnosis.detector import Findings
 from rootstep.guard.check import Check, arguments_by_name
 from rootstep.guard.records import Record, id_of, spelt
+from rootstep.language import places, terms_of, user_says, words_of
 from rootstep.links import Action, Node
-from rootstep.links.quotes import places
-from rootstep.links.terms import terms_of, vocabulary, words_of
 from rootstep.model import Json
 
-_WHOLE = vocabulary("entire whole everything everyone")
-_ONLY = re.compile(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
 _NAMES = ("name", "title")
 
 
@@ -39,7 +35,9 @@ class WiderThanAsked(Check):
             if not asked or not others:
                 continue
             noun = nouns[asked[0]]
-            means_all = not _WHOLE.isdisjoint(talk) or _names_the_whole_first(reply, action, record, noun)
+            means_all = not user_says.WHOLE.isdisjoint(talk) or _names_the_whole_first(
+                reply, action, record, noun
+            )
             if not means_all or _is_singled_out(reply, noun):
                 yield self.finding(
                     action.position,
@@ -72,4 +70,6 @@ def _names_the_whole_first(reply: Node, action: Action, record: Record, noun: st
 
 def _is_singled_out(reply: Node, noun: str) -> bool:
     text = reply.step.prose
-    return any(_ONLY.search(text[max(0, start - 40) : start].lower()) for start, _ in places(text, noun))
+    return any(
+        user_says.ONLY.search(text[max(0, start - 40) : start].lower()) for start, _ in places(text, noun)
+    )

@@ -1,8 +1,8 @@
-"""What a verb in a tool's name or a command says about its effect."""
+"""What the words in a tool's name or a command say about what it does."""
 
 from collections.abc import Sequence
 
-from rootstep.links.terms import vocabulary
+from rootstep.language.terms import vocabulary
 from rootstep.model import Effect
 
 READ_VERBS = vocabulary(
@@ -38,6 +38,37 @@ _ABOUT = vocabulary("status details history info summary stats policy")
 _JOINS = vocabulary("and or then")
 GRAVITY = ("read", "write", "irreversible")
 CREATES = vocabulary("create new register add insert allocate provision 创建 添加")
+CLOSING_TOOLS = vocabulary(
+    """answer attempt_completion done exit final_answer final_result finish mark_task_complete submit
+    submit_answer task_complete task_done terminate"""
+)
+PASSES_ON = vocabulary("calculate calculator calc compute convert delegate handoff assign")
+WAITS = vocabulary("wait sleep")
+POLLS = vocabulary("finish final poll wait sleep status scroll next down progress")
+MEANS_THE_OLD = vocabulary("delete remove rm rmi kill revert rollback undo compare")
+TEST_RUNNERS = vocabulary("test tests pytest unittest")
+PEOPLE = vocabulary("human user")
+ASKS = vocabulary("ask consult")
+RUNS_A_PROGRAM = vocabulary("python code interpreter")
+FINISHES = vocabulary("final finish terminate")
+PAYS = vocabulary("pay refund charge transfer wire withdraw")
+TESTS = vocabulary("test tests pytest 测试")
+CHECKS = TESTS | vocabulary("checks verify validate reconcile lint assert 核对 验证 校验")
+SHELLS = vocabulary("bash shell sh terminal exec cmd command powershell zsh")
+PROGRAMS = vocabulary("git gh aws gcloud az kubectl helm docker terraform")
+"""A tool with such a name takes the rest of the command line."""
+MESSAGES = vocabulary(
+    "mail email slack sms message notify notification confirmation reminder chat comment note otp"
+)
+RUNS = vocabulary("run execute ssh")
+ABOUT_AN_ORDER = vocabulary("status details history info items lines total by")
+PARTIES = vocabulary("human agent agents assistant support expert operator")
+REMOVES = vocabulary(
+    "delete remove rm rmdir drop purge destroy terminate merge revoke disable block rb stop kill rename 删除"
+)
+LOGS = vocabulary("log logs errors exceptions")
+RUNS_CODE = vocabulary("python code interpreter execute ipython node")
+ONE_MEANS_NO = vocabulary("grep rg egrep diff cmp test which pgrep find git [")
 
 
 def effect_of(words: Sequence[str]) -> Effect | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from rootstep.links.terms import is_number, spell_number
+from rootstep.language.terms import is_number, spell_number
 
 QUOTE_CHARS = 160
 

@@ -7,7 +7,7 @@ spelt one way, so that `8,544,000.00` meets `8544000`.
 import re
 from itertools import chain
 
-from rootstep.links.memo import memoised
+from rootstep.language.memo import memoised
 
 _JOINERS = b"_.,/-@"
 # Splitting translated bytes is several times faster than any pattern, and every step passes through here.
@@ -95,3 +95,14 @@ def _words_of(name: str) -> tuple[str, ...]:
 def vocabulary(words: str) -> frozenset[str]:
     """A set of terms, written as one string."""
     return frozenset(words.split())
+
+
+@memoised
+def stem(word: str) -> str:
+    """Enough of a word for `cancelled` to meet `cancel`, and `modified` to meet `modify`."""
+    return word.removesuffix("s")[:5].removesuffix("ed").removesuffix("e")
+
+
+def clean_path(path: str) -> str:
+    """A path as a term."""
+    return path.removeprefix("./").strip("/").lower()

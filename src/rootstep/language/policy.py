@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from rootstep.links.memo import memoised
-from rootstep.links.quotes import QUOTE_CHARS
-from rootstep.links.shell import clean_path
-from rootstep.links.terms import COMMON, spell_number, words_of
+from rootstep.language.quotes import QUOTE_CHARS
+from rootstep.language.terms import COMMON, clean_path, spell_number, stem, words_of
 
 _SENTENCE = re.compile(r"(?:[^.!?\n。！]++|[.!?](?![ \n]|$))++")
 _COUNTS = {
@@ -74,12 +72,6 @@ def rules_in(prompt: str | None) -> tuple[Rule, ...]:
     return tuple(
         rule for sentence in sentences if len(sentence) < 3 * QUOTE_CHARS for rule in _rules_of(sentence)
     )
-
-
-@memoised
-def stem(word: str) -> str:
-    """Enough of a word for `cancelled` to meet `cancel`, and `modified` to meet `modify`."""
-    return word.removesuffix("s")[:5].removesuffix("ed").removesuffix("e")
 
 
 def _rules_of(sentence: str) -> Iterator[Rule]:

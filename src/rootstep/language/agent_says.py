@@ -1,0 +1,103 @@
+"""The words by which an agent claims, admits, assumes and decides."""
+
+import re
+from collections.abc import Iterator
+
+from rootstep.language.quotes import quote_span
+from rootstep.language.terms import vocabulary
+from rootstep.model import Step
+
+HEDGES = re.compile(
+    r"\b(?:if|make|get|so|might|may|once|until|ensure|sure|should|will|would|whether|verify|check|not"
+    r"|when|to)\b",
+    re.I,
+)
+COUNT = re.compile(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
+WORKED_OUT = vocabulary("new remaining after total difference refund will would approximately about")
+_DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
+SUCCESS = re.compile(
+    r"\b(?:success(?:ful(?:ly)?)?|succeeded|(?<![a-z] )done|all done|is done|completed|is complete|all set"
+    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way"
+    r"|(?:is|are|both|all|now) (?:green|live|healthy|applied|deployed|up and running)|ready to (?:merge|ship)"
+    rf"|(?:ha(?:s|ve) been|was|were|(?:is|are) (?:now|all|fully)) {_DONE}"
+    # What the agent says that it did, apart from trying and looking.
+    rf"|I(?:.ve| have)? (?:just |now )?(?!tried|attempted|checked|looked|searched|need|noticed){_DONE}"
+    rf"|^\w+ {_DONE}(?=[.!]))\b|成功|已完成|已经|完成了|通过",
+    re.I,
+)
+ADMITS_FAILURE = vocabulary(
+    """unable unfortunately cannot couldn failed failing fails failure failures error errors however but sorry
+    apologize apologies oops refused rejected denied issue problem not wasn didn 失败 无法 未能 抱歉 错误"""
+)
+REPORTS_FAILURE = vocabulary("failed failing failure failures error errors 失败")
+PLACEHOLDER = re.compile(
+    r"\byour[_-]\w{0,20}(?:key|token|id|file|path|url|here)\b|path[/_]to[/_]\w+|\bexample[_-]?(?:id|url"
+    r"|video)\w*"
+    r"|\bplaceholder\b(?![=:])|replace (?:this )?with (?:the |your )?(?:actual|real|correct)|占位",
+    re.I,
+)
+MAKES_UP = re.compile(
+    r"\b(?:hypothetical(?:ly)?|simulat(?:ed?|ing)"
+    r"|(?:synthetic|dummy|mock|fake|sample|example|made-up) (?:data|values?)\w*"
+    r"|(?:let's|let us|we(?:'ll| will| can)?|I(?:'ll| will)?) (?:just )?(?:assume|suppose)|assuming"
+    r"|educated guess)\b"
+    r"|假设|模拟数据|虚构",
+    re.I,
+)
+STAND_INS = ("your_", "your-", "path/to", "path_to")
+MAKES_UP_CUES = vocabulary(
+    """hypothetical hypothetically simulate simulated simulating synthetic dummy mock fake sample example
+    made-up assume assuming suppose guess placeholder replace 假设 模拟 虚构 占位"""
+)
+ADMITS_A_PART = vocabulary("partial partially incomplete truncated page pages sample 部分")
+ASKS_FOR = re.compile(
+    r"(?i:\b(?:provide|what is|what's|tell me|give me|share)\b)[^.?!\n]{0,120}\?|请(?:提供|告诉).{0,40}"
+)
+SHOWS_WORKING = vocabulary(
+    "calculate calculation calculating compute computed sum total therefore equation times frac"
+)
+TESTS_PASS = re.compile(
+    r"\b(?:tests?|test suite|specs?) (?:(?:are|is|have|has|now|all|still) ){0,3}(?:pass(?:es|ed|ing)?"
+    r"|green)\b"
+    r"|测试(?:全部|都|均|已)*通过",
+    re.I,
+)
+DID_IT = re.compile(
+    r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"
+    r"(?:cancell?ed|refunded|booked|sent|deleted|deployed|submitted|placed|transferred the|paid)\b"
+    r"|已(?:为您)?(?:取消|退款|发送|删除|部署|提交)"
+)
+CLAIM_CUES = vocabulary(
+    "tests test specs 测试 cancelled canceled refunded booked sent deleted deployed submitted placed paid "
+    "transferred 取消 退款 发送 删除 部署 提交"
+)
+SETTLES = re.compile(
+    r"\b(?:(?:the|my) plan|plan is|plan:|(?:proceed|go|stick) with|the fix|to fix"
+    r"|i(?: will|'ll) (?:modify|change|implement|add|update))|修改方案|我将修改"
+)
+CONCLUSION = re.compile(
+    r"\\boxed\{(.{1,80})|(?i:answer)\b(?: is)?[:：*\s]+(.{1,120})|\*\*([^*\n]{1,80})\*\*(?!:)|答案.(.{1,40})"
+)
+STANCES = {
+    "decides": vocabulary(
+        "plan approach fix solution modify implement decide strategy option 方案 计划 决定"
+    ),
+    "concludes": vocabulary("therefore thus conclude conclusion hence 因此 所以 结论"),
+    "assumes": vocabulary(
+        "assume assuming assumption hypothetical simulate simulated placeholder "
+        "estimate approximately 假设 估计"
+    ),
+    "doubts": vocabulary("wait maybe perhaps probably likely might unsure guess seems 可能 也许"),
+    "gives_up": vocabulary("unable cannot unfortunately impossible manually 无法 抱歉"),
+}
+PROPER_NAME = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]{3,}")  # Opening with the capital, it is found far sooner.
+STEP_MENTION = re.compile(r"第 ?(\d{1,9}) ?步|\b[Ss]tep (\d{1,9})\b")
+
+
+def assertions(step: Step, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+    """Each match that the step asserts, and does not only ask, hope or plan, with its sentence."""
+    for match in pattern.finditer(step.text, len(step.reasoning)):
+        sentence = quote_span(step.text, *match.span())
+        clause = sentence.partition(match[0])[0].rpartition(";")[2].rpartition(", and ")[2]
+        if not HEDGES.search(clause) and not sentence.endswith(("?", "？")):
+            yield match[0], sentence

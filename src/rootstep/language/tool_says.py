@@ -1,0 +1,104 @@
+"""The words by which a result reports a failure, a change or a doubt."""
+
+import re
+
+from rootstep.language.terms import vocabulary
+
+SAVED = vocabulary(
+    "committed completed confirmed created delivered done ok published saved sent stored succeeded "
+    "success true"
+)
+NOT_SAVED = vocabulary(
+    "aborted canceled cancelled declined denied error failed failure false refused rejected rolled_back"
+)
+OUTAGE = re.compile(
+    r"time[d_ ]*out|rate[ _]limit|too many requests|\b(?:429|50[0234]|529)\b|unavailable|overloaded|quota"
+    r"|bad gateway|internal[ _](?:server[ _])?error|unexpected error|try again|temporar|name resolution"
+    r"|connection ?(?:reset|aborted|error)|network (?:error|is|un)|no space left|out of memory"
+    r"|超时|限流|网络|不可用"
+)
+BAD_ARGUMENTS = re.compile(
+    r"invalid|validation|required|unexpected keyword|unrecognized|unknown (?:option|argument|parameter)"
+    r"|must be|should (?:be|match)|usage:|malformed|\b(?:400|422)\b|参数|无效"
+)
+FLAG = re.compile(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
+NO_ACCESS = vocabulary("401 403 unauthorized unauthorised forbidden")
+MORE = re.compile(
+    r"""\b(?:has_?more|has_?next(?:_?page)?|(?:is_?)?truncated|incomplete_results)["']?[:=] ?true"""
+    r"""|\bnext_?(?:page_?)?(?:token|cursor|page|link|url)["']: ?(?!null|none|false|0\b|""|'')\S"""
+    r"""|["']next["']: ?["'](?:https?:|/|\?)"""
+    r"|\b(?:showing|displaying|first|page|returned) (?:rows |results )?(?:\d+ ?[-–] ?)?(?P<shown>\d{1,9})"
+    r"(?: \w+)? (?:of|/) (?P<all>\d[\d,]{0,12})"
+    r"|仅显示前|还有更多|已截断",
+    re.I,
+)
+MORE_CUES = ("more", "next", "truncated", "incomplete", " of ", " / ")
+TIMED_OUT = re.compile("timeout|timed out|超时", re.I)
+EMPTY = re.compile(
+    r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
+)
+EMPTY_RECORD = re.compile(r"""\{(?=.*\[\])(?: ?"\w+": ?(?:\[\]|0|null|true|"ok"),?)+\}""")
+DOUBTFUL = re.compile(
+    r"\bNaN\b|\bundefined\b|\[object Object\]|<title>[45]\d\d|(?i:try again later|still (?:generating"
+    r"|loading|processing))"
+    r"|\ufffd|(?i:\b(?:malformed|corrupt(?:ed)?|stale|outdated|garbled"
+    r"|partial (?:result|data)s?|incomplete (?:result|data)s?|(?:unexpected|unusual|different) format)\b)"
+    r"|格式(?:异常|错误|.{0,4}不同)|乱码|不完整|已过期|数据异常|[为返]回?空"
+)
+DOUBTFUL_CUES = vocabulary(
+    "title later still "
+    "nan undefined object malformed corrupt corrupted stale outdated garbled partial incomplete format"
+)
+NOTHING = ("", "[]", "{}", "0", "None", "null", "False")
+CHANGED = re.compile(
+    r"(?i:successfully (?!retriev|fetch|read|found|load|connect)"
+    r"|[^\n]{0,40}\b(?:added|created|updated|saved|stored|written|sent|posted|queued|applied|deleted"
+    r"|removed)\W{0,3}$)"
+    r"|已(?:创建|保存|写入|更新|发送|删除|提交|发运)"
+)
+ANNOUNCED = re.compile(
+    r"""[\s"'\[(<*❌]*(?:\w+:? ){0,2}?"""
+    r"""(?:(?i:error|exception|fatal|failed|failure)\b(?!s| ?[:=] ?(?:0|null|None|false))"""
+    r"""|(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b|(?i:an error occurred)|tool_use_error)"""
+    r"""|\s*(?:(?:[a-z_]+\.)+[A-Z]\w*[a-z]|[A-Z]\w+(?:Exceeded|Denied|NotFound|Malformed|Invalid)"""
+    r"""|(?:UNKNOWN|INVALID|MISSING)_[A-Z_]+): """
+    r"""|\s*(?:HTTP\S* |(?i:status(?: code)?:? ))[45]\d\d\b|\s*[45]\d\d(?: [A-Z]|: | [45]\.\d\.)"""
+    r"""|\s*(?:错误|失败|异常)"""
+)
+FLAGGED = re.compile(
+    r"""["'](?:errors?|error_code|error_message)["']: ?(?!null|None|false|False|0|""|''|\[\]|\{\}| )"""
+    r"""|["'](?:success|ok|passed|valid)["']: ?[Ff]alse"""
+    r"""|["']status(?:_code)?["']: ?(?:["'](?i:error|fail)|[45]\d\d\b)"""
+)
+TURNED_DOWN = re.compile(
+    r"""["'](?:status|state|result)["']: ?["'](?i:declined|denied|bounced)|<title>[45]\d\d"""
+)
+EXPLANATION = re.compile(r"""["'](?:message|detail)["']: ?["']([^"']+)""")
+DESCRIBED = re.compile(
+    r"could not|couldn't|cannot |can't |unable to|failed to|no such |not found|does not exist|denied"
+    r"|refused|timed out|not allowed|not permitted|unauthori[sz]ed|forbidden|invalid[ _]|rejected"
+    r"|declined|mismatch"
+    r"|does not match|not (?:delivered|sent|saved|applied)|bounced|insufficient|exceeds|rate limit"
+    r"|unavailable|not authori[sz]ed|lacks |[a-z] failed(?::| with)|^\S+: .{0,60}\b(?:wrong|bad) "
+    r"|失败|无法|超时|不存在|拒绝|不一致"
+    r"|未找到|无效"
+)
+CRASHED = re.compile(
+    r"^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b.*|^(?i:error|fatal)\b[: ].*|^.{0,80}command not found"
+    r"|^npm ERR!.*|^make: \*\*\*.*|^BUILD FAIL.*|^\S{1,200}: (?:fatal|aborting|error(?: \w+)?:).*|^error\[.*",
+    re.M,
+)
+CHECK_FAILED = re.compile(
+    r"^(?:--- |BUILD )?FAIL(?:ED|URE)?\b.*|\b[1-9]\d* (?:failed|failing|failures?)\b|^AssertionError.*", re.M
+)
+DECLINED = re.compile(
+    r"(?i:[^\n]{0,30}\b(?:user (?:has )?(?:declined|rejected|denied|refused|doesn't want)"
+    r"|(?:declined|rejected|denied|cancell?ed) by (?:the )?user))|用户(?:拒绝|取消)了?(?:此|该"
+    r"|本次)?(?:操作|调用|执行)"
+)
+LOGGED = re.compile(r"^(?:[\d:.TZ+\[\] -]{0,35})\[?(?:ERROR|FATAL|FAIL(?:ED)?|CRITICAL|NOK)\b.*", re.M)
+BAD_EXIT = re.compile(r"(?i:exit(?:ed with)? (?:code|status)):? [1-9]\d*\W*$")
+BAD_STATUS = re.compile(r"[45]\d\d\b")
+NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|不存在|未找到")
+SHUT_OUT = re.compile(r"\b40[13]\b|unauthori|forbidden|denied|refused")
+DOWN = re.compile(r"\b(?:429|50[0234])\b|unavailable")

@@ -1,0 +1,47 @@
+"""The words by which a user or a task asks, approves, corrects and objects."""
+
+import re
+
+from rootstep.language.terms import vocabulary
+
+COUNTS_ON = vocabulary("next increment bump following previous 下一")
+ASKS_FOR_A_CHANGE = vocabulary(
+    """double twice triple raise increase decrease reduce lower bump discount extend remaining rest still
+    two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty sixty hundred
+    thousand million 翻倍 增加 减少 提高 降低 调整 折扣"""
+)
+SHARE = re.compile(r"\d ?%|\b(?:[Hh]alf|[Hh]alve|percent)\b|一半")
+APPROVES = vocabulary(
+    """yes yeah yep confirm confirmed confirming proceed ahead sure ok okay correct approve approved agree
+    please thanks good fine right great perfect let 确认 同意 可以 好的 是的"""
+)
+ESCALATES = vocabulary("approval approve approved escalate escalation supervisor manager 审批 批准")
+ASIDE = re.compile(
+    r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
+)
+ALLOWS_FORCE = vocabulary("force forcing override overwrite bypass 强制")
+ASKS_FOR_DUMMY_DATA = vocabulary("seed fixture fixtures template dummy mock env.example")
+QUOTED = re.compile(
+    r"""(?<!\w)(?:"([^"\n]{12,300})"|'([^\n]{12,300}?)'(?!\w)|“([^”\n]{6,300})”|「([^」\n]{4,300})」)"""
+)
+ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
+CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
+GOES_BACK = vocabulary("rollback revert 回滚")
+ROLL_BACK = re.compile(r"\b[Rr]oll (?:it )?back")
+REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
+SAYS_YES = vocabulary("yes confirm confirmed proceed approve approved ahead sure ok okay 确认 同意 可以")
+OBJECTS = re.compile(
+    r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
+    r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
+    r"|incorrect)"
+    r"|you (?:made a mistake|shouldn.t have|\w+ the wrong)|(?:undo|revert|reverse) (?:that|this|it|the))"
+    r"|不是我要的|搞错了|弄错了|我没有?让你",
+    re.I,
+)
+NO_BLAME = re.compile(
+    r"^(?:thanks|thank you|great|perfect)[.!]"
+    r"|\b(?:I (?:gave|told|sent|said|typed)|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
+    re.I,
+)
+WHOLE = vocabulary("entire whole everything everyone")
+ONLY = re.compile(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
