@@ -210,6 +210,10 @@ def test_no_call_goes_round_an_open_guard(tmp_path, pay):
         assert isinstance(on_a_thread(pay, "ACC-48231"), rootstep.RootstepError)
         with rootstep.record("a part", tmp_path):
             assert "was not run" in pay("ACC-48231")
+    without_a_block = guarded("ACC-48213", tmp_path)
+    with pytest.raises(rootstep.RootstepError, match="cannot be checked"):
+        pay("ACC-48231")
+    without_a_block.finish()
     assert pay.made == []
     with guarded("ACC-48213", tmp_path, shadow=True):
         on_a_thread(pay, "ACC-48231")

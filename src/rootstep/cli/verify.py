@@ -84,7 +84,7 @@ def command(inputs: Inputs, agent: str, weights: Weights | None, as_json: bool, 
 
 
 def _more_redacted(run: Run, stored: Run) -> Run:
-    """A replay repeats its original, and must not bring into a store what was kept out of it."""
+    """Return the copy that is redacted further, so that no replay brings a secret into the store."""
     if count_placeholders(stored) <= count_placeholders(run):
         return run
     warn(

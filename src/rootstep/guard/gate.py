@@ -9,7 +9,7 @@ from rootstep.recording import Substitute
 
 
 class GuardGate:
-    """For `rootstep.record(gate=...)`. A tool that is held up returns the guard's message."""
+    """Puts a guard before the tools of `record(gate=...)`. A call that is held up returns its message."""
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard

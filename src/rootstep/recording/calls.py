@@ -1,10 +1,11 @@
 """One call of a decorated tool. Its step is written before the tool runs, so that a crash shows the call."""
 
+import inspect
 import time
-from collections.abc import Awaitable
 
 import msgspec
 
+from rootstep.errors import RootstepError
 from rootstep.model import Effect, Json, Status
 from rootstep.recording.format import ResultRecord, StepRecord, encode
 from rootstep.recording.gate import Substitute
@@ -27,7 +28,7 @@ class Caller:
 
 
 class ToolCall:
-    """Records one call and its result. Nothing here raises, except what a gate does on purpose."""
+    """Records one call, and as a context manager the exception that ends it. Only a gate may raise here."""
 
     def __init__(
         self, caller: Caller, watchers: list[Watcher], name: str, effect: Effect | None, arguments: object
@@ -41,6 +42,7 @@ class ToolCall:
         self._items_bytes = 0
         self._result = ResultRecord(0)
         self._is_open = False
+        self._is_allowed = False
         try:
             self._record.input = self._journal.copier.copy(arguments, self._record)
             self._identity = hash((name, encode(self._record.input)))
@@ -51,19 +53,36 @@ class ToolCall:
             self._journal.fail("a tool call", error)
         self._started = time.perf_counter()
 
-    def check(self) -> Substitute | Awaitable[Substitute | None] | None:
-        """Return the first answer of a gate that does not simply let the call run."""
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None and not isinstance(error, GeneratorExit):
+            output = [*self._items, describe(error)] if self._items else describe(error)
+            self.end(output, "error" if self._is_allowed else "refused", type(error).__name__)
+        elif self._is_open:
+            self.end(self._items)
+
+    def check(self) -> Substitute | None:
+        """Ask the gates, and return what stands in for the result if one holds the call up."""
         for watcher in self._watchers:
-            if (answer := watcher.gate.check(as_call(unpacked(self._record)))) is not None:
+            answer = watcher.gate.check(as_call(unpacked(self._record)))
+            if inspect.isawaitable(answer):
+                raise RootstepError("a gate cannot answer with an awaitable for a tool that is not async")
+            if answer is not None:
+                self.end(*answer)
                 return answer
+        self._is_allowed = True
         return None
 
-    def returned(self, value: object, status: Status = "ok") -> None:
-        self._end(value, status)
-
-    def raised(self, error: BaseException, status: Status = "error") -> None:
-        text = describe(error)
-        self._end([*self._items, text] if self._items else text, status, type(error).__name__)
+    async def check_async(self) -> Substitute | None:
+        for watcher in self._watchers:
+            given = watcher.gate.check(as_call(unpacked(self._record)))
+            if (answer := await given if inspect.isawaitable(given) else given) is not None:
+                self.end(*answer)
+                return answer
+        self._is_allowed = True
+        return None
 
     def yielded(self, item: object) -> None:
         try:
@@ -77,12 +96,7 @@ class ToolCall:
             self._items.append(msgspec.json.decode(encoded))
             self._items_bytes += len(encoded) + 1
 
-    def exhausted(self, value: object = None) -> None:
-        if value is not None:
-            self.yielded(value)
-        self._end(self._items, "ok")
-
-    def _end(self, output: object, status: Status, error_code: str | None = None) -> None:
+    def end(self, output: object, status: Status = "ok", error_code: str | None = None) -> None:
         if not self._is_open:
             return
         self._is_open = False
@@ -92,17 +106,12 @@ class ToolCall:
             result.duration_s = round(time.perf_counter() - self._started, 6)
             result.output = self._journal.copier.copy(output, result)
             self._journal.add_result(result)
-            self._count_failure(status)
+            failures = self._failures.pop(self._identity, 0)
+            if status == "error":
+                if len(self._failures) > _REMEMBERED_FAILURES:
+                    self._failures.clear()
+                self._failures[self._identity] = failures + 1
             for watcher in self._watchers:
                 watcher.show_record(joined(self._record, result))
         except Exception as error:
             self._journal.fail("a tool's result", error)
-
-    def _count_failure(self, status: Status) -> None:
-        failures = self._failures
-        if len(failures) > _REMEMBERED_FAILURES:
-            failures.clear()
-        if status == "error":
-            failures[self._identity] = failures.get(self._identity, 0) + 1
-        else:
-            failures.pop(self._identity, None)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakValueDictionary
 
 from rootstep.errors import RootstepError
 from rootstep.recording.calls import Caller
+from rootstep.recording.journal import Journal
 from rootstep.recording.steps import Watcher
 
 _REMEDY = "Use `@run.tool`, or start the thread with `contextvars.copy_context().run`"
@@ -17,7 +19,18 @@ _blocks: ContextVar[tuple[Caller, ...]] = ContextVar("rootstep_blocks", default=
 """The `with` blocks around the running code, innermost first."""
 _open_runs: dict[Caller, int] = {}
 """Each run whose `with` block is open, and the thread that opened it."""
+_guarded: WeakValueDictionary[int, Caller] = WeakValueDictionary()
+"""Each unfinished run whose gate may hold a call up, by its journal's `id`."""
 _supervisor: Caller | None = None
+
+
+def begin(caller: Caller) -> None:
+    if caller.watcher and not getattr(caller.watcher.gate, "shadow", False):
+        _guarded[id(caller.journal)] = caller
+
+
+def finish(journal: Journal) -> None:
+    _guarded.pop(id(journal), None)
 
 
 def enter(caller: Caller) -> None:
@@ -38,6 +51,7 @@ def supervise(caller: Caller) -> None:
     _supervisor = caller
     _blocks.set(())
     _open_runs.clear()
+    _guarded.clear()
 
 
 def place(tool: str, bound: Caller | None) -> tuple[Caller | None, list[Watcher]]:
@@ -56,13 +70,13 @@ def place(tool: str, bound: Caller | None) -> tuple[Caller | None, list[Watcher]
 
 
 def _report_stray(tool: str) -> None:
-    """A call from outside every block may be made for any open run, so it is filed under none of them."""
-    runs = _open_runs.copy()
-    if any(run.watcher and not getattr(run.watcher.gate, "shadow", False) for run in runs):
+    """Refuse a call from outside every block if it may be a guarded run's, or note it as a gap."""
+    if _guarded:
         raise RootstepError(
             f"`{tool}` was not run: a guarded run is open, and this call comes from outside its `with` "
             f"block, so it cannot be checked. {_REMEDY}"
         )
+    runs = _open_runs.copy()
     if threading.get_ident() not in runs.values():
         for run in runs:
             run.journal.count_error()

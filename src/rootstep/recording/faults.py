@@ -11,7 +11,7 @@ class Faults:
         self._warned: set[str] = set()
 
     def warn(self, part: str, message: str) -> None:
-        """Name types and places, never a value or an exception's text, which may be secret."""
+        """Log the message. It must hold no value and no exception's text, which may be secret."""
         if part not in self._warned:
             self._warned.add(part)
             with suppress(Exception):

@@ -98,13 +98,13 @@ def _converted(value: Json, wanted: Any) -> Any:
 
 
 def _is_ordinary(value: Any) -> bool:
-    """Neither a lone surrogate, nor NaN, nor a number too large to encode."""
+    """Whether the value holds no lone surrogate, NaN or number too large to encode."""
     return value.isascii() if type(value) is str else bool(abs(value) < 1e18)
 
 
 @cache
 def _types(record: type[Struct]) -> dict[str, tuple[Any, set[type]]]:
-    """For each field that a caller may set: its type, and the types that it takes without conversion."""
+    """Return, for each field that a caller may set, its type and those that need no conversion."""
     fields = msgspec.structs.fields(record)
     return {
         field.name: (field.type, {t for t in (str, int, float, bool) if field.type in (t, t | None)})

@@ -118,7 +118,7 @@ class ReceiptRecord(_Record, tag="receipt"):
     time: float | None = None
 
 
-class SpanEvent(Struct, omit_defaults=True, gc=False):
+class SpanEventRecord(Struct, omit_defaults=True, gc=False):
     """An event of a span."""
 
     name: str
@@ -136,7 +136,7 @@ class SpanRecord(_Record, tag="span"):
     end_ns: int
     parent_id: str | None = None
     attributes: dict[str, Json] = {}
-    events: tuple[SpanEvent, ...] = ()
+    events: tuple[SpanEventRecord, ...] = ()
     remote_parent: bool = False
     failed: bool = False
     message: Json = None

@@ -57,7 +57,7 @@ class Journal:
         register(self)
 
     def _begin(self, process: int) -> None:
-        self.loose_ends: dict[Callable[[], None], None] = {}
+        self.open_streams: dict[Callable[[], None], None] = {}
         """Ends each stream that the agent has not read to its end."""
         self._losses = Losses(process)
         self._next_step = self._next_message = process * STEPS_A_PROCESS
@@ -119,8 +119,8 @@ class Journal:
 
     def end(self, record: EndRecord) -> None:
         """Write the last steps and the end, unless the run has ended before."""
-        for tie_up in list(self.loose_ends):
-            tie_up()
+        for end_stream in list(self.open_streams):
+            end_stream()
         with LOCK:
             if not self._ended:
                 self._ended = True

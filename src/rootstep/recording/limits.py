@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Whatever a limit leaves out is counted in the file."""
+    """Bounds what a run keeps. Whatever a limit leaves out is counted in the file."""
 
     events: int = 512
     """Protocol events. One of the slots is reserved for the gap receipt."""

@@ -13,10 +13,10 @@ from rootstep.errors import needs_extra
 from rootstep.model import Json
 from rootstep.model.run import AGENT_ATTRIBUTES
 from rootstep.recording.faults import Faults
-from rootstep.recording.format import EndRecord, SpanEvent, SpanRecord
+from rootstep.recording.format import EndRecord, SpanEventRecord, SpanRecord
 from rootstep.recording.journal import Journal
 from rootstep.recording.process import LOCK, UNSETTLED
-from rootstep.recording.start import About, Options, open_journal
+from rootstep.recording.start import Options, RunOptions, open_journal
 from rootstep.recording.values import well_formed
 
 with needs_extra("otel"):
@@ -63,7 +63,7 @@ class SpanRecorder(SpanProcessor):
         """Return the trace's journal. Finished traces keep theirs, since a span may end after its root."""
         with LOCK:
             if trace_id not in self._journals:
-                about = cast(About, {**self._options, "id": f"{trace_id:032x}"})
+                about = cast(RunOptions, {**self._options, "id": f"{trace_id:032x}"})
                 self._journals[trace_id] = open_journal(self._directory, None, None, about, self._faults)
             self._journals.move_to_end(trace_id)
             if len(self._journals) > _REMEMBERED_TRACES:
@@ -92,6 +92,6 @@ def _record(span: ReadableSpan, journal: Journal) -> SpanRecord:
     resource = span.resource.attributes
     inherited = {key: resource[key] for key in AGENT_ATTRIBUTES if key in resource}
     record.attributes = copied({**inherited, **(span.attributes or {})})
-    record.events = tuple(SpanEvent(well_formed(e.name), copied(e.attributes)) for e in span.events)
+    record.events = tuple(SpanEventRecord(well_formed(e.name), copied(e.attributes)) for e in span.events)
     record.message = journal.copier.copy(span.status.description, record)
     return record

@@ -1,14 +1,13 @@
 """What an agent holds while it is recorded. None of it raises."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self, TypeVar, Unpack, cast, overload
+from typing import Any, Self, TypeVar, Unpack, cast
 
 from msgspec import UNSET
 
-from rootstep.model import Effect, Outcome
+from rootstep.model import Outcome
 from rootstep.recording import current
 from rootstep.recording.calls import Caller
 from rootstep.recording.fields import EndDetails, ReceiptDetails, StepDetails, checked
@@ -18,9 +17,8 @@ from rootstep.recording.steps import Watcher
 from rootstep.recording.tap import Tap
 from rootstep.recording.turns import ModelTurn
 from rootstep.recording.values import describe
-from rootstep.recording.wrapping import wrap
+from rootstep.recording.wrapping import ToolDecorator
 
-F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S")
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -38,6 +36,10 @@ class Recording:
         self._watcher = watcher
         self._agent = agent
         self._caller = Caller(journal, watcher, agent)
+        self.tool = ToolDecorator(self._caller)
+        """Decorates a tool, so that each call of it is a step of this run."""
+        if agent is None:
+            current.begin(self._caller)
 
     @property
     def path(self) -> Path:
@@ -109,26 +111,8 @@ class Recording:
         except Exception as error:
             self._journal.fail("a receipt", error)
 
-    @overload
-    def tool(self, function: F, /, *, name: str | None = ..., irreversible: bool = ...) -> F: ...
-    @overload
-    def tool(
-        self, /, *, name: str | None = ..., irreversible: bool = ..., effect: Effect | None = ...
-    ) -> Callable[[F], F]: ...
-    def tool(
-        self,
-        function: Any = None,
-        /,
-        *,
-        name: str | None = None,
-        irreversible: bool = False,
-        effect: Effect | None = None,
-    ) -> Any:
-        """Decorate a tool, so that each call of it is a step of this run."""
-        return wrap(function, name, "irreversible" if irreversible else effect, self._caller)
-
     def subagent(self, name: str) -> "Recording":
-        """The same run, for steps that another agent takes. Leaving its `with` block ends nothing."""
+        """Return the same run, for another agent's steps. Leaving its `with` block ends nothing."""
         return Recording(self._journal, self._watcher, str(self._journal.copier.plain(name)))
 
     def finish(
@@ -142,6 +126,7 @@ class Recording:
                 journal.faults.warn("field", "an outcome must be `failed`, `succeeded` or `unknown`")
             record = checked(EndRecord(_OUTCOMES.get(word, "unknown"), time.time()), details, journal)
             record.message = journal.copier.copy(message, record)
+            current.finish(journal)
             journal.end(record)
         except Exception as error:
             journal.fail("the end of the run", error)
@@ -150,9 +135,7 @@ class Recording:
         current.enter(self._caller)
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         current.leave(self._caller)
         if self._agent is not None or self._journal.is_forked:
             return
@@ -166,28 +149,11 @@ class Recording:
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.__exit__(kind, error, traceback)
 
 
-@overload
-def tool(function: F, /, *, name: str | None = ..., irreversible: bool = ...) -> F: ...
-@overload
-def tool(
-    *, name: str | None = ..., irreversible: bool = ..., effect: Effect | None = ...
-) -> Callable[[F], F]: ...
-def tool(
-    function: Any = None,
-    /,
-    *,
-    name: str | None = None,
-    irreversible: bool = False,
-    effect: Effect | None = None,
-) -> Any:
-    """Decorate a tool, so that each call of it is a step of the run in whose `with` block it is made."""
-    return wrap(function, name, "irreversible" if irreversible else effect, None)
+tool = ToolDecorator(None)
 
 
 def _is_plain(name: object) -> bool:

@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     exporter: Exporter
 
 
-class About(Options, total=False):
+class RunOptions(Options, total=False):
     """What is known about a run when it starts."""
 
     id: str
@@ -50,7 +50,7 @@ def record(
     *,
     instructions: object = None,
     gate: Gate | None = None,
-    **about: Unpack[About],
+    **about: Unpack[RunOptions],
 ) -> Recording:
     """Start recording a run to a new file in `directory`."""
     journal = open_journal(directory, task, instructions, about, Faults())
@@ -70,7 +70,7 @@ def supervise(gate: Gate, directory: str) -> None:
 
 
 def open_journal(
-    directory: str | os.PathLike[str], task: object, instructions: object, about: About, faults: Faults
+    directory: str | os.PathLike[str], task: object, instructions: object, about: RunOptions, faults: Faults
 ) -> Journal:
     """Create a run's file, and return its journal."""
     limits = _limits(about.get("limits"), faults)

@@ -17,7 +17,7 @@ _UNSAID = StepRecord(0)
 
 
 def joined(step: StepRecord, result: ResultRecord) -> StepRecord:
-    """An open step with what its result adds."""
+    """Return an open step with what its result adds."""
     said = {f: v for f in result.__struct_fields__ if (v := getattr(result, f)) != getattr(_UNSAID, f)}
     return replace(step, **said | {"open": False, "cut": step.cut + result.cut})
 
@@ -34,7 +34,7 @@ def as_call(record: StepRecord) -> Call:
 
 
 def as_step(record: StepRecord) -> Step:
-    """A tool's step joins its call and its result. Another step says its input, then its output."""
+    """Return the record as a step: a tool's call with its result, or else an input and an output."""
     given, output = _text(record.input), _text(record.output)
     declared = Declared(record.depends_on, record.error_phase, record.state_changed, record.retry_count)
     step = Step(
@@ -101,13 +101,13 @@ class Watcher:
 
 
 def _as_message(record: MessageRecord) -> Json:
-    """One that was cut, or given as text, has only the role that was noted beside it."""
+    """Return the record as a chat message. One that was cut, or given as text, gets its noted role."""
     content = msgspec.json.decode(encode(record.input))
     return content if isinstance(content, dict) else {"role": record.role or "user", "content": content}
 
 
 def unpacked(record: StepRecord) -> StepRecord:
-    """The record with its content, which waits as encoded JSON, as values again."""
+    """Return the record with its content, which waits as encoded JSON, as values again."""
     decoded = decode(encode(record))
     assert isinstance(decoded, StepRecord)
     return decoded

@@ -36,7 +36,7 @@ class ModelTurn:
                     watcher.show_input(records)
             self.number = journal.add_step(self._record)
             self._is_open = True
-            journal.loose_ends[self.end] = None
+            journal.open_streams[self.end] = None
         except Exception as error:
             journal.fail("a model turn", error)
 
@@ -55,7 +55,7 @@ class ModelTurn:
         if not self._is_open:
             return
         self._is_open = False
-        self._journal.loose_ends.pop(self.end, None)
+        self._journal.open_streams.pop(self.end, None)
         try:
             result = self._result({"error_code": error_code, "duration_s": duration_s})
             self._journal.add_result(result)

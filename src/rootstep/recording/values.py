@@ -22,7 +22,7 @@ _parse = msgspec.json.Decoder().decode
 
 
 def well_formed(text: str) -> str:
-    """A plain string that UTF-8 can hold."""
+    """Return the text as a plain string that UTF-8 can hold."""
     return str.encode(text, errors="backslashreplace").decode()
 
 
@@ -34,7 +34,7 @@ def describe(error: BaseException) -> str:
 
 
 def shorten(text: str, keep_chars: int) -> tuple[str, int]:
-    """The start and the end of a text, and how many characters between them were left out."""
+    """Return the start and the end of a text, and how many characters were left out."""
     omitted = len(text) - keep_chars
     if omitted <= 0:
         return text, 0
@@ -51,7 +51,7 @@ class Copier:
         self._count_error = count_error
 
     def copy(self, value: object, record: Cuttable) -> Json:
-        """The value ready to encode. What had to be left out is counted in the record."""
+        """Return the value ready to encode, and count in the record what had to be left out."""
         if value is None or value is UNSET:
             return value
         if type(value) is str:
@@ -67,7 +67,7 @@ class Copier:
         return text
 
     def _exact(self, value: object) -> bytes | None:
-        """The value's JSON, if that is all it is. Bytes would turn into base64 and slip past redaction."""
+        """Return the value's JSON if it reads back equal. Bytes would pass redaction as base64."""
         try:
             encoded = encode(value)
             return encoded if len(encoded) <= self.max_chars and _parse(encoded) == value else None
@@ -75,7 +75,7 @@ class Copier:
             return None
 
     def plain(self, value: object) -> Json:
-        """The value as JSON's own types. A part that has no such form stands as its `repr`."""
+        """Return the value in JSON's own types. A part that has no such form stands as its `repr`."""
         parts_left = _MAX_PARTS
         ancestors: set[int] = set()
 

@@ -3,34 +3,58 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any, TypeAlias, get_args
+from contextlib import nullcontext, suppress
+from typing import Any, TypeAlias, TypeVar, get_args, overload
 
 from rootstep.errors import RootstepError
 from rootstep.model import Effect
 from rootstep.recording import current
 from rootstep.recording.calls import Caller, ToolCall
 from rootstep.recording.faults import Faults
-from rootstep.recording.gate import Substitute
 
+F = TypeVar("F", bound=Callable[..., Any])
 _Function: TypeAlias = Callable[..., Any]
 _Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], ToolCall | None]
 
 
-def wrap(member: Any, name: str | None, effect: Effect | None, caller: Caller | None) -> Any:
-    """Return the recorded tool, or with no `member` a decorator. With no `caller`, a call finds its run."""
-    if effect is not None and effect not in get_args(Effect):
-        raise RootstepError(f"a tool's `effect` must be one of {', '.join(get_args(Effect))}")
-    if member is None:
-        return lambda decorated: wrap(decorated, name, effect, caller)
-    # A descriptor decides what its function is bound to, so it stays outermost.
-    if isinstance(member, staticmethod | classmethod):
-        return type(member)(_wrap(member.__func__, name, effect, caller, isinstance(member, classmethod)))
-    if isinstance(member, property) and member.fget:
-        return member.getter(_wrap(member.fget, name, effect, caller, is_bound=True))
-    if not callable(member) and hasattr(member, "__get__"):
-        Faults().warn("value", f"a {type(member).__name__} is not recorded: put @tool below it")
-        return member
-    return _wrap(member, name, effect, caller, is_bound=False)
+class ToolDecorator:
+    """Makes each call of a tool a step: of the given run, or else of the run whose `with` block it is in."""
+
+    def __init__(self, caller: Caller | None) -> None:
+        self._caller = caller
+
+    @overload
+    def __call__(
+        self, function: F, /, *, name: str | None = ..., irreversible: bool = ..., effect: Effect | None = ...
+    ) -> F: ...
+    @overload
+    def __call__(
+        self, /, *, name: str | None = ..., irreversible: bool = ..., effect: Effect | None = ...
+    ) -> Callable[[F], F]: ...
+    def __call__(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        irreversible: bool = False,
+        effect: Effect | None = None,
+    ) -> Any:
+        effect = "irreversible" if irreversible else effect
+        if effect is not None and effect not in get_args(Effect):
+            raise RootstepError(f"a tool's `effect` must be one of {', '.join(get_args(Effect))}")
+        wrap = functools.partial(_wrap, name=name, effect=effect, bound=self._caller)
+        if function is None:
+            return functools.partial(self, name=name, effect=effect)
+        # A descriptor decides what its function is bound to, so it stays outermost.
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(wrap(function.__func__, is_bound=isinstance(function, classmethod)))
+        if isinstance(function, property) and function.fget:
+            return function.getter(wrap(function.fget, is_bound=True))
+        if not callable(function) and hasattr(function, "__get__"):
+            Faults().warn("value", f"a {type(function).__name__} is not recorded: put @tool below it")
+            return function
+        return wrap(function, is_bound=False)
 
 
 def declared_effect(function: object) -> Effect | None:
@@ -83,86 +107,43 @@ def _namer(
     return name_arguments
 
 
-def _check(call: ToolCall) -> Substitute | None:
-    try:
-        answer = call.check()
-        if inspect.isawaitable(answer):
-            raise RootstepError("a gate cannot answer with an awaitable for a tool that is not async")
-    except BaseException as error:
-        call.raised(error, "refused")
-        raise
-    if answer is not None:
-        call.returned(*answer)
-    return answer
-
-
-async def _check_async(call: ToolCall) -> Substitute | None:
-    try:
-        answer = call.check()
-        if inspect.isawaitable(answer):
-            answer = await answer
-    except BaseException as error:
-        call.raised(error, "refused")
-        raise
-    if answer is not None:
-        call.returned(*answer)
-    return answer
-
-
 def _plain(function: _Function, begin: _Begin) -> _Function:
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        call = begin(args, kwargs)
-        if call is None:
+        if (call := begin(args, kwargs)) is None:
             return function(*args, **kwargs)
-        if substitute := _check(call):
-            return substitute.value
-        try:
-            value = function(*args, **kwargs)
-        except BaseException as error:
-            call.raised(error)
-            raise
-        call.returned(value)
-        return value
+        with call:
+            if substitute := call.check():
+                return substitute.value
+            call.end(value := function(*args, **kwargs))
+            return value
 
     return recorded
 
 
 def _coroutine(function: _Function, begin: _Begin) -> _Function:
     async def recorded(*args: Any, **kwargs: Any) -> Any:
-        call = begin(args, kwargs)
-        if call is None:
+        if (call := begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
-        if substitute := await _check_async(call):
-            return substitute.value
-        try:
-            value = await function(*args, **kwargs)
-        except BaseException as error:
-            call.raised(error)
-            raise
-        call.returned(value)
-        return value
+        with call:
+            if substitute := await call.check_async():
+                return substitute.value
+            call.end(value := await function(*args, **kwargs))
+            return value
 
     return recorded
 
 
 def _generator(function: _Function, begin: _Begin) -> _Function:
     def recorded(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        call = begin(args, kwargs)
-        if call is None:
+        if (call := begin(args, kwargs)) is None:
             return (yield from function(*args, **kwargs))
-        if substitute := _check(call):
-            yield substitute.value
-            return None
-        try:
-            value = yield from _Relay(function(*args, **kwargs), call)
-        except GeneratorExit:
-            call.exhausted()
-            raise
-        except BaseException as error:
-            call.raised(error)
-            raise
-        call.exhausted(value)
-        return value
+        with call:
+            if substitute := call.check():
+                yield substitute.value
+                return None
+            if (value := (yield from _Relay(function(*args, **kwargs), call))) is not None:
+                call.yielded(value)
+            return value
 
     return recorded
 
@@ -193,10 +174,10 @@ class _Relay:
 def _async_generator(function: _Function, begin: _Begin) -> _Function:
     async def recorded(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         call = begin(args, kwargs)
-        if call and (substitute := await _check_async(call)):
-            yield substitute.value
-            return
-        try:
+        with call or nullcontext(), suppress(StopAsyncIteration):
+            if call and (substitute := await call.check_async()):
+                yield substitute.value
+                return
             generator = function(*args, **kwargs)
             resumed = generator.asend(None)
             while True:
@@ -210,14 +191,5 @@ def _async_generator(function: _Function, begin: _Begin) -> _Function:
                     return
                 except BaseException as thrown:
                     resumed = generator.athrow(thrown)
-        except StopAsyncIteration:
-            return
-        except BaseException as error:
-            if call:
-                call.raised(error)
-            raise
-        finally:
-            if call:
-                call.exhausted()
 
     return recorded

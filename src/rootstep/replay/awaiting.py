@@ -29,7 +29,7 @@ def run_agent(outcome: Awaitable[object]) -> object:
 
 
 def finished(value: Any) -> Any:
-    """What a function gave, once its work is done: an awaitable's result, or all that a generator yields."""
+    """Return a function's value once its work is done: an awaitable's result, or a generator's items."""
     if inspect.isasyncgen(value):
         value = _drained(value)
     while inspect.isawaitable(value):
@@ -52,7 +52,7 @@ async def _drained(items: AsyncIterator[Any]) -> list[Any]:
 
 
 def _free_loop() -> asyncio.AbstractEventLoop:
-    """The agent's own, unless it has none, or this very call holds it up."""
+    """Return the agent's loop, or a spare one if it has none or this very call holds it up."""
     blocked = None
     with suppress(RuntimeError):
         blocked = asyncio.get_running_loop()
@@ -62,7 +62,7 @@ def _free_loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _spare_loop(process: int, blocked: asyncio.AbstractEventLoop | None) -> asyncio.AbstractEventLoop:
-    """It is kept between calls, since a client's connections belong to the loop that opened them."""
+    """Return a running loop. It is kept, as a client's connections belong to the loop that opened them."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

@@ -10,7 +10,7 @@ from rootstep.settings import Settings
 
 
 def hint_for(run: Run, diagnosis: Diagnosis, step: int) -> str:
-    """The error that starts at the step, with the quotes that the agent has seen by then."""
+    """Describe the error that starts at the step, with the quotes that the agent has seen by then."""
     error = next((error for error in diagnosis.errors if error.origin == step), None)
     if error is None:
         did = first_line(run.by_number[step].text)
@@ -22,7 +22,7 @@ def hint_for(run: Run, diagnosis: Diagnosis, step: int) -> str:
 
 
 def twin_action(run: Run, twins: Sequence[Run], diagnosis: Diagnosis, step: int, settings: Settings) -> str:
-    """The closest twin's call in place of the step's: by the same tool, or else its next write."""
+    """Describe the closest twin's call in place of the step's: by the same tool, or its next write."""
     twin = next((twin for twin in twins if twin.id == diagnosis.twin), None)
     if twin is None:
         raise Unreplayable("no successful run of the same task was given")

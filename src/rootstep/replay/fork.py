@@ -56,7 +56,7 @@ class Fork:
         self._on_step = on_step
 
     def messages(self) -> list[dict[str, Json]]:
-        """The prefix as OpenAI Chat messages. The correction, if there is one, is the last."""
+        """Return the prefix as OpenAI Chat messages. The correction, if there is one, is the last."""
         corrections = [{"role": "user", "content": self.correction}] if self.correction else []
         return [*as_messages(self.prefix), *corrections]
 
@@ -82,14 +82,14 @@ class Fork:
         return text
 
     def refusal(self, call: Call) -> str | None:
-        """Why the call must not run, or None if it may."""
+        """Return why the call must not run, or None if it may."""
         if self.sandbox or _is_declared_read(call, self._tools):
             return None
         return f"Refused: `{call.name}` is not declared a read, and this replay has no sandbox."
 
 
 def prefix_of(run: Run, number: int) -> tuple[Run, int]:
-    """The run before a step, and the step at which it forks: for a result, that is its call."""
+    """Return the run before a step, and the step at which it forks: for a result, that is its call."""
     if number not in run.by_number:
         raise Unreplayable(f"the run has no step {number}")
     number = _before_open_calls(run, number)
@@ -102,7 +102,7 @@ def prefix_of(run: Run, number: int) -> tuple[Run, int]:
 
 
 def _before_open_calls(run: Run, number: int) -> int:
-    """No model accepts a history that ends between a call and its result."""
+    """Return the nearest step that parts no call from its result, which no model would accept."""
     called_at = {call.id: step.number for step in run.steps for call in step.calls}
     for step in reversed(run.steps):
         if step.number >= number:

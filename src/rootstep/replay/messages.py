@@ -25,7 +25,7 @@ def as_messages(run: Run) -> list[Message]:
 
 
 def _of_step(step: Step, native: set[str], by_user: set[str]) -> Iterator[Message]:
-    """`native` are the calls made through the model's API, and `by_user` those that the agent never saw."""
+    """Yield a step's messages. `native` calls went through the model's API; it never saw those `by_user`."""
     if calls := [_as_tool_call(call) for call in step.calls if call.id in native]:
         yield {"role": "assistant", "content": step.prose.strip() or None, "tool_calls": calls}
     elif step.message:

@@ -18,7 +18,7 @@ def count_placeholders(run: Run) -> int:
 
 
 def unredacted(run: Run, redaction: RedactionSettings) -> Run:
-    """The run as its file has it, if that file is still there and unchanged, and else the run as it is."""
+    """Return the run as its file has it, if that file is still there and unchanged, or else as it is."""
     if not count_placeholders(run) or not Path(run.source).is_file():
         return run
     options = ReadOptions(run.format or None, redaction=RedactionSettings(enabled=False))

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from rootstep.replay import statistics
-from rootstep.replay.statistics import Estimate
+from rootstep.replay.statistics import RateInterval
 
 Support: TypeAlias = Literal["supported", "rejected", "inconclusive", "refused"]
 
@@ -23,7 +23,7 @@ class Arm(Struct, frozen=True):
     crashed: int = 0
     timed_out: int = 0
     refused_writes: int = 0
-    rate: Estimate | None = None
+    rate: RateInterval | None = None
     """Of the trials that gave an outcome: the share that succeeded, and its 95% interval."""
 
     @property
@@ -40,7 +40,7 @@ class Experiment(Struct, frozen=True):
     correction: str | None = None
     corrected: Arm = Arm()
     control: Arm = Arm()
-    gain: Estimate | None = None
+    gain: RateInterval | None = None
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -61,13 +61,13 @@ class Gain(Struct, frozen=True):
     """What correcting each run's first candidate does to the success rate of a batch."""
 
     runs: int
-    control: Estimate
-    corrected: Estimate
-    gain: Estimate
+    control: RateInterval
+    corrected: RateInterval
+    gain: RateInterval
 
 
 def weigh(step: int, correction: str, corrected: Arm, control: Arm, candidates: int) -> Experiment:
-    """`candidates` is how many are tested, since each is another chance to be fooled."""
+    """Judge one candidate. `candidates` is how many are tested, as each is a chance to be fooled."""
     if corrected.rate is None or control.rate is None:
         return Experiment(step, "inconclusive", "no trial gave an outcome", correction, corrected, control)
     gain = statistics.difference(corrected.rate, control.rate)
@@ -89,7 +89,7 @@ def weigh(step: int, correction: str, corrected: Arm, control: Arm, candidates: 
 
 
 def best_supported(experiments: Sequence[Experiment], ranking: Sequence[int]) -> int | None:
-    """Of equal gains, the one that the diagnosis ranks highest, and else the earliest.
+    """Return the supported step that gains most: of equals the highest ranked, and else the earliest.
 
     Replay alone cannot part them: a correction given before the cause stays in view, and prevents it too.
     """
@@ -103,7 +103,7 @@ def best_supported(experiments: Sequence[Experiment], ranking: Sequence[int]) ->
 
 
 def gain_over(verifications: Iterable[Verification]) -> Gain | None:
-    """The first candidate counts whatever its result, as picking the best afterwards would flatter.
+    """Return the gain from each run's first candidate. Picking the best afterwards would flatter.
 
     Trials of one run are not independent, so the intervals take each run as a single observation.
     """

@@ -30,7 +30,7 @@ class Slice(Struct, frozen=True):
 def slice_run(
     run: Run, *, twins: Sequence[Run] = (), settings: Settings | None = None, weights: Weights | None = None
 ) -> Slice:
-    """The task, the causal path and its evidence, and whatever else the same diagnosis turns out to need."""
+    """Cut a run down to its task, its causal path and whatever else the same diagnosis needs."""
     settings = settings or Settings()
     run = redact_run(run, settings.redaction)
     twins = [_writes_only(redact_run(twin, settings.redaction), settings) for twin in twins]
@@ -103,7 +103,7 @@ def _standing(diagnosis: Diagnosis) -> set[tuple[str, int]]:
 
 
 def _units(links: Links) -> list[set[int]]:
-    """The step numbers that stay or go together: a step's calls and their results."""
+    """Return the sets of steps that stay or go together: a step's calls and their results."""
     units: list[set[int]] = []
     unit_at: list[set[int]] = []
     for node in links.nodes:
@@ -143,7 +143,7 @@ def _only(run: Run, numbers: set[int], left_out: Iterable[Gap]) -> Run:
 
 
 def _without_links_to(gone: set[int], step: Step) -> Step:
-    """A step that is left out on purpose must not read back as a lost one."""
+    """Return the step without its links to those left out, which would read back as lost."""
     if step.declared is None:
         return step
     remaining = tuple(number for number in step.declared.depends_on if number not in gone)
@@ -151,7 +151,7 @@ def _without_links_to(gone: set[int], step: Step) -> Step:
 
 
 def _writes_only(twin: Run, settings: Settings) -> Run:
-    """All that contrast uses of a successful run, or the whole of it where its writes need their context."""
+    """Return what contrast uses of a successful run, or all of it where its writes need their context."""
     links = link(twin, settings)
     writes = {links.nodes[action.position].step.number for action in links.actions if action.changed_state}
     numbers = {number for unit in _units(links) if not writes.isdisjoint(unit) for number in unit}

@@ -40,7 +40,7 @@ class Trial(NamedTuple):
 
 
 def run_trial(agent: Agent, make_fork: _MakeFork, timeout_s: float) -> Trial:
-    """`make_fork` takes the `on_step` that reports back."""
+    """Run the agent on a fork, and return how it ended. `make_fork` takes the `on_step` that reports back."""
     context = multiprocessing.get_context(_START_METHOD)
     receiver, sender = context.Pipe(duplex=False)
     with receiver, TemporaryDirectory(prefix="rootstep-", ignore_cleanup_errors=True) as folder:
@@ -73,7 +73,7 @@ def _follow(receiver: Connection, timeout_s: float) -> Trial:
 
 
 def _stop(process: BaseProcess) -> None:
-    """With whatever it started: a tool that outlived its trial would disturb the next."""
+    """Kill the process and all that it started, which would disturb the next trial."""
     if sys.platform != "win32" and process.pid is not None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -87,12 +87,18 @@ def _work(agent: Agent, make_fork: _MakeFork, sender: Connection, folder: str) -
     # Standard output belongs to the report.
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    fork = make_fork(on_step=_Sender(sender))
-    sender.send(_STARTED)
+    lock = threading.Lock()  # Tools may run on several threads, and a pipe takes one message at a time.
+
+    def send(news: object) -> None:
+        with lock:
+            sender.send(news)
+
+    fork = make_fork(on_step=send)
+    send(_STARTED)
     supervise(_ReplayGate(fork), folder)
     trial = _attempt(agent, fork)
     sys.stderr.flush()
-    sender.send(trial)
+    send(trial)
 
 
 def _attempt(agent: Agent, fork: Fork) -> Trial:
@@ -110,18 +116,6 @@ def _attempt(agent: Agent, fork: Fork) -> Trial:
         return Trial("failed")
     kind = type(outcome).__name__
     return Trial("crashed", f"it returned a {kind}, not True, False, 'succeeded' or 'failed'")
-
-
-class _Sender:
-    """Tools may run on several threads, and a pipe takes one message at a time."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._lock = threading.Lock()
-
-    def __call__(self, step: Step) -> None:
-        with self._lock:
-            self._connection.send(step)
 
 
 class _ReplayGate:

@@ -60,7 +60,7 @@ def verify(
     diagnosis = diagnose(run, twins=twins, settings=settings, weights=weights)
     ranking = [candidate.step for candidate in diagnosis.candidates]
     chosen = list(dict.fromkeys(steps)) or ranking[:candidates]
-    lab = _Lab(agent, settings, trials, timeout_s, sandbox, on_replay)
+    runner = _TrialRunner(agent, settings, trials, timeout_s, sandbox, on_replay)
     experiments = []
     for step in chosen:
         try:
@@ -72,7 +72,7 @@ def verify(
         except Unreplayable as refusal:
             experiments.append(Experiment(step, "refused", Redactor(settings.redaction).text(str(refusal))))
         else:
-            corrected, control = lab.compare(prefix, fork_step, text)
+            corrected, control = runner.compare(prefix, fork_step, text)
             shown = Redactor(settings.redaction).text(text)
             experiments.append(weigh(step, shown, corrected, control, len(chosen)))
     return Verification(
@@ -80,13 +80,13 @@ def verify(
         source=run.source,
         supported_step=best_supported(experiments, ranking),
         experiments=tuple(experiments),
-        placeholders=lab.used_placeholders,
-        problems=tuple(lab.problems),
+        placeholders=runner.used_placeholders,
+        problems=tuple(runner.problems),
     )
 
 
 @dataclass
-class _Lab:
+class _TrialRunner:
     agent: Agent
     settings: Settings
     trials: int
@@ -97,7 +97,7 @@ class _Lab:
     problems: dict[str, None] = field(default_factory=dict)
 
     def compare(self, prefix: Run, step: int, correction: str) -> tuple[Arm, Arm]:
-        """The arms take turns, so that a model or a service that drifts affects both alike."""
+        """Run both arms' trials in turns, so that a model or a service that drifts affects both alike."""
         placeholders = count_placeholders(prefix) > 0
         self.used_placeholders |= placeholders
         forks = partial(Fork, sandbox=self.sandbox, placeholders=placeholders, tools=self.settings.tools)

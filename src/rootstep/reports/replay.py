@@ -6,7 +6,7 @@ from click import style
 
 from rootstep.counts import count
 from rootstep.replay.results import Arm, Experiment, Gain, Verification
-from rootstep.replay.statistics import Estimate
+from rootstep.replay.statistics import RateInterval
 from rootstep.reports.text import one_line
 
 _COLOURS = {"supported": "green", "rejected": "red", "inconclusive": "yellow", "refused": "magenta"}
@@ -64,10 +64,10 @@ def _arm(arm: Arm) -> str:
     return f"{counted}; not counted: {', '.join(lost)}" if lost else counted
 
 
-def _rate(rate: Estimate) -> str:
+def _rate(rate: RateInterval) -> str:
     return f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"
 
 
-def _points(gain: Estimate) -> str:
+def _points(gain: RateInterval) -> str:
     value, low, high = (round(100 * share) for share in (gain.value, gain.low, gain.high))
     return f"{value:+} points ({low:+} to {high:+})"

@@ -99,7 +99,7 @@ def _cut_gap(lines: Lines, step: int | None, size: int, what: str) -> Gap:
 
 
 def _holes(lines: Lines, number: Callable[[int], int]) -> list[tuple[int, int]] | None:
-    """The ranges of step numbers that were given out and are not in the file. None where that is unknown."""
+    """Return the ranges of steps that were numbered and are not in the file, or None if unknown."""
     if lines.is_forked:
         return None
     numbers = [-1, *sorted(lines.steps), lines.steps_offered]
@@ -109,7 +109,7 @@ def _holes(lines: Lines, number: Callable[[int], int]) -> list[tuple[int, int]] 
 
 
 def _loss_gaps(kind: str, losses: list[GapRecord], holes: list[tuple[int, int]] | None) -> Iterator[Gap]:
-    """One gap for each unit in which something was lost, summed over the run's processes."""
+    """Yield a gap for each unit in which something was lost, summed over the run's processes."""
 
     def total(field: str) -> int:
         return sum(getattr(loss, field) for loss in losses)

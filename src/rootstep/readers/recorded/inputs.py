@@ -17,7 +17,7 @@ _IN_A_VALUE = re.compile(r"[\d@/._]")
 def input_steps(
     header: RunRecord, records: Sequence[StepRecord], messages: Mapping[int, Step]
 ) -> dict[int, list[Step]]:
-    """By the handle of the request that was the first to show them. The steps have no numbers yet."""
+    """Return those messages as unnumbered steps, by the handle of the first request to show them."""
     if header.content != "whole" or not messages:
         return {}
     new_messages, opening = NewMessages(), _Opening(header, records, messages)
@@ -36,7 +36,7 @@ def input_steps(
 
 
 class _Opening:
-    """The run's task and instructions. A prompt that only wraps them in a template is no step."""
+    """Recognises a prompt that only wraps the run's task or instructions in a template."""
 
     def __init__(
         self, header: RunRecord, records: Sequence[StepRecord], messages: Mapping[int, Step]
@@ -59,5 +59,5 @@ class _Opening:
 
 
 def _values(text: str) -> set[str]:
-    """Ids, numbers, paths and addresses."""
+    """Return the text's ids, numbers, paths and addresses."""
     return set(filter(_IN_A_VALUE.search, _WORD.findall(text)))

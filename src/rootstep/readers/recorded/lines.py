@@ -102,7 +102,7 @@ def _header(document: Document) -> RunRecord:
 
 
 def _forgive_torn_line(document: Document) -> bool:
-    """A process that is killed while it writes leaves half a line. That is a gap, not a bad file."""
+    """Return whether a killed process left half a line, and take that off the bad lines."""
     if not document.bad_lines or document.utf8.endswith(b"\n"):
         return False
     last = max(document.bad_lines)

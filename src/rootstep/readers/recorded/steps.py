@@ -45,7 +45,7 @@ class Steps:
         self._calls = {r.step: s.calls[0].id for r, s in zip(records, self.own, strict=True) if r.tool}
 
     def number(self, handle: int) -> int:
-        """Later than the handle by as many steps as were taken from the inputs up to there."""
+        """Return a handle's step number, which the steps taken from inputs push back."""
         number = self._numbers.get(handle)
         return handle + bisect_right(self._shifts, handle) if number is None else number
 
@@ -93,7 +93,7 @@ class Steps:
         )
 
     def _unfinished(self, calls: Iterable[Call]) -> set[str]:
-        """The calls of a streamed reply that were still being written when the stream was left."""
+        """Return the ids of the calls that were still being streamed when the stream was left."""
         ids = {
             call.id
             for call in calls
@@ -144,7 +144,7 @@ def _hand_over_requests(records: list[StepRecord]) -> set[int]:
 def _request_behind(
     step: StepRecord, waiting: Iterable[tuple[StepRecord, Request]]
 ) -> tuple[StepRecord, Request] | None:
-    """By id where the step has one. Otherwise by name: equal arguments first, then the latest turn."""
+    """Return the request that a tool's step answers: by id, or else by name, arguments and recency."""
     if step.call_id:
         return next((pair for pair in waiting if pair[1].id == step.call_id), None)
     namesakes = (pair for pair in waiting if pair[1].name == step.tool and pair[0].agent == step.agent)
