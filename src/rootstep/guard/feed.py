@@ -14,6 +14,8 @@ _OPEN_CALLS = 256
 
 
 class Feed:
+    """Gives a watch each call once, joined to its result, however often the agent reports it."""
+
     def __init__(self, task: str | None, instructions: str | None, settings: Settings) -> None:
         self.next_number = 0
         self._task, self._instructions, self._settings = task, instructions, settings

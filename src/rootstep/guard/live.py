@@ -3,7 +3,7 @@
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from rootstep.guard.decision import Decision
 from rootstep.guard.feed import Feed
 from rootstep.guard.watch import demands_confirmation
 from rootstep.links.actions import Action, classify
-from rootstep.messages import parse_call, parse_message
+from rootstep.messages import parse_call, split_message
 from rootstep.model import Call, Json, Result, Step, as_text
 from rootstep.settings import Settings, load_settings
 
@@ -51,21 +51,31 @@ class Guard:
         self._fault: str | None = None
         self._lock = threading.Lock()
 
-    def observe(self, message: Step | Mapping[str, Json]) -> None:
+    def observe(self, message: object) -> None:
         """Take the next chat message: the system's, the user's, the agent's or a tool's."""
         with self._lock:
             try:
-                self._feed.add(message if isinstance(message, Step) else parse_message(message))
+                for step in [message] if isinstance(message, Step) else self._steps([message]):
+                    self._feed.add(step)
             except Exception as error:
                 self._fail(error)
 
-    def observe_input(self, messages: Sequence[Mapping[str, Json]]) -> None:
+    def observe_input(self, messages: Sequence[object]) -> None:
         """For wiring: take a request's whole input, of which only what is new counts."""
         with self._lock:
             try:
-                self._feed.add_input([parse_message(message) for message in messages])
+                self._feed.add_input(list(self._steps(messages)))
             except Exception as error:
                 self._fail(error)
+
+    def _steps(self, messages: Sequence[object]) -> Iterator[Step]:
+        for step, gaps in (parsed for message in messages for parsed in split_message(message)):
+            if step.text or not any(gap.kind == "unknown_record" for gap in gaps):
+                yield step
+            else:
+                self._fault = (
+                    self._fault or "the guard could not read a message, and cannot vouch for this call"
+                )
 
     def result(self, call: AnyCall, output: object, *, failed: bool = False) -> None:
         """Take a tool's result, where you do not observe it as a message."""

@@ -152,20 +152,21 @@ def _browser_use(item: Fields) -> Messages:
     answers: Messages = []
     for result in map(Fields, as_list(item.take("result"))):
         texts = dict.fromkeys(filter(None, map(result.take, ("extracted_content", "long_term_memory"))))
-        answers.append({"content": "\n".join(map(as_text, texts)), "error": result.get("error")})
+        content = ["\n".join(map(as_text, texts)), *[{"type": "image"}] * len(as_list(result.get("images")))]
+        answers.append({"content": content if content[1:] else content[0], "error": result.get("error")})
+    failure = answers.pop()["error"] if answers and not actions else None  # The model gave no reply.
     # An action that fails or changes the page ends the step, and those after it never run.
     answers += [{"status": "skipped"}] * (len(actions) - len(answers)) * bool(answers)
-    seen = (
-        [page] if page else [*filter(None, (state.get("title"), state.get("url"))), {"type": "browser_page"}]
-    )
+    seen = [page] if page else [state.get("title"), state.get("url"), {"type": "browser_page"}]
     said = {
         "role": "assistant",
-        "reasoning": "\n".join(content_text(thought) for thought in thoughts if thought),
+        "error": failure,
+        "reasoning": "\n".join(content_text(each) for each in thoughts if isinstance(each, str | list)),
         "tool_calls": [{"name": name, "arguments": arguments} for name, arguments in actions],
         "timestamp": dig(item.get("metadata"), "step_start_time"),
         "step_kind": "answer" if "done" in dict(actions) else None,
     }
     request = _REQUEST.search(as_text(page or ""))
     task = [{"role": "user", "content": request[1].strip(), "step_kind": "instructions"}] if request else []
-    shown = {"role": "system", "content": seen, "step_kind": "page"}
+    shown = {"role": "system", "content": seen, "step_kind": "bookkeeping"}
     return [*task, shown, item | said] + [{"role": "tool", "tool_responses": answers}] * bool(answers)

@@ -47,6 +47,11 @@ def is_message(value: Json) -> bool:
     return respelled(fields) is not None
 
 
+def is_pair(value: Json) -> bool:
+    """Whether this is LangChain's short form of a message, such as `("user", "Hello")`."""
+    return isinstance(value, list | tuple) and len(value) == 2 and as_str(value[0]) in ROLES
+
+
 def split_message(
     message: object, *, missing: str = "", pair_by_name: bool = False
 ) -> list[tuple[Step, list[Gap]]]:
@@ -58,7 +63,7 @@ def split_message(
         pair_by_name: Gemini's calls and results, where they have no id, take their tool's name for one.
     """
     builder, value = StepBuilder(missing, pair_by_name), as_json(message)
-    if isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[0], str):
+    if is_pair(value):
         value = {"role": value[0], "content": value[1]}
     fields = Fields(value if isinstance(value, dict) else {"role": "assistant", "content": value})
     messages = None if "role" in fields else respelled(fields)
@@ -120,7 +125,8 @@ def _read(builder: StepBuilder, fields: Fields) -> None:
     content = fields.take("parts") if fields.get("parts") else fields.take("content", "text")
     if answers := as_list(fields.take("tool_responses")):
         for answer in answers:
-            builder.add_result("", Fields(answer))
+            builder.add_result("", each := Fields(answer))
+            builder.unread.left_over(each)
     elif role == "tool" and not any(map(_is_answer, as_list(content))):
         fields["content"] = content
         builder.add_result("", fields)

@@ -10,7 +10,7 @@ from rootstep.model import Gap, Json, Step
 
 _ABOUT = re.compile(
     r"(?:\w*_)?(?:meta|metadata|usage|options|settings|config|signature|logprobs|annotations|citations)"
-    r"|provider_\w+|cache_control|encrypted_content|tools|artifact|extras?|raw(?:_data|_response)?"
+    r"|provider_\w+|sdk_\w+|cache_control|encrypted_content|tools|artifact|extras?|raw(?:_data|_response)?"
 )
 """Fields that describe a message or configure a model, whatever they hold."""
 _LABEL = re.compile(r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl)")

@@ -65,6 +65,7 @@ class Censor:
         if isinstance(record, StepRecord):
             for call in record.calls:
                 call.arguments = call.arguments and self._reduce(call.arguments, record)
+                call.output = call.output and self._reduce(call.output, record)
         if isinstance(record, SpanRecord):
             for attributes in (record.attributes, *(event.attributes for event in record.events)):
                 for key, value in attributes.items():

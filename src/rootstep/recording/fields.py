@@ -12,7 +12,7 @@ from rootstep.recording.journal import Journal
 
 R = TypeVar("R", bound=Struct)
 
-_OWN_FIELDS = frozenset(("calls", "content", "cut", "format", "messages", "open", "steps"))
+_OWN_FIELDS = frozenset(("calls", "content", "cut", "format", "messages", "open", "steps", "unread"))
 # What the step log calls the arguments that are named otherwise here.
 _ADVICE = {
     "step_id": "steps are numbered as they are recorded, and `depends_on=` takes what `step` returns",

@@ -5,7 +5,8 @@ from typing import Any, Final, Literal, TypeAlias
 import msgspec
 from msgspec import UNSET, Struct
 
-from rootstep.model import Effect, Json, Outcome, Status
+from rootstep.model import Effect, Gap, Json, Outcome, Status
+from rootstep.model.run import Stop
 
 FORMAT: Final = "rootstep-recording"
 VERSION = 1
@@ -45,6 +46,9 @@ class Request(Struct, omit_defaults=True, gc=False):
     name: str
     arguments: Json = None
     id: str | None = None
+    output: str | None = None
+    """The result of a tool that the provider ran itself."""
+    status: Status | None = None
 
 
 class StepRecord(_Record, tag="step"):
@@ -79,6 +83,8 @@ class StepRecord(_Record, tag="step"):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+    stop: Stop | None = None
+    unread: tuple[Gap, ...] = ()
 
 
 class ResultRecord(StepRecord, tag="result"):

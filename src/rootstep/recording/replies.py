@@ -1,15 +1,23 @@
-"""Gathers a model's reply from OpenAI's and Anthropic's chunks, events and whole responses.
+"""Gathers a model's reply from the events of a stream. Whatever is whole goes to the message parser.
 
-Their objects are only read, by field name, so neither SDK is imported and plain dicts work as well.
+Events are only read, by field name, so no SDK is imported and plain dicts work as well.
 """
 
-import json
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
-from rootstep.model import Json
+from msgspec.structs import replace
+
+from rootstep.messages import parse_arguments, split_message, stop_of, token_counts
+from rootstep.messages.parser import NOTHING
+from rootstep.messages.spelling import as_json
+from rootstep.model import Gap, Json, Result
 
 _MAX_CALLS = 1000
+_TEXT_EVENTS = ("output_text.delta", "refusal.delta")
+_THOUGHT_EVENTS = ("reasoning_summary_text.delta", "reasoning_text.delta")
+_CALL_EVENTS = ("function_call_arguments.delta", "custom_tool_call_input.delta")
 
 
 def _get(value: Any, *path: str) -> Any:
@@ -25,153 +33,180 @@ def has_stopped(response: Any) -> bool:
 
 
 class PendingCall:
+    """A call that is being streamed, with its result if the provider ran it."""
+
     def __init__(self) -> None:
         self.id: str | None = None
         self.name = ""
         self.given: Json = None
         self.fragments: list[str] = []
+        self.result: Result | None = None
         self.is_whole = False
 
     @property
     def arguments(self) -> Json:
         """An object, or the text as far as it came."""
-        written = "".join(self.fragments) or self.given
-        try:
-            return json.loads(written) if isinstance(written, str) else written
-        except ValueError:
-            return written
+        return parse_arguments("".join(self.fragments) or self.given)
 
 
 class Reply:
+    """What a model has answered so far, up to a number of characters."""
+
     def __init__(self, max_chars: int, on_event: Callable[[str, str | None, int | None], None]) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self.calls: dict[object, PendingCall] = {}
         self.details: dict[str, Any] = {}
+        self.unread: Counter[Gap] = Counter()
         self.omitted_chars = 0
+        self.is_streamed = False
         self.is_whole = False
         """The model has said why it stopped."""
+        self._told: set[object] = set()
+        """The places in the reply whose text has come."""
+        self._has_begun = False
         self._chars_left = max_chars
         self._on_event = on_event
 
     def absorb(self, part: Any) -> None:
+        """Take some text, an event of a stream, or a whole reply."""
         kind = _get(part, "type")
-        if isinstance(part, str):
+        kind = kind if isinstance(kind, str) else ""
+        choices = _get(part, "choices")
+        if part is None or isinstance(part, str):
             self._keep(self.text, part)
         elif kind == "chunk":
+            self._has_begun = True
             self.absorb(_get(part, "chunk"))
-        elif (choices := _get(part, "choices")) is not None:
-            self._chat(part, choices)
-        elif _get(part, "object") == "response":
-            self._response(part)
-        elif isinstance(kind, str) and kind.startswith("response."):
-            self._response_event(kind.removeprefix("response."), part)
-        elif _get(part, "role") is not None:
+        elif choices is not None and all(_get(choice, "message") is None for choice in choices):
             self._note(part)
-            self._message(part)
-        elif isinstance(kind, str):
+            for choice in choices:
+                if not _get(choice, "index"):  # Of several candidates, the first is the reply.
+                    self._chat_delta(_get(choice, "delta"), _get(choice, "finish_reason"))
+        elif kind == "AIMessageChunk":
+            self._langchain_chunk(as_json(part))
+        elif kind.startswith("response."):
+            self._response_event(kind.removeprefix("response."), part)
+        elif kind.startswith(("message_", "content_block_")):
+            self._has_begun = True
             self._anthropic_event(kind, part)
+        elif kind == "error":
+            self._fail(_get(part, "error") or part)
+        elif not (kind and self._has_begun):  # An SDK's helper repeats each event in words of its own.
+            self._note(part)
+            self._take(part)
+            self._complete()
 
-    def _chat(self, part: Any, choices: Iterable[Any]) -> None:
-        self._note(part)
-        for choice in choices:
-            if _get(choice, "index"):
-                continue  # Of several candidates, the first is the reply.
-            if (message := _get(choice, "message")) is not None:
-                self._message(message)
-                continue
-            delta = _get(choice, "delta")
-            self._chat_text(delta)
-            for call in _get(delta, "tool_calls") or ():
-                pending = self._call(_get(call, "index"), _get(call, "id"), _get(call, "function", "name"))
-                self._fragment(pending, _get(call, "function", "arguments"))
-            if _get(choice, "finish_reason"):
-                self._complete()
+    def _chat_delta(self, delta: Any, reason: object) -> None:
+        rest = {key: value for key, value in (as_json(delta) or {}).items() if value and key != "role"}
+        self._keep(self.text, rest.pop("content") if isinstance(rest.get("content"), str) else None)
+        old_call = [{"function": rest.pop("function_call")}] if "function_call" in rest else []
+        for call in rest.pop("tool_calls", old_call):
+            detail = call.get("function") or call.get("custom") or call
+            pending = self._call(call.get("index"), call.get("id"), detail.get("name"))
+            self._fragment(pending, detail.get("arguments") or detail.get("input") or detail.get("args"))
+        if rest:
+            self._take(rest | {"role": "assistant"})
+        if reason:
+            self._complete(reason)
 
-    def _chat_text(self, message: Any) -> None:
-        self._keep(self.text, _get(message, "content") or _get(message, "refusal"))
-        self._keep(self.reasoning, _get(message, "reasoning_content") or _get(message, "reasoning"))
-
-    def _message(self, message: Any) -> None:
-        self._chat_text(message)
-        content = _get(message, "content")
-        for block in content if isinstance(content, list) else ():
-            self._block(len(self.calls), block)
-        for call in _get(message, "tool_calls") or ():
-            detail = _get(call, "function") or _get(call, "custom") or call
-            pending = self._call(len(self.calls), _get(call, "id"), _get(detail, "name"))
-            pending.given = _get(detail, "arguments") or _get(detail, "input") or _get(detail, "args")
-        self._complete()
-
-    def _response(self, response: Any) -> None:
-        self._note(response)
-        for index, item in enumerate(_get(response, "output") or ()):
-            for block in _get(item, "content") or () if _get(item, "type") == "message" else [item]:
-                self._block(index, block)
-        self._complete()
+    def _langchain_chunk(self, chunk: dict[str, Json]) -> None:
+        """Its `tool_calls` are guesses at the fragments' ends, and its call blocks repeat the fragments."""
+        self._chat_delta({"tool_calls": chunk.get("tool_call_chunks")}, None)
+        if isinstance(content := chunk.get("content"), list):
+            content = [part for part in content if not {"input", "partial_json", "arguments"} & {*part}]
+        extra = (chunk.get("additional_kwargs") or {}) | {"tool_calls": None, "function_call": None}
+        blank = {"tool_calls": None, "invalid_tool_calls": None, "additional_kwargs": extra}
+        self._take(chunk | blank | {"content": content})
+        if chunk.get("chunk_position") == "last":
+            self._complete()
 
     def _response_event(self, kind: str, event: Any) -> None:
         index = _get(event, "output_index")
-        if kind in ("output_text.delta", "refusal.delta"):
-            self._keep(self.text, _get(event, "delta"))
-        elif kind in ("reasoning_summary_text.delta", "reasoning_text.delta"):
-            self._keep(self.reasoning, _get(event, "delta"))
-        elif kind in ("function_call_arguments.delta", "custom_tool_call_input.delta"):
+        if kind in _TEXT_EVENTS or kind in _THOUGHT_EVENTS:
+            self._keep(self.text if kind in _TEXT_EVENTS else self.reasoning, _get(event, "delta"))
+            self._told.add(index)
+        elif kind in _CALL_EVENTS:
             self._fragment(self._call(index), _get(event, "delta"))
-        elif kind.startswith("output_item.") and _get(event, "item", "call_id"):
-            self._block(index, _get(event, "item"))
-            if kind == "output_item.done":
-                self._aggregate(self._call(index))
+        elif kind == "output_item.added" and _get(event, "item", "call_id"):
+            self._take(_get(event, "item"), index)
+        elif kind == "output_item.done":
+            self._end_item(index, _get(event, "item"))
         elif (response := _get(event, "response")) is not None:
             self._note(response)
+            if kind in ("completed", "incomplete", "failed"):
+                for index, item in enumerate(_get(response, "output") or ()):
+                    if index not in self._told:
+                        self._end_item(index, item)
             if kind in ("completed", "incomplete"):
-                self._complete()
-            elif kind == "failed":
-                self.details["error_code"] = _get(response, "error", "code") or kind
+                self._complete(_get(response, "incomplete_details", "reason") or kind)
+
+    def _end_item(self, index: object, item: Any) -> None:
+        self._take(item, index)
+        self._told.add(index)
+        if index in self.calls:
+            self._aggregate(self.calls[index])
 
     def _anthropic_event(self, kind: str, event: Any) -> None:
-        index = _get(event, "index")
+        index, delta = _get(event, "index"), _get(event, "delta")
         if kind == "message_start":
             self._note(_get(event, "message"))
-        elif kind == "content_block_start":
-            self._block(index, _get(event, "content_block"))
-        elif kind == "content_block_delta":
-            self._keep(self.text, _get(event, "delta", "text"))
-            self._keep(self.reasoning, _get(event, "delta", "thinking"))
+        elif kind == "content_block_start" and _get(event, "content_block", "type") != "compaction":
+            self._take(_get(event, "content_block"), index)
+        elif kind == "content_block_delta" and _get(delta, "type") == "input_json_delta":
             if index in self.calls:
-                self._fragment(self.calls[index], _get(event, "delta", "partial_json"))
+                self._fragment(self.calls[index], _get(delta, "partial_json"))
+        elif kind == "content_block_delta":
+            self._keep(self.text, text := _get(delta, "text") or _get(delta, "content"))
+            self._keep(self.reasoning, thought := _get(delta, "thinking"))
+            if not (text or thought or _get(delta, "citation")):
+                self._take(delta)
         elif kind == "content_block_stop" and index in self.calls:
             self._aggregate(self.calls[index])
         elif kind == "message_delta":
             self._note(event)
-            self._complete()
+            self._complete(_get(delta, "stop_reason"))
 
-    def _block(self, index: object, block: Any) -> None:
-        """A content block of Anthropic's, or an output item of the Responses API."""
-        if _get(block, "type") == "tool_use" or _get(block, "call_id"):
-            name = _get(block, "name") or _get(block, "type")
-            call = self._call(index, _get(block, "call_id") or _get(block, "id"), name)
-            call.given = _get(block, "arguments") or _get(block, "input") or _get(block, "action")
-            return
-        self._keep(self.text, _get(block, "text") or _get(block, "refusal"))
-        for thought in (
-            _get(block, "thinking"),
-            *(_get(part, "text") for part in _get(block, "summary") or ()),
-        ):
-            self._keep(self.reasoning, thought)
+    def _take(self, whole: object, index: object = None) -> None:
+        """Add a message, or the item at one place in the reply."""
+        parsed = split_message(whole)
+        if parsed[0][0] == NOTHING and not self.is_streamed:  # A structured reply.
+            parsed = split_message({"role": "assistant", "content": whole})
+        for step, gaps in parsed:
+            if index is None or index not in self._told:
+                self._keep(self.text, step.message)
+                self._keep(self.reasoning, step.reasoning)
+            for call in step.calls:
+                self._call(object() if index is None else index, call.id, call.name).given = call.arguments
+            for result in step.results:
+                if asker := next((call for call in self.calls.values() if call.id == result.call), None):
+                    asker.result = result
+                else:
+                    self._keep(self.text, result.text)
+            self._count(step.model, step.input_tokens, step.output_tokens)
+            self.details["stop"] = step.stop or self.details.get("stop")
+            if len(self.unread) < _MAX_CALLS:
+                self.unread.update({replace(gap, size=None): gap.size or 1 for gap in gaps})
 
     def _note(self, response: Any) -> None:
         usage = _get(response, "usage")
-        # Anthropic counts cached input apart, though it fills the context all the same.
-        names = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        counts = [_get(usage, name) or 0 for name in names]
-        found = {
-            "request": _get(response, "id"),
-            "model": _get(response, "model"),
-            "input_tokens": max(counts[0] or sum(counts), self.details.get("input_tokens", 0)),
-            "output_tokens": _get(usage, "completion_tokens") or _get(usage, "output_tokens"),
-        }
+        self._count(_get(response, "model"), *(token_counts(as_json(usage)) if usage else (None, None)))
+        self.details["request"] = _get(response, "id") or self.details.get("request")
+        if _get(response, "status") == "failed":
+            self._fail(_get(response, "error"))
+
+    def _count(self, model: object, input_tokens: int | None, output_tokens: int | None) -> None:
+        most = max(input_tokens or 0, self.details.get("input_tokens", 0))
+        found = {"model": model, "input_tokens": most, "output_tokens": output_tokens}
         self.details.update((name, value) for name, value in found.items() if value)
+
+    def _fail(self, error: Any) -> None:
+        self.details |= {
+            "stop": "error",
+            "error_code": _get(error, "code") or _get(error, "type") or "failed",
+        }
+        if self.is_streamed:
+            self._keep(self.text, ("\n" if self.text else "") + (_get(error, "message") or ""))
 
     def _call(self, index: object, call_id: str | None = None, name: str | None = None) -> PendingCall:
         # Some servers give every call the same index, so a new id is a new call.
@@ -188,14 +223,17 @@ class Reply:
             self._keep(call.fragments, text)
             # Only its size: a secret that is split over fragments could not be redacted.
             self._on_event("fragment", call.id, len(text))
+        elif text:
+            call.given = text
 
     def _aggregate(self, call: PendingCall) -> None:
         if not call.is_whole:
             call.is_whole = True
             self._on_event("aggregated", call.id, None)
 
-    def _complete(self) -> None:
+    def _complete(self, reason: object = None) -> None:
         self.is_whole = True
+        self.details["stop"] = stop_of(reason) or self.details.get("stop")
         for call in self.calls.values():
             self._aggregate(call)
 

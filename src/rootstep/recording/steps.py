@@ -6,6 +6,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from rootstep.messages.parser import is_pair
 from rootstep.model import Call, Declared, Json, Result, Step, as_text
 from rootstep.recording.faults import Faults
 from rootstep.recording.format import MessageRecord, ResultRecord, StepRecord, decode, encode
@@ -50,6 +51,7 @@ def as_step(record: StepRecord) -> Step:
         input_tokens=record.input_tokens,
         output_tokens=record.output_tokens,
         cost=record.cost,
+        stop=record.stop,
         context_used=record.context_window_used,
         declared=None if declared == Declared() else declared,
     )
@@ -58,12 +60,13 @@ def as_step(record: StepRecord) -> Step:
     if record.tool is not None:
         call = as_call(record)
         return replace(step, calls=(call,), results=(replace(result, call=call.id),) * _has_result(record))
+    hosted = tuple(Result(r.output, r.id, r.status) for r in record.calls if r.output is not None)
     return replace(
         step,
         reasoning=_text(record.reasoning) or (given if output else ""),
         message=output or given,
         calls=tuple(Call(request.id or "", request.name, request.arguments) for request in record.calls),
-        results=(result,) if record.error_code else (),
+        results=(*hosted, result) if record.error_code else hosted,
     )
 
 
@@ -91,19 +94,20 @@ class Watcher:
     def show_input(self, records: Sequence[MessageRecord]) -> None:
         try:
             if observe := getattr(self.gate, "observe_input", None):
-                observe(list(map(_as_message, records)))
+                observe([as_message(msgspec.json.decode(encode(r.input)), r.role) for r in records])
         except Exception as error:
             self._faults.warn("gate", f"the gate raised {type(error).__name__} while observing an input")
 
     def show_record(self, record: StepRecord) -> None:
         # A call that a model asks for is shown once, when it is made.
-        self.show(as_step(replace(unpacked(record), calls=())))
+        record = unpacked(record)
+        self.show(as_step(replace(record, calls=tuple(r for r in record.calls if r.output is not None))))
 
 
-def _as_message(record: MessageRecord) -> Json:
-    """Return the record as a chat message. One that was cut, or given as text, gets its noted role."""
-    content = msgspec.json.decode(encode(record.input))
-    return content if isinstance(content, dict) else {"role": record.role or "user", "content": content}
+def as_message(content: Json, role: str | None) -> Json:
+    """Return a recorded input as a chat message. One that was cut, or given as text, gets its noted role."""
+    is_whole = isinstance(content, dict) or is_pair(content)
+    return content if is_whole else {"role": role or "user", "content": content}
 
 
 def unpacked(record: StepRecord) -> StepRecord:

@@ -1,6 +1,7 @@
 """Stands in for a model's stream: the same objects, one at a time, and nothing read ahead."""
 
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -9,15 +10,32 @@ from rootstep.recording.turns import ModelTurn
 
 
 class Tap:
+    """A stream that shows each of its parts to a model turn."""
+
     def __init__(self, stream: Any, turn: ModelTurn) -> None:
         self._manager = self._stream = stream
         self._turn = turn
-        turn.is_streamed = True
+        turn.reply.is_streamed = True
         self._iterator: Any = None
         self._started = time.perf_counter()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_stream"), name)
+        stream = object.__getattribute__(self, "_stream")
+        member = getattr(stream, name)
+        if name not in ("get_final_response", "until_done") or not hasattr(stream, "get_final_response"):
+            return member
+
+        # These read to the end past the tap, and that stream shows no snapshot, so the tap reads first.
+        def drained() -> Any:
+            deque(self, maxlen=0)
+            return member()
+
+        async def drained_async() -> Any:
+            async for _ in self:
+                pass
+            return await member()
+
+        return drained_async if hasattr(stream, "__aiter__") else drained
 
     def __iter__(self) -> "Tap":
         if self._iterator is None:

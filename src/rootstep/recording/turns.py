@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from rootstep.recording.fields import checked
 from rootstep.recording.format import NO_STEP, EventRecord, MessageRecord, Request, ResultRecord, StepRecord
@@ -14,13 +15,12 @@ from rootstep.recording.values import well_formed
 
 
 class ModelTurn:
-    """Nothing here raises."""
+    """Records one model request, from its input to its reply. Nothing here raises."""
 
     def __init__(
         self, journal: Journal, watcher: Watcher | None, messages: object, details: Mapping[str, object]
     ) -> None:
         self.number = NO_STEP
-        self.is_streamed = False
         self.reply = Reply(journal.copier.max_chars, self._event)
         self._journal = journal
         self._watcher = watcher
@@ -49,6 +49,7 @@ class ModelTurn:
     def replace_reply(self, response: object) -> None:
         if self._is_open:
             self.reply = Reply(self._journal.copier.max_chars, self._event)
+            self.reply.is_streamed = True
             self.absorb(response)
 
     def end(self, error_code: str | None = None, duration_s: float | None = None) -> None:
@@ -83,12 +84,18 @@ class ModelTurn:
         result.output = copy("".join(reply.text), result) if is_heard else UNSET
         result.reasoning = copy("".join(reply.reasoning) or None, result)
         result.calls = tuple(
-            Request(str(call.name), copy(call.arguments, result), call.id and str(call.id))
+            Request(
+                well_formed(str(call.name)),
+                copy(call.arguments, result),
+                call.id and well_formed(str(call.id)),
+                *((copy(call.result.text, result), call.result.status) if call.result else ()),
+            )
             for call in reply.calls.values()
         )
+        result.unread = tuple(replace(gap, size=count) for gap, count in reply.unread.items())
         return result
 
     def _event(self, stage: str, call_id: str | None, size: int | None) -> None:
         # A reply that came whole has no protocol to speak of: its step holds its calls.
-        if self.is_streamed:
+        if self.reply.is_streamed:
             self._journal.add_event(EventRecord(stage, call_id and str(call_id), time.time(), size))

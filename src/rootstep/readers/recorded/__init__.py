@@ -67,7 +67,7 @@ def _capture(lines: Lines, steps: Steps) -> Capture:
         tuple(stage for stage in STAGES if stage in stages),
         tuple(Event(event.stage, event.call_id, event.time) for event in lines.events),
         tuple(steps.turns),
-        tuple(message.text for message in steps.messages.values()),
+        tuple("\n".join(step.text for step in message) for message in steps.messages.values()),
         tuple(receipts),
         lines.header.scope,
     )

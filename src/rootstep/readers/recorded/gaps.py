@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -71,8 +71,11 @@ def step_gaps(lines: Lines, steps: Steps) -> Iterator[Gap]:
             )
     users = {key for key, message in lines.messages.items() if message.cut and message.role == "user"}
     cut_inputs = users if lines.header.content == "whole" else set()
+    unshown = dict(steps.inputs) if lines.header.content == "whole" else {}
     for record, step in zip(steps.records, steps.own, strict=True):
         number = step.number
+        first_shown = (found for key in record.messages or () for _, found in unshown.pop(key, ()))
+        yield from (replace(gap, step=number) for gap in chain(record.unread, *first_shown))
         if record.cut:
             yield _cut_gap(lines, number, record.cut, "the step's content")
         if record.kind == "model" and record.output is UNSET and not record.error_code:

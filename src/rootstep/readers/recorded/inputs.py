@@ -15,17 +15,20 @@ _IN_A_VALUE = re.compile(r"[\d@/._]")
 
 
 def input_steps(
-    header: RunRecord, records: Sequence[StepRecord], messages: Mapping[int, Step]
+    header: RunRecord, records: Sequence[StepRecord], messages: Mapping[int, Sequence[Step]]
 ) -> dict[int, list[Step]]:
     """Return those messages as unnumbered steps, by the handle of the first request to show them."""
     if header.content != "whole" or not messages:
         return {}
-    new_messages, opening = NewMessages(), _Opening(header, records, messages)
+    new_messages, opening = (
+        NewMessages(),
+        _Opening(header, records, [s for each in messages.values() for s in each]),
+    )
     # The results of these are joined to the turn that asked for them.
     asked = {request.id for record in records for request in record.calls if request.id}
     found: dict[int, list[Step]] = {}
     for record in records:
-        for step in new_messages.new_in([messages[key] for key in record.messages or () if key in messages]):
+        for step in new_messages.new_in([s for key in record.messages or () for s in messages.get(key, ())]):
             if step.results and step.results[0].call not in asked:
                 result = replace(step.results[0], call=None)
                 found.setdefault(record.step, []).append(replace(step, calls=(), results=(result,)))
@@ -38,11 +41,9 @@ def input_steps(
 class _Opening:
     """Recognises a prompt that only wraps the run's task or instructions in a template."""
 
-    def __init__(
-        self, header: RunRecord, records: Sequence[StepRecord], messages: Mapping[int, Step]
-    ) -> None:
-        self._question = next((m.message for m in messages.values() if m.role == "user" and m.message), None)
-        said = (*(as_step(record) for record in records if record.tool is None), *messages.values())
+    def __init__(self, header: RunRecord, records: Sequence[StepRecord], messages: Sequence[Step]) -> None:
+        self._question = next((m.message for m in messages if m.role == "user" and m.message), None)
+        said = (*(as_step(record) for record in records if record.tool is None), *messages)
         self._values: set[str] = set()
         for role, given in (("user", header.task), ("system", header.instructions)):
             first = next((step.message for step in said if step.role == role and step.message), "")

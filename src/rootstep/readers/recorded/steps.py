@@ -3,17 +3,18 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from rootstep.messages import parse_message
+from rootstep.messages import split_message
 from rootstep.model import Call, Result, Step, Turn
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.recorded.inputs import input_steps
 from rootstep.readers.recorded.lines import Lines
 from rootstep.recording.format import Request, StepRecord
-from rootstep.recording.steps import as_step
+from rootstep.recording.steps import as_message, as_step
 
 _WAITING_REQUESTS = 256
 
@@ -25,9 +26,12 @@ class Steps:
         if lines.is_forked:
             records.sort(key=lambda record: record.timestamp or 0)
         self.records = records
-        self.messages = {key: _message(record.input, record.role) for key, record in lines.messages.items()}
+        self.inputs = {key: split_message(as_message(r.input, r.role)) for key, r in lines.messages.items()}
+        self.messages = {key: [step for step, _ in parsed] for key, parsed in self.inputs.items()}
         self._positions = {key: position for position, key in enumerate(self.messages)}
-        self._answers = {r.call: r for message in self.messages.values() for r in message.results if r.call}
+        self._answers = {
+            r.call: r for message in chain(*self.messages.values()) for r in message.results if r.call
+        }
         self._call_ids = UniqueIds()
         self._events = {(event.stage, event.call_id) for event in lines.events}
         self._handed_over = _hand_over_requests(records)
@@ -53,7 +57,7 @@ class Steps:
         return None if handle is None else self._calls.get(handle)
 
     def first_said(self, role: str) -> str | None:
-        said = (*self.own, *self.messages.values())
+        said = (*self.own, *chain(*self.messages.values()))
         return next((step.message for step in said if step.role == role and step.message), None)
 
     def _with_inputs(self) -> Iterator[Step]:
@@ -75,10 +79,12 @@ class Steps:
             results = (replace(result, call=ids[0]) for result in step.results)
         elif step.calls:
             # Where the tools themselves were not recorded, the next request's input has their results.
+            own = {result.call: result for result in step.results if result.call}
+            answers = (own.get(call.id) or self._answers.get(call.id) for call in step.calls)
             answered = (
-                (self._answers.get(call.id), ours) for call, ours in zip(step.calls, ids, strict=True)
+                replace(answer, call=ours) for answer, ours in zip(answers, ids, strict=True) if answer
             )
-            results = (*results, *(replace(answer, call=ours) for answer, ours in answered if answer))
+            results = (*(result for result in results if not result.call), *answered)
         is_silent = record.step in self._handed_over and not step.text
         unfinished = self._unfinished(step.calls) if record.calls else ()
         return replace(
@@ -119,19 +125,13 @@ class Steps:
         )
 
 
-def _message(content: object, role: str | None) -> Step:
-    return parse_message(
-        content if isinstance(content, dict) else {"role": role or "user", "content": content}
-    )
-
-
 def _hand_over_requests(records: list[StepRecord]) -> set[int]:
     """Move each call from the turn that asked for it to the tool's own step. Returns the turns."""
     waiting: deque[tuple[StepRecord, Request]] = deque(maxlen=_WAITING_REQUESTS)
     turns = set()
     for record in records:
         if record.tool is None:
-            waiting.extend((record, request) for request in record.calls)
+            waiting.extend((record, request) for request in record.calls if request.output is None)
         elif found := _request_behind(record, waiting):
             turn, request = found
             waiting.remove(found)
