@@ -231,3 +231,90 @@ def test_whole_responses(tmp_path, read):
         run.turn(anthropic.types.Message.construct(type="message", role="assistant", content=blocks))
         run.turn(openai.types.responses.Response.construct(object="response", output=output))
     assert [step.text for step in read().steps] == ["a\nf()", "hm\ng(x=1)", "b\nweather()"]
+
+
+OUTPUT = [
+    {"type": "reasoning", "id": "r", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm."}]},
+    {"type": "mcp_call", "id": "m", "name": "find", "arguments": "{}", "output": "W-17", "server_label": "s"},
+    {"type": "apply_patch_call", "id": "p", "call_id": "c", "operation": {"diff": "+x", "path": "a.py"}},
+    {"type": "never_seen_before", "id": "n", "body": "W-18"},
+]
+WHOLE = {"object": "response", "id": "r1", "model": "m", "status": "completed", "output": OUTPUT}
+EVENTS = [
+    {"type": "response.created", "response": WHOLE | {"output": [], "status": "in_progress"}},
+    *(
+        {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+        for index, item in enumerate(OUTPUT)
+        for stage in ("added", "done")
+    ),
+    {"type": "response.completed", "response": WHOLE},
+]
+
+
+def read_final_response(run, client):
+    with run.tap(openai.OpenAI(**client).responses.stream(model="m", input="Go")) as stream:
+        assert stream.get_final_response().id == "r1"
+
+
+async def await_final_response(run, client):
+    async with run.tap(openai.AsyncOpenAI(**client).responses.stream(model="m", input="Go")) as stream:
+        assert (await stream.get_final_response()).id == "r1"
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda run, client: run.turn(openai.types.responses.Response.construct(**WHOLE)),
+        lambda run, client: list(run.tap(EVENTS)),
+        read_final_response,
+        lambda run, client: asyncio.run(await_final_response(run, client)),
+    ],
+    ids=["whole", "events", "final response", "awaited"],
+)
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")
+def test_every_item_of_a_response_is_a_part_of_the_step_or_a_gap(server, tmp_path, read, ask):
+    server.streams = {"/responses": EVENTS}
+    with rootstep.record("t", tmp_path) as run:
+        ask(run, server.client)
+    (step,), (gap,) = read().steps, read().gaps
+    assert step.text == 'Hm.\nfind()\napply_patch(diff="+x", path="a.py")\nW-17'
+    assert (step.results[0].call, gap.step, gap.size, "never_seen_before" in gap.reason) == ("m", 0, 1, True)
+
+
+def test_anthropics_hosted_tools_and_its_stop_reason(tmp_path, read):
+    blocks = [
+        {"type": "mcp_tool_use", "id": "m", "name": "find", "server_name": "s", "input": {"q": 1}},
+        {"type": "mcp_tool_result", "tool_use_id": "m", "is_error": True, "content": "down"},
+    ]
+    events = [{"type": "content_block_start", "index": n, "content_block": b} for n, b in enumerate(blocks)]
+    with rootstep.record("t", tmp_path) as run:
+        run.turn({"type": "message", "role": "assistant", "content": blocks, "stop_reason": "max_tokens"})
+        list(run.tap([*events, {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}]))
+    found = [(step.text, step.results[0].status, step.stop) for step in read().steps]
+    assert found == [("find(q=1)\ndown", "error", "length")] * 2
+
+
+def test_a_failed_response_is_no_normal_turn(tmp_path, read):
+    failed = WHOLE | {"output": [], "status": "failed", "error": {"code": "server_error", "message": "Busy."}}
+    with rootstep.record("t", tmp_path) as run:
+        run.turn(failed)
+        list(run.tap([{"type": "response.failed", "response": failed}]))
+    found = [(step.message, step.stop, step.results[0].error_code) for step in read().steps]
+    assert found == [("Busy.", "error", "server_error")] * 2
+
+
+def test_a_hosted_tools_result_is_hashed_like_any_content(tmp_path):
+    with rootstep.record("t", tmp_path, content="hash") as run:
+        run.turn(WHOLE)
+    assert b"W-1" not in run.path.read_bytes()
+
+
+def test_langchains_chunks_and_an_unknown_stream(tmp_path, read):
+    chunk = pytest.importorskip("langchain_core.messages").AIMessageChunk
+    pieces = [("weather", "c1", '{"city": "Os'), (None, None, 'lo"}')]
+    calls = [chunk("", tool_call_chunks=[{"name": n, "id": i, "args": a, "index": 0}]) for n, i, a in pieces]
+    with rootstep.record("t", tmp_path) as run:
+        list(run.tap([chunk("Let me "), chunk("look."), *calls, chunk("", chunk_position="last")]))
+        list(run.tap([{"piece": {"text": "Let me"}}, {"piece": {"text": "look."}}]))
+    assert read().steps[0].text == 'Let me look.\nweather(city="Oslo")'
+    assert [(gap.kind, gap.step, gap.size) for gap in read().gaps] == [("unknown_record", 1, 2)]

@@ -46,7 +46,7 @@ def open_part(part: Json) -> tuple[str, Fields]:
             return key, Fields(fields | inner | {key: None})
     if fields.get("text") is not None:
         return "reasoning" if fields.get("thought") else "text", fields
-    return "", fields
+    return "message" if "role" in fields else "", fields
 
 
 def content_text(content: Json) -> str:

@@ -48,7 +48,7 @@ class NewMessages:
 
         for message in messages:
             calls.update((call.id, call) for call in message.calls)
-            for result in message.results if message.role != "agent" else ():
+            for result in message.results:
                 call = calls.get(result.call)
                 if is_new((result.call, result.text)) and not self._repeats(result, call):
                     yield Step(0, "", "tool", calls=(call,) if call else (), results=(result,))

@@ -1,0 +1,154 @@
+import json
+
+import pytest
+
+from rootstep.guard import Guard
+from rootstep.messages import parse_message, token_counts
+from rootstep.model import Call, Result
+from tests.planting import unseen
+
+USER = {"role": "user", "content": "Which port?"}
+REPLY = {"role": "assistant", "content": "5432"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        (REPLY | {"content": [{"type": "invoke", "tool": "pay", "amount": 5}]}, "`invoke`"),
+        (REPLY | {"content": [{"actionUse": {"name": "pay"}}]}, "`actionUse`"),
+        (REPLY | {"content": [{"type": "text", "text": "5432", "aside": "or so I think"}]}, "`aside`"),
+        (REPLY | {"invocations": [{"name": "pay", "args": {"to": "A-1"}}]}, "`invocations`"),
+        ({"speaker": "bot", "says": "5432"}, "`speaker`"),
+        ({"type": "item_reference", "id": "msg_1"}, "`item_reference`"),
+    ],
+)
+def test_what_is_not_understood_is_a_gap_that_names_it(runs_of, reply, named):
+    (run,) = runs_of([USER, reply])
+    assert [(gap.step, gap.hides, named in gap.reason) for gap in run.gaps] == [(1, True, True)]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"type": "new_marker", "id": "m1", "created_at": "2026-01-01 10:00:00 UTC", "usage": {"tokens": 5}},
+        {
+            "type": "mcp_list_tools",
+            "server_label": "x",
+            "tools": [{"name": "f", "description": "Does it all."}],
+        },
+        REPLY | {"content": [{"type": "text", "text": "5432"}, {"type": "cache-point", "ttl": "5m"}]},
+        REPLY | {"latency_ms": 31, "region": "eu-west", "metadata": {"note": "from the night shift"}},
+        {"role": "assistant", "content": "It is 5432.", "copy": {"text": "It is 5432."}},
+    ],
+)
+def test_what_cannot_hold_a_step_is_no_gap(runs_of, entry):
+    (run,) = runs_of([USER, entry, REPLY])
+    assert (run.gaps, run.steps[-1].number) == ((), 2)
+
+
+def test_the_guard_is_wary_after_a_message_that_it_cannot_read():
+    guard = Guard("Delete the draft.")
+    guard.observe({"speaker": "user", "says": "No, keep it."})
+    assert not guard.check({"name": "delete_draft", "arguments": {}}).allowed
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input_tokens": 10, "cache_read_input_tokens": 4000, "cache_creation_input_tokens": 1000},
+        {"prompt_tokens": 5010, "cache_read_input_tokens": 4000},
+        {"input_tokens": 5010, "input_tokens_details": {"cached_tokens": 4000}},
+        {"inputTokens": 1010, "cacheReadInputTokens": 4000, "totalTokens": 5017},
+        {"input_tokens": 5010, "input_tokens_cache_read": 4000, "total_tokens": 5017},
+        {"promptTokenCount": 5010, "cachedContentTokenCount": 4000},
+    ],
+)
+def test_cached_input_counts_once(usage):
+    assert token_counts(usage | {"output_tokens": 7}) == (5010, 7)
+
+
+@pytest.mark.parametrize(
+    ("saved", "stop"),
+    [
+        ({"choices": [{"message": REPLY, "finish_reason": "stop"}]}, None),
+        ({"choices": [{"message": REPLY, "finish_reason": "content_filter"}]}, "refusal"),
+        (REPLY | {"stop_reason": "max_tokens"}, "length"),
+        ({"output": {"message": REPLY}, "stopReason": "guardrail_intervened"}, "refusal"),
+        ({"candidates": [{"content": REPLY, "finishReason": "MAX_TOKENS"}]}, "length"),
+        ({"object": "response", "output": [REPLY], "status": "failed"}, "error"),
+        (
+            {"output": [REPLY], "object": "response", "incomplete_details": {"reason": "max_output_tokens"}},
+            "length",
+        ),
+    ],
+)
+def test_why_a_reply_stopped(runs_of, saved, stop):
+    for run in ([USER, saved], {"messages": [USER]} | saved, {"messages": [USER], "response": saved}):
+        assert [(step.message, step.stop) for step in runs_of(run)[0].steps][1:] == [("5432", stop)]
+
+
+RESPONSES = [
+    USER,
+    {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "Look."}]},
+    {"type": "shell_call", "call_id": "a", "action": {"commands": ["cd db", "make"]}},
+    {
+        "type": "shell_call_output",
+        "call_id": "a",
+        "output": [
+            {"stdout": "", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}},
+            {"stdout": "cc", "stderr": "no port", "outcome": {"type": "exit", "exit_code": 2}},
+        ],
+    },
+    {"type": "tool_search_call", "call_id": "b", "arguments": {"query": "port"}},
+    {"type": "tool_search_output", "call_id": "b", "tools": [{"name": "ports"}]},
+    {"type": "mcp_approval_request", "id": "r", "name": "ports", "arguments": '{"of": "db"}'},
+    {"type": "mcp_approval_response", "approval_request_id": "r", "approve": True},
+    {"type": "mcp_call", "id": "m", "name": "ports", "arguments": "{}", "error": "down", "status": "failed"},
+]
+
+
+def test_responses_items(runs_of):
+    (run,) = runs_of(RESPONSES)
+    steps = run.steps
+    assert (steps[1].reasoning, steps[2].calls) == (
+        "Look.",
+        (Call("a", "shell", {"command": "cd db\nmake"}),),
+    )
+    assert steps[3].results == (Result("cc\nno port", "a", "error", exit_code=2),)
+    assert steps[5].results == (Result('[{"name": "ports"}]', "b"),)
+    assert [(step.role, step.text) for step in steps[6:8]] == [
+        ("agent", 'Approval requested: ports(of="db")'),
+        ("user", "Approved."),
+    ]
+    assert (steps[8].results, run.gaps) == ((Result("down", "m", "error"),), ())
+    assert unseen(RESPONSES, runs_of) == []
+
+
+def test_the_parts_of_the_genai_conventions():
+    parts = [
+        {"type": "compaction", "content": "Earlier: the port was asked for."},
+        {"type": "server_tool_call", "id": "s", "name": "search", "server_tool_call": {"query": "port"}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": {"port": 5432}},
+    ]
+    step = parse_message({"role": "assistant", "parts": parts})
+    assert step.text == 'Earlier: the port was asked for.\nsearch(query="port")\n{"port": 5432}'
+    assert (step.kind, step.results[0].call) == ("compaction", "s")
+
+
+def test_an_mcp_answer_loses_its_wrapping_and_keeps_its_flag():
+    answer = {"content": [{"type": "text", "text": "Locked."}], "isError": True}
+    for content in (answer, json.dumps(answer)):
+        assert parse_message({"role": "tool", "content": content}).results == (
+            Result("Locked.", None, "error"),
+        )
+
+
+@pytest.mark.parametrize("key", ["session_id", "conversationId", "thread_id"])
+def test_the_messages_of_several_conversations_are_a_run_each(runs_of, key):
+    runs = runs_of([USER | {key: "a"}, USER | {key: "b"}, REPLY, REPLY | {key: "a"}, USER | {key: "a"}])
+    assert [(run.id, len(run.steps)) for run in runs] == [("a", 3), ("b", 2)]
+
+
+def test_an_envelopes_outcome_and_domain(runs_of):
+    (run,) = runs_of({"messages": [USER, REPLY], "success": False, "domain": "retail"})
+    assert (run.outcome, run.suite) == ("failed", "retail")
