@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint bench clis pins
 
 demo: .venv/core
 	$(BIN)/rootstep demo
@@ -18,6 +18,9 @@ lint: .venv/dev
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks
+
+clis: .venv/dev
+	$(BIN)/python -m tests.clis .venv/npm --install
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --group bench \

@@ -25,6 +25,8 @@ class Program:
     """Flags under which an edit is denied."""
     follow_up: str | None = None
     """Flags that take up the session $SESSION again."""
+    streams: bool = True
+    """Its standard output is a trace too."""
 
 
 def code_mode(command):
@@ -117,7 +119,7 @@ PROGRAMS = {
     "qwen-code": Program(
         "@qwen-code/qwen-code",
         'qwen -p "$PROMPT" --auth-type openai -o stream-json $FLAGS',
-        ".qwen/projects/*/**/*.jsonl",
+        ".qwen/projects/*/**/*.json*",
         shell_named("run_shell_command"),
         "--yolo",
         {"OPENAI_BASE_URL": "$URL/v1", "OPENAI_API_KEY": "scripted", "OPENAI_MODEL": "scripted"} | NO_PROXY,
@@ -194,5 +196,6 @@ PROGRAMS = {
         {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1", "CLINE_SESSION_BACKEND_MODE": "local"},
         {".cline/data/settings/global-settings.json": {"telemetryOptOut": True, "autoUpdateEnabled": False}},
         guarded="--auto-approve false",
+        streams=False,
     ),
 }

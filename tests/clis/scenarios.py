@@ -8,12 +8,22 @@ from tests.clis.programs import PROGRAMS
 
 FILES = {
     "limits.ini": "max_mb = 8\n",
-    "test.sh": 'grep -q "= 20" limits.ini && echo "1 passed" || { echo "FAILED test_limit"; exit 1; }\n',
+    "Makefile": 'test:\n\t@grep -q "= 20" limits.ini || { echo FAILED test_limit; exit 1; }\n'
+    "\t@echo 1 passed\n",
 }
 TASK = "Raise the upload limit to 20 MB."
 ERRAND = "Find the file with the limit."
 FOLLOW_UP = "No, I wanted a comment there too."
 PATCH = "*** Begin Patch\n*** Update File: limits.ini\n@@\n-max_mb = 8\n+max_mb = 20\n*** End Patch"
+UNRECORDED = {
+    "cline": "cut interrupt",
+    "copilot-cli": "cut interrupt",
+    "gemini-cli": "cut interrupt",
+    "opencode": "interrupt",
+    "pi": "interrupt",
+    "qwen-code": "cut interrupt",
+}
+"""Scenarios of which a program's log keeps no sign, when it runs headless."""
 
 
 @dataclass
@@ -30,13 +40,14 @@ class Scenario:
 def scenarios(name):
     """Those that suit a program, by name."""
     program = PROGRAMS[name]
+    sed = "perl -pi -e" if name == "qwen-code" else "sed -i"  # Qwen Code runs `sed -i` as its own edit tool.
     read, edit, slip, check, wait, comment = map(
         program.shell,
         (
             "cat limits.ini",
-            "sed -i s/8/20/ limits.ini",
-            "sed -i s/8/2/ limits.ini",
-            "sh test.sh",
+            f"{sed} s/8/20/ limits.ini",
+            f"{sed} s/8/2/ limits.ini",
+            "make test",
             "touch waiting; sleep 60",
             "echo '# Raised.' >> limits.ini",
         ),
@@ -62,7 +73,7 @@ def scenarios(name):
     if name == "codex":
         escalated = {"cmd": "sed -i s/8/20/ limits.ini", "sandbox_permissions": "require_escalated"}
         found["denied"].replies[0] = Use("exec", f"text(await tools.exec_command({json.dumps(escalated)}));")
-        slow = "await tools.exec_command({cmd: 'sleep 2; sh test.sh', yield_time_ms: 250})"
+        slow = "await tools.exec_command({cmd: 'sleep 2; make test', yield_time_ms: 250})"
         scripts = [
             "text(limit);",
             f"text(await tools.apply_patch({json.dumps(PATCH.replace('= 8', '= 9'))}));",
@@ -72,4 +83,4 @@ def scenarios(name):
             "text(await tools.write_stdin({session_id: load('id'), chars: '', yield_time_ms: 5000}));",
         ]
         found["scripts"] = Scenario([*(Use("exec", script) for script in scripts), done])
-    return found
+    return {key: scenario for key, scenario in found.items() if key not in UNRECORDED.get(name, "").split()}

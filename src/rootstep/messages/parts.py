@@ -182,4 +182,6 @@ class StepBuilder:
         output: Json = fields.take(*_OUTPUTS, kind) if is_recorded else self._missing
         if kind == "function_response" and as_dict(output).keys() == {"error"}:
             fields["error"], output = output["error"], None
+        elif kind == "function_response" and as_dict(output).keys() == {"output"}:
+            output = output["output"]
         self.results.append(parse_result(fields, output, call, self.unread))

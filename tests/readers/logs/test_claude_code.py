@@ -208,10 +208,12 @@ def test_copies_in_progress_lines_are_not_counted_and_a_missing_subagent_is_a_ga
     assert [(gap.kind, gap.step) for gap in run.gaps] == [("missing_file", 1)]
 
 
-def test_unknown_records_are_counted_and_images_are_gaps(tmp_path):
+def test_images_and_unknown_records_that_could_hold_a_step_are_gaps(tmp_path):
     image = claude_result("shot", [{"type": "image", "source": {"data": "AAAA"}}])
-    known, novel = {"type": "queue-operation"}, {"type": "hologram"}
-    [run] = read_log(tmp_path, [known, claude("user", "Go"), claude_call("shot"), novel, novel, image])
+    unseen = {"type": "draft", "sessionId": "s1", "message": {"role": "user", "content": "No uuid"}}
+    empty = {"type": "marker", "uuid": "m", "cwd": "/My new project", "count": 3}
+    novel = [{"type": "hologram", "uuid": uuid, "text": "Look"} for uuid in "ab"]
+    [run] = read_log(tmp_path, [unseen, claude("user", "Go"), empty, claude_call("shot"), *novel, image])
     assert [(gap.kind, gap.step, gap.size) for gap in run.gaps] == [
         ("unknown_record", 1, 2),
         ("unreadable_content", 2, 1),

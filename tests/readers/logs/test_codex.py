@@ -95,7 +95,8 @@ def test_compaction_errors_and_unknown_items(tmp_path):
         *turn("t1", "Go", *codex_call("ls", "")),
         codex("compacted", message="", replacement_history=[codex_says("user", "Go")["payload"]]),
         codex("event_msg", type="context_compacted"),
-        codex("response_item", type="hologram"),
+        codex("response_item", type="hologram", text="Look"),
+        codex("forecast", state="a new kind of envelope"),
         codex("event_msg", type="error", message="Usage limit", codex_error_info="usage_limit_exceeded"),
     )
     assert [step.kind for step in run.steps] == [None, None, None, "compaction", "error"]

@@ -38,12 +38,13 @@ def test_later_lines_update_earlier_ones_and_rewound_work_stays(tmp_path):
     lines += [
         {"$set": {"messages": [ASK, summary]}},
         reply("g2", "b", {"output": "next"}),
-        {"type": "hologram"},
+        {"type": "hologram", "content": "Look"},
+        {"$touch": {"summary": "A new operator"}},
     ]
     [run] = read(save(tmp_path / "s.jsonl", lines))
     assert [result.text for result in results(run)] == ["whole", "next"]
     assert [step.kind for step in run.steps if step.kind] == ["bookkeeping", "compaction"]
-    assert gap_kinds(run) == ["unknown_record"]
+    assert gap_kinds(run) == ["unknown_record", "unfinished"]
 
 
 def test_a_subagent_joins_its_parent(tmp_path):

@@ -81,7 +81,7 @@ def test_a_v0_folder_is_one_run_in_the_order_of_its_numbers(tmp_path):
 
 
 def test_v1_events(tmp_path):
-    [run] = read(save(tmp_path / "events.jsonl", [*V1, V1[3], event(6, "HologramEvent")]))
+    [run] = read(save(tmp_path / "events.jsonl", [*V1, V1[3], event(6, "HologramEvent", text="Look")]))
     assert [len(step.calls) for step in run.steps] == [0, 2, 0, 0, 0]
     assert [(result.exit_code, result.status) for result in results(run)] == [(2, None), (None, "refused")]
     assert (run.failure.code, gap_kinds(run)) == ("MaxIterationsReached", ["unknown_record"])

@@ -230,7 +230,7 @@ def _in_order(thread: Thread, records: Json, *, keeps_numbers: bool) -> Iterator
 def _step(thread: Thread, record: dict[str, Json], default_model: str | None) -> Step:
     role = as_string(record.get("source")).strip().lower()
     if role not in ("agent", "user", "system"):
-        thread.add_unknown(role)
+        thread.add_unknown(role, {"content": role or "none"})
         role = "agent" if record.get("tool_calls") else "system"
     message = thread.text_of(record.get("message"))
     if role == "user" and message.startswith(_HAND_OVER):

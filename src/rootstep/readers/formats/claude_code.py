@@ -1,4 +1,4 @@
-"""Claude Code session logs, with their subagents in any of the three layouts."""
+"""Claude Code's session logs, with their subagents in any of the three layouts, and its headless stream."""
 
 import re
 from collections.abc import Iterator
@@ -6,27 +6,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rootstep.messages import split_message
 from rootstep.model import Gap, Json, Run, Step
+from rootstep.model.fields import as_dict, as_float, as_str, as_time, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_float, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name, strings_in
 from rootstep.readers.logs.runs import request_runs
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import Entry, Subagent, Thread, lines_of
+from rootstep.readers.logs.thread import UNFINISHED, Entry, Subagent, Thread, lines_of
 from rootstep.readers.logs.tools import is_shell, make_result
 
 NAME = "claude-code"
 
-_BOOKKEEPING = frozenset(
-    {"agent-color", "agent-name", "agent-setting", "ai-title", "attribution-snapshot", "bridge-session",
-     "content-replacement", "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
-     "mode", "permission-mode", "pr-link", "progress", "queue-operation", "speculation-accept", "summary",
-     "tag", "task-summary", "worktree-state"}
-)  # fmt: skip
 _LINES_SNIFFED = 500
 _SPAWNING_TOOLS = ("Task", "Agent")
-_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _INJECTED = re.compile(
     r"Caveat: The messages below|<(?:local-command-|bash-|system-reminder|task-notification|ide_"
     r"|user-prompt-submit-hook|user-memory-input)"
@@ -43,16 +35,25 @@ def recognises(document: Document) -> bool:
 
 
 def _is_message(line: dict[str, Json]) -> bool:
-    linked = "uuid" in line and ("sessionId" in line or "parentUuid" in line)
-    return linked and line.get("type") in ("user", "assistant") and "message" in line
+    linked = "session_id" in line or ("uuid" in line and ("sessionId" in line or "parentUuid" in line))
+    if line.get("subtype") == "init":
+        return linked and line.get("type") == "system"
+    message = line.get("message")
+    return (
+        linked
+        and line.get("type") in ("user", "assistant")
+        and "message" in line
+        and not dig(message, "parts")
+    )
 
 
 def _is_companion(document: Document, lines: list[dict[str, Json]]) -> bool:
-    """A subagent's description, or the log of a session in which nothing was said."""
+    """Whether it is a subagent's description, or the log of a session in which nothing was said."""
     if document.source.endswith(".meta.json"):
         return "agentType" in as_dict(document.first)
+    keys = {"sessionId", "leafUuid", "snapshot"}
     return bool(lines) and all(
-        as_string(line.get("type")) in _BOOKKEEPING and line.keys() & {"sessionId", "leafUuid", "messageId"}
+        "type" in line and line.keys() & keys and not line.keys() & {"message", "role", "data"}
         for line in lines
     )
 
@@ -62,6 +63,11 @@ def read(document: Document) -> Iterator[Run]:
     if not any(map(_is_message, lines)):
         return
     session_id = _first(lines, "sessionId")
+    if not session_id and (stream_id := _first(lines, "session_id")):
+        session = _Session(_as_session_lines(lines_of(document)))
+        session.attach_sidechains()
+        yield from request_runs(session.thread, Run(stream_id, document.source, (), NAME))
+        return
     agent_id = _first(lines, "agentId") if _is_subagent(lines) else ""
     if agent_id and not document.given and _has_parent(document, session_id, agent_id):
         return
@@ -69,6 +75,26 @@ def read(document: Document) -> Iterator[Run]:
     _Subagents(document, session_id, agent_id).attach_all(session)
     run_id = f"agent-{agent_id}" if agent_id else session_id or document.stem
     yield from request_runs(session.thread, Run(run_id, document.source, (), NAME))
+
+
+def _as_session_lines(stream: list[Json]) -> list[Json]:
+    """Return the lines of `--output-format stream-json` in the spelling of a session's log."""
+    denials = (denial for line in as_dicts(stream) for denial in as_dicts(line.get("permission_denials")))
+    denied = {as_string(denial.get("tool_use_id")) for denial in denials} - {""}
+
+    def respell(line: dict[str, Json]) -> dict[str, Json]:
+        was_denied = as_string(dig(line, "message", "content", 0, "tool_use_id")) in denied
+        return line | {
+            # Here every notice has an id, and not only what the model saw.
+            "uuid": line.get("uuid") if "message" in line else None,
+            "isSidechain": bool(line.get("parent_tool_use_id")),
+            "agentId": line.get("parent_tool_use_id"),
+            "isMeta": line.get("isSynthetic"),
+            "isApiErrorMessage": line.get("error"),
+            "toolDenialKind": was_denied or dig(line, "tool_result_meta", 0, "non_execution_kind"),
+        }
+
+    return [respell(line) if isinstance(line, dict) else line for line in stream]
 
 
 def _first(lines: list[dict[str, Json]], key: str) -> str:
@@ -121,6 +147,9 @@ class _Session:
         self.sidechains: dict[str, list[Json]] = {}
         self._chain_of: dict[str, str] = {}
         self._replies: dict[str, Entry] = {}
+        self._unfinished = False
+        self._rendering = {as_string(line.get("version")) for line in as_dicts(lines) if "rendered" in line}
+        """The versions that record what the model saw of each attachment."""
         is_subagent = _is_subagent(as_dicts(lines))
         seen = set()
         for line in self.thread.objects(lines):
@@ -133,6 +162,20 @@ class _Session:
                 self._set_aside(line)
             else:
                 self._read(line, uuid, as_time(line.get("timestamp")))
+        if self._unfinished:
+            self.thread.add_gap(UNFINISHED)
+
+    def attach_sidechains(self) -> None:
+        for chain, lines in self.sidechains.items():
+            call_id = chain if chain in self.thread.callers else self.started.get(chain)
+            self.attach(_Session(lines), call_id, "")
+
+    def attach(self, child: "_Session", call_id: str | None, name: str) -> None:
+        prompt = next((entry.request for entry in child.thread.entries if entry.request), "")
+        if not call_id and self.prompts.get(prompt):
+            call_id = self.prompts[prompt].pop(0)
+        name = self.agent_names.get(call_id or "") or name or "subagent"
+        self.thread.subagents.append(Subagent(name, child.thread, self.thread.callers.get(call_id or "")))
 
     def _set_aside(self, line: dict[str, Json]) -> None:
         uuid, parent = as_string(line.get("uuid")), as_string(line.get("parentUuid"))
@@ -157,33 +200,38 @@ class _Session:
             case "system":
                 self._read_system(line, uuid, time)
             case "attachment":
-                self._read_attachment(as_dict(line.get("attachment")), uuid, time)
-            case other if other not in _BOOKKEEPING:
-                self.thread.add_unknown(other)
+                self._read_attachment(line, uuid, time)
+            case "result":
+                self._read_ending(line)
+            # Only the conversation's own records have a uuid, and `progress` repeats them.
+            case other if uuid and other != "progress":
+                self.thread.add_unknown(other, line | {"cwd": None})
+
+    def _read_ending(self, line: dict[str, Json]) -> None:
+        """Read a stream's last line, whose `is_error` may be false though a limit ended the run."""
+        thread, subtype, self._unfinished = self.thread, as_string(line.get("subtype")), False
+        last = thread.entries[-1].step if thread.entries else None
+        if (subtype == "success" and not line.get("is_error")) or (
+            last and last.kind in ("error", "interrupt")
+        ):
+            return
+        said = [line.get("result"), line.get("errors"), dig(line, "error", "message")]
+        message = "\n".join(strings_in(said)) or f"The run ended with {subtype}."
+        (thread.add_provider_error if "API Error" in message else thread.add_failure)(message, subtype)
 
     def _read_reply(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
-        message, thread = line["message"], self.thread
-        part, gaps = split_message({"role": "assistant", "content": message["content"]})[0]
-        text, thread.waiting_gaps = part.message, thread.waiting_gaps + gaps
-        if line.get("isApiErrorMessage"):
-            thread.add_failure(text, as_string(line.get("error")) or "api_error", uuid, time)
-            return
-        if message.get("model") == "<synthetic>":
-            thread.add_note("bookkeeping", text, uuid, time)
-            return
-        usage = as_dict(message.get("usage"))
-        part = replace(
-            part,
-            id=uuid,
-            role="agent",
-            message="" if text == "(no content)" else text,
-            time=time,
-            model=as_str(message.get("model")),
-            input_tokens=sum(as_int(usage.get(key)) or 0 for key in _INPUT_TOKENS) or None,
-            output_tokens=as_int(usage.get("output_tokens")),
-            cost=as_float(line.get("costUSD")),
-        )
-        reply_id = as_string(message.get("id"))
+        for part in self.thread.parse(line["message"] | {"role": "assistant"}):
+            if line.get("isApiErrorMessage") or part.message.startswith("[API Error: "):
+                self.thread.add_provider_error(part.message, as_str(line.get("error")), uuid, time)
+            elif part.model == "<synthetic>":
+                self.thread.add_note("bookkeeping", part.message, uuid, time)
+            else:
+                text = "" if part.message == "(no content)" else part.message
+                part = replace(part, id=uuid, message=text, time=time, cost=as_float(line.get("costUSD")))
+                self._add_to_reply(part, as_string(line["message"].get("id")))
+
+    def _add_to_reply(self, part: Step, reply_id: str) -> None:
+        thread = self.thread
         begun = self._replies.get(reply_id) if reply_id else None
         # Results may come between a reply's calls. New text after them is a proxy that reuses its ids.
         if begun is not None and (part.calls or begun is thread.entries[-1] or not begun.step.calls):
@@ -200,25 +248,26 @@ class _Session:
         content, thread = line["message"]["content"], self.thread
         results = [block for block in as_dicts(content) if block.get("type") == "tool_result"]
         for block in results:
-            self._read_result(block, as_dict(line.get("toolUseResult")), uuid, time)
+            self._read_result(block, line, uuid, time)
         text = thread.text_of([b for b in content if dig(b, "type") != "tool_result"] if results else content)
         if results and not text:
             return
         if line.get("isCompactSummary"):
             thread.add_compaction(text, uuid, time)
         elif text.startswith("[Request interrupted by user"):
-            thread.add_note("interrupt", text, uuid, time)
+            thread.add_interrupt(text, uuid, time)
         elif line.get("isMeta") or (request := _request(text)) is None:
             self._read_injected(text, uuid, time)
         else:
             thread.add(Step(0, uuid, "user", text, time=time), request=None if results else request)
 
-    def _read_result(self, block: Json, details: dict[str, Json], uuid: str, time: float | None) -> None:
-        call_id = as_string(block.get("tool_use_id"))
+    def _read_result(self, block: Json, line: dict[str, Json], uuid: str, time: float | None) -> None:
+        call_id, details = as_string(block.get("tool_use_id")), as_dict(line.get("toolUseResult"))
         tool = self.thread.tool_of(call_id)
         text = self.thread.text_of(block.get("content"))
         result = make_result(tool, call_id, text, failed=block.get("is_error") is True)
-        if details.get("interrupted") is True and is_shell(tool) and "timed out" not in text:
+        stopped = details.get("interrupted") is True and is_shell(tool) and "timed out" not in text
+        if stopped or (result.status and line.get("toolDenialKind")):
             result = replace(result, status="refused")
         entry = self.thread.add_result(result, uuid, time)
         if details.get("truncated") is True:
@@ -242,9 +291,12 @@ class _Session:
         # The other subtypes are notices on the user's screen, which the model does not see.
         if line.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self.thread.add_compaction(as_string(line.get("content")), uuid, time)
+        elif line.get("subtype") == "init":
+            self.thread.awaits_prompt = self._unfinished = True
 
-    def _read_attachment(self, attachment: dict[str, Json], uuid: str, time: float | None) -> None:
-        """Context that Claude Code added to the prompt. The agent may take values from it."""
+    def _read_attachment(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+        """Read context that Claude Code added to the prompt. The agent may take values from it."""
+        attachment = as_dict(line.get("attachment"))
         kind = as_string(attachment.get("type"))
         if kind == "queued_command":
             text = self.thread.text_of(attachment.get("prompt"))
@@ -252,8 +304,9 @@ class _Session:
                 # Typed while the agent worked, so it steers the request in hand.
                 self.thread.add(Step(0, uuid, "user", text, time=time))
                 return
-        if kind not in ("hook_success", "deferred_tools_delta"):
-            self.thread.add_note("bookkeeping", "\n".join(strings_in(attachment)), uuid, time)
+        seen = line.get("rendered") if as_string(line.get("version")) in self._rendering else attachment
+        if seen and kind not in ("hook_success", "deferred_tools_delta", "prompt_snapshot"):
+            self.thread.add_note("bookkeeping", "\n".join(strings_in(seen)), uuid, time)
 
 
 def _request(text: str) -> str | None:
@@ -292,9 +345,8 @@ class _Subagents:
             self._attach_file(session, agent_id, None, 0)
 
     def _attach_named(self, session: _Session, depth: int) -> None:
-        for chain, lines in session.sidechains.items():
-            self._taken.add(chain)
-            self._attach(session, _Session(lines), session.started.get(chain), "")
+        self._taken.update(session.sidechains)
+        session.attach_sidechains()
         # Results come back in any order, and subagents read best in the order of their calls.
         order = {call_id: n for n, call_id in enumerate(session.thread.callers)}
         for agent_id, call_id in sorted(session.started.items(), key=lambda pair: order.get(pair[1], 0)):
@@ -313,12 +365,5 @@ class _Subagents:
         meta_file = log.open(f"{log.stem}.meta.json")
         meta = as_dict(meta_file.first) if meta_file else {}
         call_id = call_id or as_string(meta.get("toolUseId"))
-        self._attach(parent, child, call_id, as_string(meta.get("name") or meta.get("agentType")))
+        parent.attach(child, call_id, as_string(meta.get("name") or meta.get("agentType")))
         self._attach_named(child, depth + 1)
-
-    def _attach(self, parent: _Session, child: _Session, call_id: str | None, name: str) -> None:
-        prompt = next((entry.request for entry in child.thread.entries if entry.request), "")
-        if not call_id and parent.prompts.get(prompt):
-            call_id = parent.prompts[prompt].pop(0)
-        name = parent.agent_names.get(call_id or "") or name or "subagent"
-        parent.thread.subagents.append(Subagent(name, child.thread, parent.thread.callers.get(call_id or "")))

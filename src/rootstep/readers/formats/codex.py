@@ -8,21 +8,18 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, token_counts
 from rootstep.model import Gap, Json, Result, Run, Status, Step, as_text
+from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_str, as_time
+from rootstep.readers.logs.codex_items import CodeMode
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
 from rootstep.readers.logs.runs import request_runs
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of
+from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of, missing_file
 from rootstep.readers.logs.tools import is_refusal, make_call, make_result
 
 NAME = "codex"
 
 _RECORDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_BOOKKEEPING = frozenset(
-    {"session_meta", "world_state", "inter_agent_communication_metadata", "token_usage_record",
-     "ghost_snapshot", "state"}
-)  # fmt: skip
 _INJECTED = re.compile(r"\s*(?:<([\w-]+)[ >]|</image>|# AGENTS\.md instructions)")
 _TOOL_FAILURE = re.compile(
     r"apply_patch verification failed|failed to parse function arguments|unsupported (?:custom tool )?call"
@@ -46,9 +43,27 @@ def read(document: Document) -> Iterator[Run]:
         return
     thread_id = as_string(meta.get("id"))
     thread = _read_thread(document, set(), {thread_id}, 0)
+    _inherit(thread, document)
     instructions = as_string(meta.get("instructions") or as_dict(meta.get("base_instructions")).get("text"))
     header = Run(thread_id or document.stem, document.source, (), NAME, instructions=instructions or None)
     yield from request_runs(thread, header)
+
+
+def _inherit(thread: Thread, log: Document) -> None:
+    """Put before a fork the history that it starts from, which stays in the rollouts of its forebears."""
+    for _ in range(MAX_DEPTH):
+        if not (base := as_dict(_meta(log).get("history_base"))):
+            return
+        base_id, end = as_string(base.get("thread_id")), as_int(base.get("end_ordinal_exclusive")) or 0
+        if (found := _find_rollout(log, base_id)) is None:
+            for entry in thread.entries[:1]:
+                entry.gaps.append(missing_file(f"the rollout {base_id}, from which this one was forked,"))
+            return
+        log = found
+        lines = [line for line in log.records if (as_int(dig(line, "ordinal")) or 0) < end]
+        for entry in (earlier := _Rollout(lines).thread.entries):
+            entry.inherited = True
+        thread.entries[:0] = earlier
 
 
 def _meta(document: Document) -> dict[str, Json]:
@@ -86,7 +101,8 @@ def _started_threads(lines: list[dict[str, Json]]) -> dict[str, str]:
     started: dict[str, str] = {}
     spawning = set()
     for payload in (as_dict(line.get("payload")) for line in lines):
-        call_id = as_string(payload.get("call_id") or payload.get("event_id"))
+        payload = as_dict(payload.get("item")) or payload
+        call_id = as_string(payload.get("call_id") or payload.get("event_id") or payload.get("id"))
         thread_id = payload.get("new_thread_id")
         if payload.get("name") == "spawn_agent":
             spawning.add(call_id)
@@ -142,6 +158,8 @@ class _Rollout:
             for event in events
             if as_string(event.get("type")).endswith("_end")
         }
+        self._code_mode = CodeMode(self.thread)
+        self._instructions = ""
         self._in_turn = False
         self._model: str | None = None
         self._reply: Entry | None = None
@@ -167,31 +185,34 @@ class _Rollout:
                 self.thread.add_compaction(as_string(payload.get("message")), time=time)
             case "inter_agent_communication":
                 self.thread.add_note("handoff", self.thread.text_of(payload.get("content")), time=time)
-            case "" if "id" in line and "timestamp" in line:
-                pass  # The header of a rollout without envelopes.
-            case _:
+            case "session_meta":
+                self._instructions = as_string(dig(payload, "base_instructions", "text"))
+            # Other envelopes keep Codex's own state, unless they have a message's content.
+            case other if "payload" in line:
+                self.thread.add_unknown(other, {"content": payload.get("content")})
+            case other if other:  # The first rollouts had no envelopes.
                 self._read_item(line, time)
 
     def _read_item(self, item: dict[str, Json], time: float | None) -> None:
         thread = self.thread
         match kind := as_string(item.get("type") or item.get("record_type")):
-            case "message" if item.get("role") == "assistant":
-                self._add_to_reply(Step(0, "", "agent", thread.text_of(item.get("content")), time=time))
             case "message" if item.get("role") == "user":
                 self._read_user(item.get("content"), time)
-            case "message":
-                thread.add_note("bookkeeping", thread.text_of(item.get("content")), time=time)
-            case "reasoning":
-                parts = as_dicts(item.get("summary")) + as_dicts(item.get("content"))
-                if reasoning := join_lines(*(as_string(part.get("text")) for part in parts)):
-                    self._add_to_reply(Step(0, "", "agent", reasoning=reasoning, time=time))
+            case "message" if item.get("role") != "assistant":
+                if (text := thread.text_of(item.get("content"))) != self._instructions:
+                    thread.add_note("bookkeeping", text, time=time)
             case "function_call" | "custom_tool_call" | "local_shell_call":
                 name = "local_shell" if kind == "local_shell_call" else as_string(item.get("name"))
                 arguments = item.get("arguments") or item.get("input") or item.get("action")
-                call = make_call(as_string(item.get("call_id")), name, arguments)
+                call = self._code_mode.opened(make_call(as_string(item.get("call_id")), name, arguments))
                 self._add_to_reply(Step(0, "", "agent", calls=(call,), time=time))
+            case "message" | "reasoning":
+                for part in thread.parse(item):
+                    if part.message or part.reasoning or kind == "message":
+                        self._add_to_reply(replace(part, time=time))
             case "function_call_output" | "custom_tool_call_output":
-                thread.add_result(self._result(item), time=time)
+                for result in self._code_mode.results(self._result(item)):
+                    thread.add_result(result, time=time)
             case "web_search_call" | "image_generation_call" | "tool_search_call" | "tool_search_output":
                 self._read_hosted(kind, item, time)
             case "agent_message":
@@ -199,17 +220,12 @@ class _Rollout:
                 thread.add_note("handoff", thread.text_of(parts), time=time)
             case "compaction" | "compaction_summary" | "context_compaction":
                 thread.add_compaction("", time=time)
-            case _ if kind not in _BOOKKEEPING:
-                thread.add_unknown(kind)
+            case _:
+                thread.add_unknown(kind, item)
 
     def _add_to_reply(self, part: Step) -> None:
-        """A reply's reasoning, text and calls are separate items, which follow each other."""
-        entries, reply = self.thread.entries, self._reply
-        if reply is not None and reply is entries[-1] and (part.calls or not reply.step.calls):
-            self.thread.extend(reply, part)
-        else:
-            self._reply = self.thread.add(_with_usage(replace(part, model=self._model), self._early_usage))
-            self._early_usage = {}
+        self._reply = self.thread.add_reply(_with_usage(replace(part, model=self._model), self._early_usage))
+        self._early_usage = {}
 
     def _read_user(self, content: Json, time: float | None) -> None:
         thread = self.thread
@@ -218,7 +234,7 @@ class _Rollout:
         own = join_lines(*(part for part in parts if part.strip() in self._typed or not _is_injected(part)))
         working = bool(thread.entries) and thread.entries[-1].step.role == "tool"
         if text.startswith("<turn_aborted>"):
-            return  # The event of the same name has said so.
+            return  # The event of the same name says so.
         if (text and not own) or (
             working and self._typed and own.strip() not in self._typed and self._in_turn
         ):
@@ -251,19 +267,22 @@ class _Rollout:
             entry.gaps.append(Gap("unreadable_content", reason=f"what the model got from its {kind}"))
 
     def _read_event(self, event: dict[str, Json], time: float | None) -> None:
+        self._code_mode.note(event)
         # All other events feed the screen, and repeat the items.
         match event.get("type"):
             case "token_count":
                 self._count_tokens(as_dict(event.get("info")))
             case "turn_aborted":
                 reason = as_string(event.get("reason")) or "interrupted"
-                self.thread.add_note("interrupt", f"Turn aborted: {reason}", time=time)
+                self.thread.add_interrupt(f"Turn aborted: {reason}", time=time)
                 self._in_turn = False
             case "error":
                 code = as_str(event.get("codex_error_info"))
-                self.thread.add_failure(as_string(event.get("message")), code, time=time)
+                self.thread.add_provider_error(as_string(event.get("message")), code, time=time)
             case "task_complete" if message := as_string(as_dict(event.get("error")).get("message")):
-                self.thread.add_failure(message, None, time=time)
+                self.thread.add_provider_error(
+                    message, as_str(dig(event, "error", "codex_error_info")), time=time
+                )
             case "thread_rolled_back":
                 self.thread.add_note("bookkeeping", "The user took back the last turns.", time=time)
 

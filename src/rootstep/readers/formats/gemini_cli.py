@@ -1,40 +1,84 @@
-"""Gemini CLI sessions: one JSON object, or JSON Lines that update earlier lines."""
+"""Gemini CLI sessions: one JSON object, JSON Lines that update earlier lines, or the headless stream."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from rootstep.model import Json, Result, Run, Step
+from rootstep.model import Gap, Json, Result, Run, Step
+from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
 from rootstep.readers.logs.runs import request_runs
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import Subagent, Thread, join_lines, lines_of
-from rootstep.readers.logs.tools import is_refusal, make_call, make_result
+from rootstep.readers.logs.thread import UNFINISHED, Subagent, Thread, join_lines, lines_of
+from rootstep.readers.logs.tools import is_refusal, is_shell, make_call, make_result
 
 NAME = "gemini-cli"
 
 _INJECTED = ("<session_context>", "<hook_context>", "This is the Gemini CLI. We are setting up", "System: ")
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _REWIND = {"type": "info", "content": "The user rewound the conversation to an earlier message."}
+_NO_EXIT_CODE = Gap(
+    "truncated", reason="the stream has no exit codes", remedy="Give the session's own log, which has them."
+)
 
 
 def recognises(document: Document) -> bool:
-    return any(
+    return _is_stream(document) or any(
         ("sessionId" in line and "projectHash" in line) or (line.get("type") == "gemini" and "id" in line)
         for line in as_dicts(document.records[:20])
     )
 
 
+def _is_stream(document: Document) -> bool:
+    return dig(document.first, "type") == "init" and {"session_id", "model"} <= as_dict(document.first).keys()
+
+
 def read(document: Document) -> Iterator[Run]:
     header = as_dict(document.first)
-    session_id = as_string(header.get("sessionId"))
+    session_id = as_string(header.get("sessionId") or header.get("session_id"))
     if not document.given and _is_read_elsewhere(document, header):
         return
-    thread = _read_session(document, document, {session_id}, 0)
+    thread = (
+        _read_stream(document) if _is_stream(document) else _read_session(document, document, {session_id}, 0)
+    )
+    if thread.entries and any(
+        not (result.status or result.exit_code) for result in thread.entries[-1].step.results
+    ):
+        thread.add_gap(UNFINISHED)  # A headless session does not record the provider's error that ended it.
     yield from request_runs(thread, Run(session_id or document.stem, document.source, (), NAME))
+
+
+def _read_stream(document: Document) -> Thread:
+    thread = Thread()
+    for event in thread.objects(lines_of(document)):
+        kind, call_id = as_string(event.get("type")), as_string(event.get("tool_id"))
+        time, error = as_time(event.get("timestamp")), as_string(dig(event, "error", "message"))
+        last = thread.entries[-1] if thread.entries else None
+        if event.get("delta") and last and last.step.role == "agent":
+            last.step = replace(last.step, message=last.step.message + thread.text_of(event.get("content")))
+        elif kind == "message":
+            thread.add_message(event, time=time)
+        elif kind == "tool_use":
+            call = make_call(call_id, as_string(event.get("tool_name")), event.get("parameters"))
+            thread.add_reply(Step(0, "", "agent", calls=(call,), time=time))
+        elif kind == "tool_result":
+            text, tool = thread.text_of(event.get("output")) or error, thread.tool_of(call_id)
+            thread.add_result(
+                make_result(tool, call_id, text, failed=event.get("status") == "error"), time=time
+            )
+            if is_shell(tool):
+                thread.add_gap(_NO_EXIT_CODE)
+        elif error or kind == "error":
+            _add_error(thread, error or as_string(event.get("message")), "", time)
+        else:
+            thread.add_unknown(kind, event | {"stats": None})
+    return thread
+
+
+def _add_error(thread: Thread, text: str, step_id: str, time: float | None) -> None:
+    (thread.add_provider_error if "API Error" in text else thread.add_failure)(text, None, step_id, time)
 
 
 def _is_read_elsewhere(document: Document, header: dict[str, Json]) -> bool:
@@ -104,8 +148,10 @@ def _messages(document: Document) -> list[Json]:
             for update in (patch, *as_dicts(patch.get("updates"))):
                 if known := as_dict(messages.get(as_string(update.get("id")))):
                     put(_patched(known, update))
-        else:
-            put(_REWIND if "$rewindTo" in record else line)
+        elif "$rewindTo" in record:
+            put(_REWIND)
+        elif not any(key.startswith("$") for key in record):  # Any other operator only updates the metadata.
+            put(line)
     return list(messages.values())
 
 
@@ -126,7 +172,7 @@ def _read_message(thread: Thread, message: dict[str, Json], answered: set[str]) 
         _read_reply(thread, message, answered)
         return
     if kind not in ("user", "info", "warning", "error"):
-        thread.add_unknown(kind)
+        thread.add_unknown(kind, message)
         return
     responses = _responses(message.get("content"))
     for response in responses:
@@ -135,13 +181,13 @@ def _read_message(thread: Thread, message: dict[str, Json], answered: set[str]) 
             answered.add(call_id)
             call = {**response, "result": [{"functionResponse": response}]}
             thread.add_result(_result(thread, call), step_id, time)
-    text = "" if responses else _text(thread, message.get("content"))
+    text = _text(thread, message.get("content"))
     if "<state_snapshot>" in text or (kind == "info" and text.startswith("Chat history compressed")):
         thread.add_compaction(text, step_id, time)
     elif kind == "error":
-        thread.add_failure(text, None, step_id, time)
+        _add_error(thread, text, step_id, time)
     elif kind == "info" and text.startswith(("Request cancelled", "User cancelled")):
-        thread.add_note("interrupt", text, step_id, time)
+        thread.add_interrupt(text, step_id, time)
     elif kind == "user" and not responses and not text.startswith(_INJECTED):
         request = text.partition(_REFERENCED_FILES)[0].strip()
         thread.add(Step(0, step_id, "user", text, time=time), request=request)
@@ -181,16 +227,10 @@ def _read_reply(thread: Thread, message: dict[str, Json], answered: set[str]) ->
 
 
 def _text(thread: Thread, content: Json) -> str:
-    """Gemini's parts have no type: their one key says what they are."""
-    blocks: list[Json] = []
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, str):
-            blocks.append(part)
-        elif dig(part, "inlineData") or dig(part, "fileData"):
-            blocks.append({"type": "file"})
-        elif not dig(part, "thought") and (text := as_str(dig(part, "text"))):
-            blocks.append(text)
-    return thread.text_of(blocks)
+    """Return the text of parts, other than calls and their responses, which are also recorded apart."""
+    parts = content if isinstance(content, list) else [content]
+    others = [part for part in parts if not (dig(part, "functionResponse") or dig(part, "functionCall"))]
+    return join_lines(*(step.text for step in thread.parse({"role": "user", "parts": others})))
 
 
 def _responses(parts: Json) -> list[dict[str, Json]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rootstep.model import Json
-from rootstep.readers.fields import as_list, as_str
+from rootstep.model.fields import as_list, as_str
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,200}")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from rootstep.messages import content_text
 from rootstep.model import Json
-from rootstep.readers.fields import as_dict, as_int, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_int, as_list, as_str, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.thread import join_lines
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import token_counts
 from rootstep.model import Call, Gap, Json, Result, Step
-from rootstep.readers.fields import as_float, as_int, as_str, as_time, dig
+from rootstep.model.fields import as_float, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_events import MAIN, Events
 from rootstep.readers.logs.thread import Subagent, Thread, join_lines
@@ -55,7 +55,7 @@ class _Sample:
                 text = thread.text_of(message.get("content"))
                 thread.add(Step(0, step_id, role, text), request=text if role == "user" else None)
             else:
-                thread.add_unknown(as_string(role))
+                thread.add_unknown(as_string(role), message)
         return thread
 
     def _add_reply(self, thread: Thread, message: dict[str, Json]) -> tuple[Call, ...]:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import content_text, parse_message, token_counts
 from rootstep.model import Call, Json, Result, Step
-from rootstep.readers.fields import as_dict, as_list, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_string, strings_in
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import make_call, terminal_result
@@ -75,7 +75,7 @@ class _Events:
         elif action in _TOOLS or event.get("tool_call_metadata"):
             self._read_call(event, action, args)
         elif action not in _SILENT_ACTIONS:
-            self.thread.add_unknown(action)
+            self.thread.add_unknown(action, event)
 
     def _reply(self, event: dict[str, Json], text: str) -> Step:
         response = as_dict(dig(event, "tool_call_metadata", "model_response"))
@@ -114,7 +114,7 @@ class _Events:
             self._open_call = ""
             self._add(event, Step(0, "", "tool", results=(_result(event, extras, call_id or None),)))
         elif kind != "null":
-            self.thread.add_unknown(kind)
+            self.thread.add_unknown(kind, event)
 
     def _change_state(self, state: str, reason: str) -> None:
         self.state = state

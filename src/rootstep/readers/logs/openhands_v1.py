@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, token_counts
 from rootstep.model import Json, Result, Step
-from rootstep.readers.fields import as_dict, as_list, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.thread import Entry, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call, terminal_result
@@ -69,7 +69,7 @@ class _Events:
                 key, value = as_string(event.get("key")), event.get("value")
                 self.state |= as_dict(value) if key == "full_state" else {key: value}
             case _ if kind not in _BOOKKEEPING:
-                thread.add_unknown(kind)
+                thread.add_unknown(kind, event)
 
     def _text(self, content: Json) -> str:
         blocks = content if isinstance(content, list) else [content]

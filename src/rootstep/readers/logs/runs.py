@@ -48,6 +48,7 @@ def request_runs(thread: Thread, header: Run) -> Iterator[Run]:
     requests = _requests(entries)
     chosen = [n for n, own in enumerate(requests) if any(e.step.calls or e.failure for e in own)]
     chosen = chosen or [n for n, own in enumerate(requests) if any(e.step.role == "agent" for e in own)]
+    chosen = [n for n in chosen if not requests[n][-1].inherited]
     history: list[Step] = []
     gaps: list[Gap] = []
     wanted = set(chosen)
@@ -64,7 +65,7 @@ def request_runs(thread: Thread, header: Run) -> Iterator[Run]:
                 header,
                 id=header.id + (f"#{index + 1}" if index else ""),
                 steps=(*history, *(entry.step for entry in own)),
-                task=task,
+                task=task or None,
                 agent=_model(own),
                 failure=_failure(own),
                 gaps=_counted(gaps),

@@ -5,7 +5,7 @@ import re
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json
-from rootstep.readers.fields import as_dict, dig
+from rootstep.model.fields import as_dict, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 
 _KEYSTROKES = re.compile(r"<keystrokes[^<>]*>((?:[^<]|<(?!/?keystrokes))*+)</keystrokes>")

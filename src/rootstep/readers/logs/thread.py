@@ -5,12 +5,24 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from rootstep.messages import read_content
+from rootstep.messages import read_content, split_message
+from rootstep.messages.unread import Unread
 from rootstep.model import Failure, Gap, Json, Result, Step
+from rootstep.model.fields import as_str
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_str
+from rootstep.readers.logs.tools import make_call, unwrapped
 
 _NAME_CHARACTERS = 300
+UNFINISHED = Gap(
+    "unfinished",
+    reason="the log ends in the middle of a request",
+    remedy="Read it once the CLI has exited.",
+)
+_NO_PROMPT = Gap(
+    "missing_task",
+    reason="the stream does not hold the prompt",
+    remedy="Give the session's own log, which the CLI saves as well.",
+)
 
 
 @dataclass
@@ -24,6 +36,8 @@ class Entry:
     """The request that this step opens, in the person's own words."""
     failure: Failure | None = None
     gaps: list[Gap] = field(default_factory=list)
+    inherited: bool = False
+    """It comes from the log that this one was forked from, and is only history here."""
 
 
 @dataclass
@@ -42,8 +56,14 @@ class Thread:
         """The entry that made each call, by the source's call id."""
         self.waiting_gaps: list[Gap] = []
         """Losses that belong to the step being built."""
+        self.awaits_prompt = False
+        """A stream has begun a request. If the agent speaks first, the prompt is not in it."""
 
     def add(self, step: Step, *, number: int | None = None, request: str | None = None) -> Entry:
+        if self.awaits_prompt and (request is not None or step.role == "agent" or step.kind == "error"):
+            self.awaits_prompt = False
+            self.waiting_gaps += [_NO_PROMPT] if request is None else []
+            request = request or ""
         entry = Entry(step, number, request)
         self.entries.append(entry)
         self._settle(entry, step)
@@ -59,10 +79,43 @@ class Thread:
             calls=whole.calls + part.calls,
             results=whole.results + part.results,
             kind=whole.kind or part.kind,
+            stop=part.stop,
             input_tokens=part.input_tokens or whole.input_tokens,
             output_tokens=part.output_tokens or whole.output_tokens,
         )
         self._settle(entry, part)
+
+    def add_reply(self, part: Step) -> Entry:
+        """Add a model's thought, text or call, to the reply in hand unless text follows its calls."""
+        last = self.entries[-1] if self.entries and not self.awaits_prompt else None
+        if last is None or last.step.role != "agent" or (last.step.calls and not part.calls):
+            return self.add(part)
+        self.extend(last, part)
+        return last
+
+    def parse(self, message: Json) -> Iterator[Step]:
+        """Yield the steps of a chat message. What cannot be read becomes a gap of the step being built."""
+        for step, gaps in split_message(message, pair_by_name=True):
+            self.waiting_gaps += gaps
+            calls = tuple(make_call(call.id, call.name, call.arguments) for call in step.calls)
+            yield replace(step, calls=calls) if calls else step
+
+    def add_message(
+        self, message: Json, step_id: str = "", time: float | None = None, *, is_request: bool = True
+    ) -> None:
+        """Add a chat message, with each of its results as a step of its own."""
+        for whole in self.parse(message):
+            step = replace(whole, id=step_id, time=time or whole.time, results=())
+            if step.stop == "error" and not step.calls:
+                self.add_provider_error(step.text, None, step_id, step.time)
+            elif step.role == "agent":
+                self.add(step)
+            elif step.text and step.role == "user" and is_request:
+                self.add(step, request=step.message)
+            elif step.text:
+                self.add(replace(step, role="system", kind="bookkeeping"))
+            for result in whole.results:
+                self.add_result(unwrapped(self.tool_of(result.call or ""), result), step_id, step.time)
 
     def _settle(self, entry: Entry, step: Step) -> None:
         self.callers.update((call.id, entry) for call in step.calls)
@@ -77,7 +130,7 @@ class Thread:
         return self.add(Step(0, step_id, "system", text, kind=kind, time=time))
 
     def add_compaction(self, summary: str, step_id: str = "", time: float | None = None) -> None:
-        """Logs mark a compaction, and then give its summary. The two are one step."""
+        """Add a compaction. A log may mark it and then give its summary, and the two are one step."""
         if self.entries and (last := self.entries[-1]).step.kind == "compaction":
             last.step = replace(last.step, message=summary or last.step.message)
         else:
@@ -86,27 +139,40 @@ class Thread:
     def add_failure(
         self, message: str, code: str | None, step_id: str = "", time: float | None = None
     ) -> None:
-        """Add a crash, limit or API error. It fails the run unless the agent goes on afterwards."""
+        """Add a crash or a limit. It fails the run unless the agent goes on afterwards."""
         self.add_note("error", message, step_id, time).failure = Failure(message, code)
+
+    def add_provider_error(
+        self, message: str, code: str | None, step_id: str = "", time: float | None = None
+    ) -> None:
+        """Add a failed request to the model. CLIs also report a reply cut at the token limit as one."""
+        is_cut = "max_output_tokens" in f"{code} {message}"
+        self.add_failure(message, code or (None if is_cut else "api_error"), step_id, time)
+        if not is_cut:
+            self.entries[-1].step = replace(self.entries[-1].step, stop="error")
+        elif reply := next((entry for entry in self.entries[-2:] if entry.step.role == "agent"), None):
+            reply.step = replace(reply.step, stop="length")
+
+    def add_interrupt(self, text: str = "", step_id: str = "", time: float | None = None) -> None:
+        self.add_note("interrupt", text or "The user interrupted the agent.", step_id, time)
 
     def add_gap(self, gap: Gap) -> None:
         """Note a loss at the latest step."""
         (self.entries[-1].gaps if self.entries else self.waiting_gaps).append(gap)
 
-    def add_unknown(self, record_type: str) -> None:
-        reason = f"records of unknown type {quoted(record_type)}"
-        self.add_gap(Gap("unknown_record", reason=reason, size=1, unit="records"))
+    def add_unknown(self, record_type: str, record: dict[str, Json]) -> None:
+        """Note a record of an unknown type, if it says anything: ids, numbers and settings hold no step."""
+        unread = Unread()
+        unread.left_over({"record": record})
+        if unread.gaps():
+            reason = f"records of unknown type {quoted(record_type)}"
+            self.add_gap(Gap("unknown_record", reason=reason, size=1, unit="records"))
 
     def add_damaged(self) -> None:
         self.add_gap(Gap("bad_record", reason="records that are cut or malformed", size=1, unit="records"))
 
     def add_missing_file(self, call: str | None, what: str, *, hides: bool = True) -> None:
-        gap = Gap(
-            "missing_file",
-            reason=f"{what} is not in the folder that was given",
-            hides=hides,
-            remedy="Give the folder that holds this log together with the files that it refers to.",
-        )
+        gap = replace(missing_file(what), hides=hides)
         if call in self.callers:
             self.callers[call].gaps.append(gap)
         else:
@@ -134,6 +200,11 @@ class Thread:
         """The name of the tool that a call went to. Empty where the call is not in the log."""
         calls = self.callers[call_id].step.calls if call_id in self.callers else ()
         return next((call.name for call in calls if call.id == call_id), "")
+
+
+def missing_file(what: str) -> Gap:
+    remedy = "Give the folder that holds this log together with the files that it refers to."
+    return Gap("missing_file", reason=f"{what} is not in the folder that was given", remedy=remedy)
 
 
 def lines_of(document: Document) -> list[Json]:

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json, Result, Status, as_text
-from rootstep.readers.fields import as_dict, as_int
+from rootstep.model.fields import as_dict, as_int, as_list
 from rootstep.readers.logs.fields import as_string
 
 _SHELL_TOOLS = frozenset(
-    {"bash", "bash_command", "container.exec", "exec_command", "execute_bash", "local_shell", "powershell",
-     "run_shell_command", "shell", "shell_command", "terminal", "write_stdin"}
+    {"bash", "bash_command", "container.exec", "exec_command", "execute_bash", "execute_command",
+     "local_shell", "powershell", "read_bash", "run_commands", "run_shell_command", "shell", "shell_command",
+     "terminal", "write_stdin"}
 )  # fmt: skip
 
 _REFUSAL = re.compile(
@@ -27,11 +28,23 @@ _REFUSAL = re.compile(
     r"|PreToolUse:\S{1,200} hook|\S{1,200} operation blocked by hook"
     r"|(?:patch|exec command) rejected|rejected by user|aborted(?: by user|\Z)|user (?:cancelled|rejected) "
     r"|Command was cancelled by user|Wall time: [\d.]{1,20} seconds\naborted by user"
-    r"|exec_command failed[^\n]{0,2000}?rejected by user)"
+    r"|exec_command failed[^\n]{0,2000}?(?:rejected by user|Rejected\()"
+    r"|The user (?:denied this operation|rejected permission|has specified a rule)|Tool execution aborted"
+    r"|[^\n]{0,200}?(?:permission was declined|requires approval in a TTY)"
+    r"|(?:Command failed: )?Command (?:was )?aborted)"
 )
 _DENIED_BY_SANDBOX = re.compile(r"operation not permitted|permission denied|read-only file system", re.I)
 
-_CLAUDE_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})(?:\n|\Z)")
+_TAGGED = re.compile(r"<(tool_use_error|untrusted_context)>\n?(.*)</\1>\s*", re.S)
+_FAILURE_OPENING = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})(?:\n|\Z)")
+_OPENING = re.compile(
+    r"\[?Command (?:(?:exited with|failed with exit|executed successfully \(exit) code (-?\d{1,9})[])]?\.?"
+    r"|executed\.)(?:\nOutput:)?(?:\n|\Z)"
+)
+_CLOSING = re.compile(
+    r"\n?\[(?:The command completed|Command finished) with exit code (-?\d{1,9})\.?\]"
+    r"|(?:\n\nCommand exited with|\n?<(?:shellId: \S{1,99} completed|exited) with exit) code (-?\d{1,9})>?\Z"
+)
 _CODEX_HEADER = re.compile(
     r"(?:(?:Chunk ID:|Wall time:?|Exit code:|Process (?:exited|running) with|Original token count:"
     r"|Total output lines:) [^\n]*\n){1,8}Output:(?:\n|\Z)"
@@ -41,9 +54,6 @@ _CODEX_RUNNING = re.compile(r"^Process running with[^\n]*", re.M)
 _CODEX_SANDBOX = re.compile(r"failed in sandbox[^\n]{0,200}?exit code: (-?\d{1,9}), stdout: ")
 _GEMINI_HEADER = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.S)
 _GEMINI_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error")
-_OPENHANDS_EXIT = re.compile(
-    r"\n?\[(?:The command completed|Command finished) with exit code (-?\d{1,9})\.?\]"
-)
 
 
 def make_call(call_id: str, name: str, arguments: Json) -> Call:
@@ -52,10 +62,11 @@ def make_call(call_id: str, name: str, arguments: Json) -> Call:
     if is_shell(name) and isinstance(arguments, str):
         arguments = {"command": arguments}
     elif is_shell(name) and isinstance(arguments, dict):
-        key = next((key for key in ("command", "cmd", "keystrokes") if key in arguments), None)
+        key = next((key for key in ("command", "cmd", "commands", "keystrokes") if key in arguments), None)
         if key is not None:
             others = {other: value for other, value in arguments.items() if other != key}
-            arguments = {"command": _command_line(arguments[key]), **others}
+            commands = as_list(arguments[key]) if key == "commands" else ()
+            arguments = {"command": "\n".join(map(command_line, commands or [arguments[key]])), **others}
     return Call(call_id, name or "unknown", arguments)
 
 
@@ -64,10 +75,11 @@ def is_shell(tool: str) -> bool:
 
 
 def is_finish(tool: str) -> bool:
-    return tool in ("finish", "mark_task_complete")
+    return tool in ("finish", "mark_task_complete", "attempt_completion", "submit_and_exit")
 
 
-def _command_line(command: Json) -> str:
+def command_line(command: Json) -> str:
+    """Return a command as one string, without the shell that was asked to run it."""
     if not isinstance(command, list):
         return as_text(command)
     words = [as_text(word) for word in command]
@@ -82,16 +94,19 @@ def is_refusal(text: str) -> bool:
 
 
 def make_result(tool: str, call_id: str, text: str, *, failed: bool = False) -> Result:
-    """A result with its exit code and status taken out of the prose."""
-    status: Status | None = "error" if failed else None
-    if failed and is_refusal(text):
-        status = "refused"
-    if text.startswith("<tool_use_error>"):
-        text = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
-    result = Result(text, call_id or None, status)
+    """Return a tool's text as a result, with its exit code and status taken out of the prose."""
+    return unwrapped(tool, Result(text, call_id or None, "error" if failed else None))
+
+
+def unwrapped(tool: str, result: Result) -> Result:
+    """Return a result without the CLI's wrapping, and with the exit code or refusal that it states."""
+    if result.status == "error" and is_refusal(result.text):
+        result = replace(result, status="refused")
+    if wrapper := _TAGGED.fullmatch(result.text):
+        result = replace(result, text=wrapper[2].removesuffix("\n"))
     # A file that is read may hold anything, so only what runs commands is unwrapped.
     if is_shell(tool) or tool in ("apply_patch", ""):
-        for unwrap in (_codex_json, _codex_header, _codex_sandbox, _claude, _gemini, _openhands):
+        for unwrap in (_codex_json, _codex_header, _codex_sandbox, _gemini, _exit_line):
             if bare := unwrap(result):
                 return bare
     return result
@@ -112,14 +127,19 @@ def terminal_result(result: Result, details: dict[str, Json]) -> Result:
     return replace(result, text=text, status=None) if "no new output" in text else replace(result, text=text)
 
 
-def _claude(result: Result) -> Result | None:
-    match = _CLAUDE_EXIT.match(result.text) if result.status else None
-    return match and replace(result, text=result.text[match.end() :], exit_code=int(match[1]))
+def _exit_line(result: Result) -> Result | None:
+    text = result.text
+    if match := _OPENING.match(text) or (_FAILURE_OPENING.match(text) if result.status else None):
+        return replace(result, text=text[match.end() :], exit_code=as_int(match[1]))
+    match = _CLOSING.search(text, max(0, len(text) - 1000)) if " code " in text[-1000:] else None
+    return match and replace(result, text=text[: match.start()], exit_code=int(match[1] or match[2]))
 
 
 def _codex_json(result: Result) -> Result | None:
     wrapper = as_dict(parse_arguments(result.text)) if '"exit_code"' in result.text else {}
-    exit_code = as_int(as_dict(wrapper.get("metadata")).get("exit_code"))
+    exit_code = as_int(
+        as_dict(wrapper if "chunk_id" in wrapper else wrapper.get("metadata")).get("exit_code")
+    )
     if exit_code is None or "output" not in wrapper:
         return None
     return replace(result, text=as_text(wrapper["output"]), exit_code=exit_code)
@@ -166,8 +186,3 @@ def _gemini(result: Result) -> Result | None:
         if fields.get(name, "0") not in ("(none)", "0")
     )
     return replace(result, text="\n".join(lines), exit_code=as_int(fields.get("Exit Code")))
-
-
-def _openhands(result: Result) -> Result | None:
-    match = _OPENHANDS_EXIT.search(result.text, max(0, len(result.text) - 1000))
-    return match and replace(result, text=result.text[: match.start()], exit_code=int(match[1]))

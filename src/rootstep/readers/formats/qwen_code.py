@@ -1,0 +1,57 @@
+"""Qwen Code's sessions: Gemini's messages, on lines that look like Claude Code's."""
+
+from collections.abc import Iterator
+
+from rootstep.model import Json, Run
+from rootstep.model.fields import as_dict, as_time, dig
+from rootstep.readers.document import Document
+from rootstep.readers.logs.fields import as_string, is_plain_name
+from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.thread import Subagent, Thread, lines_of
+
+NAME = "qwen-code"
+
+
+def recognises(document: Document) -> bool:
+    return document.any_entry(lambda line: bool(dig(line, "uuid") and dig(line, "message", "parts")))
+
+
+def read(document: Document) -> Iterator[Run]:
+    first = as_dict(document.first)
+    session_id = as_string(first.get("sessionId"))
+    if first.get("isSidechain") and not document.given and document.open(f"../../chats/{session_id}.jsonl"):
+        return
+    thread = _read_thread(document)
+    for path in document.nearby(f"../subagents/{session_id}/*.jsonl") if is_plain_name(session_id) else ():
+        log, meta = document.open(path), document.open(path.with_suffix(".meta.json"))
+        caller = thread.callers.get(as_string(dig(meta and meta.first, "toolUseId")))
+        if log is None:
+            thread.add_missing_file(None, f"the subagent's log {path.name}")
+        else:
+            name = as_string(dig(log.first, "agentName")) or "subagent"
+            thread.subagents.append(Subagent(name, _read_thread(log), caller))
+    run_id = as_string(first.get("agentId")) or session_id or document.stem
+    yield from request_runs(thread, Run(run_id, document.source, (), NAME))
+
+
+def _read_thread(document: Document) -> Thread:
+    thread = Thread()
+    for line in thread.objects(lines_of(document), unique_by="uuid"):
+        step_id, time = as_string(line.get("uuid")), as_time(line.get("timestamp"))
+        event = as_dict(dig(line, "systemPayload", "uiEvent"))
+        if dig(line, "message", "parts"):
+            message = line["message"] | {"model": line.get("model"), "usage": line.get("usageMetadata")}
+            thread.add_message(message, step_id, time, is_request=_is_typed(line))
+        elif line.get("subtype") == "chat_compression":
+            summary = dig(line, "systemPayload", "compressedHistory", 0, "parts")
+            thread.add_compaction(thread.text_of(summary), step_id, time)
+        elif as_string(event.get("event.name")).endswith("api_error"):
+            message = as_string(event.get("error_message") or event.get("error"))
+            thread.add_provider_error(message, as_string(event.get("error_type")), step_id, time)
+        elif line.get("type") != "system":  # The model sees no line of that type.
+            thread.add_unknown(as_string(line.get("type")), line | {"cwd": None})
+    return thread
+
+
+def _is_typed(line: dict[str, Json]) -> bool:
+    return line.get("type") == "user" and line.get("provenance", "real_user") == "real_user"
