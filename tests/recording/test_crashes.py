@@ -43,7 +43,7 @@ def test_a_sudden_death_loses_no_step(agent, read, death):
 
 def test_a_large_last_step_keeps_the_end(agent, read):
     process = agent("""
-        rows = [{"row": n, "token": f"page {n}", "key": f"k{n}"} for n in range(30_000)]
+        rows = "".join(f"GET /orders/pending/by-date?token=a{n}b{n}c " for n in range(32_000))
         with rootstep.record("t", FOLDER) as run:
             run.step("tool_call", tool="dump", output=rows)
             run.finish("succeeded")

@@ -30,7 +30,7 @@ def save(path, account, outcome="failed", known="ACC-48213"):
         *exchange("get_news", "nothing new"),
         *exchange("pay", "paid", account=account),
     ]
-    path.write_text(json.dumps({"outcome": outcome, "messages": messages}))
+    path.write_text(json.dumps({"task_id": "rent", "outcome": outcome, "messages": messages}))
     return str(path)
 
 

@@ -41,8 +41,7 @@ class ToolCall:
         self._items: list[Json] = []
         self._items_bytes = 0
         self._result = ResultRecord(0)
-        self._is_open = False
-        self._is_allowed = False
+        self._is_open = self._is_allowed = False
         try:
             self._record.input = self._journal.copier.copy(arguments, self._record)
             self._identity = hash((name, encode(self._record.input)))

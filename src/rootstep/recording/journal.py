@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from rootstep.model import Outcome
 from rootstep.recording.censor import Censor
 from rootstep.recording.exporting import Exporter, export
 from rootstep.recording.faults import Faults
@@ -63,7 +64,7 @@ class Journal:
         self._next_step = self._next_message = process * STEPS_A_PROCESS
         self._first_omitted: int | None = None
         self._last_steps: dict[int, list[bytes]] = {}
-        self._ended = False
+        self.outcome: Outcome | None = None
 
     def start(self, header: RunRecord) -> None:
         self.id = header.id
@@ -122,8 +123,8 @@ class Journal:
         for end_stream in list(self.open_streams):
             end_stream()
         with LOCK:
-            if not self._ended:
-                self._ended = True
+            if self.outcome is None:
+                self.outcome = record.outcome
                 held, self._last_steps = self._last_steps, {}
                 for lines in held.values():
                     self._losses.total("step_limit").omitted_steps -= 1
@@ -144,6 +145,13 @@ class Journal:
                 self._export(lambda: list(map(self._censor.renewed, self.file.chunks())))
             UNSETTLED.discard(self)
             close_descriptor()
+
+    def copy_with(self, end: EndRecord) -> bytes:
+        """Return the run's lines so far, and an end that a reader prefers to an earlier one."""
+        with LOCK:
+            self._store(None)
+            last = self._censor.cleared(encode(end))
+            return b"".join(map(self._censor.renewed, [*self.file.chunks(), last]))
 
     def count_error(self) -> None:
         with LOCK:

@@ -18,6 +18,8 @@ LOCK = threading.RLock()
 """Held to number, redact and write. Re-entrant, since a signal handler or a finaliser may record."""
 UNSETTLED: set["Journal"] = set()
 """The runs with something left to write, redact or export, at the latest when the process exits."""
+COLLECTORS: list[list["Journal"]] = []
+"""Lists that gain each run as it starts."""
 _journals: WeakSet["Journal"] = WeakSet()
 
 
@@ -25,6 +27,8 @@ def register(journal: "Journal") -> None:
     with LOCK:
         _install()
         _journals.add(journal)
+        for journals in COLLECTORS:
+            journals.append(journal)
 
 
 @cache

@@ -96,9 +96,7 @@ def _folder(directory: str | os.PathLike[str], faults: Faults) -> Path:
 
 def _limits(limits: Limits | None, faults: Faults) -> Limits:
     try:
-        return (
-            Limits() if limits is None else msgspec.convert(msgspec.to_builtins(limits), Limits, strict=False)
-        )
+        return msgspec.convert(msgspec.to_builtins(limits or {}), Limits, strict=False)
     except (TypeError, ValueError) as error:
         faults.warn("settings", f"the limits are not valid, so the defaults apply: {error}")
         return Limits()

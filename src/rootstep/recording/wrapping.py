@@ -141,34 +141,24 @@ def _generator(function: _Function, begin: _Begin) -> _Function:
             if substitute := call.check():
                 yield substitute.value
                 return None
-            if (value := (yield from _Relay(function(*args, **kwargs), call))) is not None:
-                call.yielded(value)
-            return value
+            generator = function(*args, **kwargs)
+            resume = functools.partial(generator.send, None)
+            try:
+                while True:
+                    call.yielded(item := resume())
+                    try:
+                        resume = functools.partial(generator.send, (yield item))
+                    except GeneratorExit:
+                        generator.close()
+                        raise
+                    except BaseException as thrown:
+                        resume = functools.partial(generator.throw, thrown)
+            except StopIteration as stop:
+                if stop.value is not None:
+                    call.yielded(stop.value)
+                return stop.value
 
     return recorded
-
-
-class _Relay:
-    """Notes each item that `yield from` passes on, and leaves the protocol to it."""
-
-    def __init__(self, generator: Generator[Any, Any, Any], call: ToolCall) -> None:
-        self._generator = generator
-        self._call = call
-        self.close = generator.close
-
-    def __iter__(self) -> "_Relay":
-        return self
-
-    def __next__(self) -> Any:
-        return self.send(None)
-
-    def send(self, value: Any) -> Any:
-        self._call.yielded(item := self._generator.send(value))
-        return item
-
-    def throw(self, *error: Any) -> Any:
-        self._call.yielded(item := self._generator.throw(*error))
-        return item
 
 
 def _async_generator(function: _Function, begin: _Begin) -> _Function:

@@ -46,8 +46,7 @@ class _Cutter:
         if self.diagnosis.critical_step is None:
             raise RootstepError(f"{run.id} has no critical step to slice around: {self.diagnosis.summary}")
         error = self.diagnosis.critical_error
-        findings = error.findings if error else ()
-        self._rests_on_absence = any(finding.absence for finding in findings)
+        self._rests_on_absence = error and any(finding.absence for finding in error.findings)
 
     def fewest_twins(self) -> list[Run]:
         closest = [twin for twin in self._twins if twin.id == self.diagnosis.twin]

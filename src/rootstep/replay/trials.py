@@ -23,12 +23,10 @@ from rootstep.replay.fork import IN_FORK_CALL, Fork
 
 Agent: TypeAlias = Callable[[Fork], object]
 Ending: TypeAlias = Literal["succeeded", "failed", "crashed", "timed_out"]
-_MakeFork: TypeAlias = Callable[..., Fork]
 
 # Elsewhere forking is unsafe or absent, and the agent must be importable.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _START_LIMIT_S = 120
-_STARTED = "started"
 
 
 class Trial(NamedTuple):
@@ -39,7 +37,7 @@ class Trial(NamedTuple):
     """What it did after the fork, unnumbered and unredacted."""
 
 
-def run_trial(agent: Agent, make_fork: _MakeFork, timeout_s: float) -> Trial:
+def run_trial(agent: Agent, make_fork: Callable[..., Fork], timeout_s: float) -> Trial:
     """Run the agent on a fork, and return how it ended. `make_fork` takes the `on_step` that reports back."""
     context = multiprocessing.get_context(_START_METHOD)
     receiver, sender = context.Pipe(duplex=False)
@@ -81,7 +79,7 @@ def _stop(process: BaseProcess) -> None:
     process.join()
 
 
-def _work(agent: Agent, make_fork: _MakeFork, sender: Connection, folder: str) -> None:
+def _work(agent: Agent, make_fork: Callable[..., Fork], sender: Connection, folder: str) -> None:
     if sys.platform != "win32":
         os.setsid()
     # Standard output belongs to the report.
@@ -94,7 +92,7 @@ def _work(agent: Agent, make_fork: _MakeFork, sender: Connection, folder: str) -
             sender.send(news)
 
     fork = make_fork(on_step=send)
-    send(_STARTED)
+    send("started")
     supervise(_ReplayGate(fork), folder)
     trial = _attempt(agent, fork)
     sys.stderr.flush()
@@ -110,10 +108,8 @@ def _attempt(agent: Agent, fork: Fork) -> Trial:
             outcome = outcome.item()
     except BaseException as error:
         return Trial("crashed", f"{type(error).__name__}: {error}")
-    if outcome is True or (isinstance(outcome, str) and outcome == "succeeded"):
-        return Trial("succeeded")
-    if outcome is False or (isinstance(outcome, str) and outcome == "failed"):
-        return Trial("failed")
+    if isinstance(outcome, bool | str) and outcome in (True, False, "succeeded", "failed"):
+        return Trial("succeeded" if outcome in (True, "succeeded") else "failed")
     kind = type(outcome).__name__
     return Trial("crashed", f"it returned a {kind}, not True, False, 'succeeded' or 'failed'")
 

@@ -108,7 +108,8 @@ class _TrialRunner:
             fork = partial(forks, prefix, step, told, trial=number)
             trial = run_trial(self.agent, fork, self.timeout_s)
             counts[trial.ending] += 1
-            counts["refused_writes"] += 0 if self.sandbox else _refusals(trial)
+            refused = sum(result.status == "refused" for done in trial.steps for result in done.results)
+            counts["refused_writes"] += 0 if self.sandbox else refused
             self._keep(
                 replace(_replay(prefix, step, told, trial), id=f"{prefix.id}~{step}-{name}-{number}-{batch}")
             )
@@ -119,10 +120,6 @@ class _TrialRunner:
         replay = redact_run(replay, self.settings.redaction)
         self.problems.update(dict.fromkeys(gap.reason for gap in replay.gaps))
         self.on_replay(replay)
-
-
-def _refusals(trial: Trial) -> int:
-    return sum(result.status == "refused" for step in trial.steps for result in step.results)
 
 
 def _arm(counts: Counter[str]) -> Arm:

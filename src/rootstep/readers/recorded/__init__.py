@@ -1,5 +1,6 @@
 """A recording as a run: `lines` sorts its records, `steps` numbers them, `gaps` says what is lost."""
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from rootstep.model import STAGES, Capture, Event, Failure, Json, Receipt, Run, as_text
@@ -7,7 +8,7 @@ from rootstep.readers.document import Document
 from rootstep.readers.recorded.gaps import run_gaps, step_gaps
 from rootstep.readers.recorded.lines import Lines
 from rootstep.readers.recorded.steps import Steps
-from rootstep.recording.format import EndRecord, SpanRecord
+from rootstep.recording.format import EndRecord
 
 
 def read_recording(document: Document, format: str) -> list[Run]:
@@ -49,17 +50,11 @@ def _failure(end: EndRecord, steps: Steps) -> Failure | None:
 def _capture(lines: Lines, steps: Steps) -> Capture:
     stages = {*Capture().stages, "dispatched", *(event.stage for event in lines.events)}
     receipts = (
-        Receipt(
-            r.action,
-            r.kind,
-            r.status,
-            r.scope or lines.header.scope,
-            r.request,
-            r.version,
-            r.digest,
-            r.call_id or steps.call_at(r.step),
-            None if r.step is None else steps.number(r.step),
-            r.time,
+        replace(
+            convert(r, Receipt, from_attributes=True),
+            scope=r.scope or lines.header.scope,
+            call=r.call_id or steps.call_at(r.step),
+            step=None if r.step is None else steps.number(r.step),
         )
         for r in lines.receipts
     )
@@ -74,24 +69,14 @@ def _capture(lines: Lines, steps: Steps) -> Capture:
 
 
 def _span_runs(lines: Lines, source: str, format: str) -> list[Run]:
-    from rootstep.readers.spans import Span, SpanEvent, build_runs
+    from rootstep.readers.spans import Span, build_runs
 
-    def neutral(span: SpanRecord) -> Span:
-        return Span(
-            span.trace_id,
-            span.span_id,
-            span.parent_id,
-            span.name,
-            span.start_ns,
-            span.end_ns,
-            span.attributes,
-            tuple(SpanEvent(event.name, event.attributes) for event in span.events),
-            span.failed,
-            _text(span.message) or "",
-            span.dropped_attributes,
-            span.library,
-            span.remote_parent,
-        )
-
-    runs = build_runs(map(neutral, lines.spans), source=source, format=format)
+    spans = (
+        replace(convert(span, Span, from_attributes=True), status_message=_text(span.message) or "")
+        for span in lines.spans
+    )
+    runs = list(build_runs(spans, source=source, format=format))
+    if (end := lines.end) and end.outcome != "unknown":
+        failure = Failure(_text(end.message), end.error_code) if end.message else None
+        runs = [replace(run, outcome=end.outcome, failure=failure) for run in runs]
     return [replace(run, gaps=(*run.gaps, *run_gaps(lines, run.steps))) for run in runs]
