@@ -1,5 +1,8 @@
 import json
+import random
 import re
+import string
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -141,6 +144,39 @@ def test_a_secret_is_found_in_json_inside_a_string(around, secret, kind):
 def test_identifiers_and_code_stay(text):
     plain = run(say(text))
     assert redact_run(plain, DEFAULT) is plain
+
+
+def red(text):
+    return redact_run(run(say(text)), DEFAULT).steps[0].text
+
+
+def planted(line, chance):
+    """The line with a random secret in its place, and the secret. A harmless line has none."""
+    line = line.replace("↵", "\n")
+    if code := re.search(r"§(\d+)", line):
+        return line.replace("§", ""), code[1]
+    secret = "".join(chance.choices(string.ascii_letters + string.digits, k=14 if "§" in line else 36))
+    text = re.sub("[§¤]", secret, line)
+    return text, secret if text != line else None
+
+
+def test_ordinary_places_are_found_and_their_look_alikes_stay():
+    lines = Path(__file__).with_name("places.txt").read_text("utf-8").splitlines()
+    chance = random.Random(0)
+    cases = [planted(line, chance) for line in lines if not line.startswith("# ")]
+    for wrap in (str, lambda text: json.dumps({"out": text}, ensure_ascii=False)):
+        assert [text for text, secret in cases if not secret and red(wrap(text)) != wrap(text)] == []
+        through = [text for text, secret in cases if secret and secret in red(wrap(text))]
+        # Now and then, random characters read like words.
+        assert len(through) <= 2, through
+
+
+def test_the_shared_places_are_found(shared):
+    for line in (shared / "cases/secrets.jsonl").read_text("utf-8").splitlines():
+        case = json.loads(line)
+        secret = case.get("secret") or (RANDOM * 3)[: case.get("length", 16)]
+        text = case["text"].replace("{secret}", secret)
+        assert red(text) == text if case.get("harmless") else secret not in red(text)
 
 
 def test_json_fields_are_judged_by_their_name():

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import re2
 
+COLOUR = r"(?:\x1b|\\+u001b|\\+x1b|\\+033)\[[0-9;]*m"
+"""A terminal's escape, as it is or written out."""
+
 
 class Span(NamedTuple):
     """Where a secret stands, in bytes."""

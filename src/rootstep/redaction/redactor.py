@@ -4,22 +4,22 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.redaction import listed, named
-from rootstep.redaction.listed import Label
+from rootstep.redaction import commands, named, nearby
 from rootstep.redaction.matching import Literals, Span, compiled_set, to_bytes, to_text
-from rootstep.redaction.rules import PERSONAL_DATA, SECRETS, find_after, own_rule
+from rootstep.redaction.rules import PERSONAL_DATA, SECRETS, own_rule
 from rootstep.settings import RedactionSettings
 
 T = TypeVar("T")
+Label: TypeAlias = str | tuple[str, ...] | None
+"""The name of the JSON field that holds a string, or the words before it in a list."""
 _Key: TypeAlias = tuple[str, Label]
-"""A string, and the name of the JSON field that holds it or what stands before it in a list."""
 
 _PLACEHOLDER = (
     r"\[(api-key|token|private-key|password|secret|email|card|iban|national-id|phone)#([0-9]{1,9})\]"
@@ -56,10 +56,16 @@ class Redactor:
         self._skipped = 0
 
     def may_change(self, encoded: bytes) -> bool:
-        """False if JSON (or JSON Lines) as msgspec writes it surely holds no secret. One fast pass."""
+        """Returns False if JSON (or JSON Lines) as msgspec writes it surely holds no secret."""
         if not self._enabled:
             return False
-        return bool(self._own_rules or compiled_set(self._triggers).Match(encoded) or self.knows_any(encoded))
+        if self._own_rules or (self._secrets and self.knows_any(encoded)):
+            return True
+        hits = compiled_set(self._triggers).Match(encoded) or ()
+        if not hits or max(hits) == len(self._rules):
+            return bool(hits)
+        rules = sorted((self._rules[index] for index in hits), key=lambda rule: rule.reads_json)
+        return any(not rule.reads_json or any(rule.find(encoded)) for rule in rules)
 
     def knows_any(self, encoded: bytes) -> bool:
         """Returns whether the text holds a secret that was recognised before."""
@@ -73,21 +79,27 @@ class Redactor:
         if not self._enabled:
             return value
         found: dict[_Key, list[Span]] = {}
-        replaced: dict[_Key, str] = {}
 
         def learn(text: str, name: Label) -> str:
             if (text, name) not in found:
                 found[text, name] = self._learn(to_bytes(text), name)
             return text
 
-        def change(text: str, name: Label) -> str:
-            if (text, name) not in replaced:
-                replaced[text, name] = self._replace(text, found[text, name])
-            return text if replaced[text, name] == text else replaced[text, name]
-
         # First learn them all, so that one is also replaced where it stands before its name does.
         _map_strings(value, learn)
-        return _map_strings(value, change) if self._secrets else value
+        if not self._secrets:
+            return value
+        # One search of all the strings spares most of them a search of their own.
+        texts = [to_bytes(text) for text, _ in found]
+        ends = list(accumulate(len(text) + 1 for text in texts))
+        hit = {bisect_right(ends, start) for start, _ in self._spellings.find(b"\0".join(texts))}
+        replaced = {
+            key: self._replace(key[0], spans)
+            for at, (key, spans) in enumerate(found.items())
+            if spans or at in hit
+        }
+        changed = {key: text for key, text in replaced.items() if text != key[0]}
+        return _map_strings(value, lambda text, name: changed.get((text, name), text)) if changed else value
 
     def text_with_parts(self, text: str, parts: Sequence[str]) -> tuple[str, list[str]]:
         """Redact a text and substrings of it, so that they are still substrings afterwards."""
@@ -130,7 +142,7 @@ class Redactor:
         self._placeholders.setdefault(self._secrets[secret][1], placeholder)
 
     def _learn(self, data: bytes, name: Label) -> list[Span]:
-        spans = _merged(self._recognise(data, name), data)
+        spans = (found := self._recognise(data, name)) and _merged(found, data)
         for span in spans:
             self._remember(data[span.start : span.end], span.kind)
         return spans
@@ -151,9 +163,12 @@ class Redactor:
         for rule in self._own_rules:
             spans += rule.find(data)
         if isinstance(name, tuple):
-            spans += find_after(name, data)
+            before = json.dumps(name)[:-1] + ', "'
+            spans += _found_after(before, data, commands.find, nearby.find)
         elif name and (span := named.find_in_field(name, data)):
             spans.append(span)
+        elif name and nearby.kind_of(name):
+            spans += _found_after(f'{name[-80:]}":"', data, nearby.find)
         return spans
 
     def _remembered(self, data: bytes) -> Iterator[Span]:
@@ -195,6 +210,26 @@ class Redactor:
                 ]
                 start = span.end
         return to_text(b"".join([*pieces, data[start:end]]))
+
+
+def _found_after(before: str, data: bytes, *finders: Callable[[bytes], Iterator[Span]]) -> Iterator[Span]:
+    """Yields the secrets at the start of a string that its place in a list or an object gives away."""
+    size = len(lead := to_bytes(before))
+    for start, end, kind in (span for find in finders for span in find(lead + data[:5000] + b'"')):
+        if start >= size:
+            yield Span(start - size, end - size, kind)
+
+
+def _label(items: Sequence[object], at: int) -> Label:
+    """Returns what stands before an item of a command, or of a pair such as a header."""
+    before, item = items[at - 1] if at else None, items[at]
+    if not isinstance(before, str) or not isinstance(item, str) or len(before) > 80:
+        return None
+    if before.startswith("--") and named.kind_of(before) and item[:1] != "-" and not named.kind_of(item):
+        return before
+    if before.startswith("-") or item.startswith("-") or nearby.kind_of(before):
+        return tuple(word[-80:] for word in items[max(at - 16, 0) : at] if isinstance(word, str))
+    return None
 
 
 def _is_distinctive(secret: str) -> bool:
@@ -244,7 +279,7 @@ def _map_strings(value: Any, change: Callable[[str, Label], str], name: Label = 
     if isinstance(value, list | tuple):
         is_named = isinstance(name, str) and named.kind_of(name)
         items = [
-            _map_strings(item, change, name if is_named else listed.label(value, at))
+            _map_strings(item, change, name if is_named else _label(value, at))
             for at, item in enumerate(value)
         ]
         return value if _same(items, value) else type(value)(items)
@@ -256,7 +291,7 @@ def _map_strings(value: Any, change: Callable[[str, Label], str], name: Label = 
             if _same(keys, value) and _same(items, value.values())
             else dict(zip(keys, items, strict=True))
         )
-    if type(value) is int and value >= 1000 and isinstance(name, str) and named.kind_of(name) == "password":
+    if type(value) is int and value >= 100 and isinstance(name, str) and named.holds_number(name):
         digits = str(value)
         return value if (changed := change(digits, name)) is digits else changed
     return value

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import re2
 
 from rootstep.errors import RootstepError
-from rootstep.redaction import listed, named, vague
-from rootstep.redaction.matching import Span, compiled, to_bytes
+from rootstep.redaction import commands, named, nearby, values
+from rootstep.redaction.matching import Span, compiled
 
 
 class Rule(NamedTuple):
     trigger: str
     """Occurs in every text where `find` finds something, and in that text's JSON encoding too."""
     find: Callable[[bytes], Iterator[Span]]
+    reads_json: bool = False
+    """`find` itself finds as much in the JSON encoding, so it can rule out a false trigger there."""
 
 
 def _rule(kind: str, pattern: str, trigger: str = "", accept: Callable[[bytes], object] = bool) -> Rule:
@@ -28,7 +30,7 @@ def _rule(kind: str, pattern: str, trigger: str = "", accept: Callable[[bytes], 
             if accept(text[start:end]):
                 yield Span(start, end, kind)
 
-    return Rule(trigger or pattern, find)
+    return Rule(trigger or pattern, find, reads_json=not trigger)
 
 
 def own_rule(pattern: str) -> Rule:
@@ -76,7 +78,7 @@ _RANDOM = re.compile(rb"\d|[a-z][A-Z]|[A-Za-z]{20}")
 
 def _is_random(value: bytes) -> bool:
     """Not words joined by hyphens, such as `sk-learn-compatible-estimator`."""
-    return bool(_RANDOM.search(value))
+    return bool(_RANDOM.search(value)) and not values.is_stand_in(value.decode())
 
 
 def _is_password(value: bytes) -> bool:
@@ -84,7 +86,13 @@ def _is_password(value: bytes) -> bool:
 
 
 def _is_opaque(value: bytes) -> bool:
-    return vague.is_opaque(value.decode())
+    return values.is_random(value.decode(), 16)
+
+
+def _looks_like_password(value: bytes) -> bool:
+    return values.is_password(value.decode(errors="replace"), plain=True) and not values.is_hex(
+        value.decode(errors="replace")
+    )
 
 
 def _is_session(value: bytes) -> bool:
@@ -101,28 +109,6 @@ def _is_iban(value: bytes) -> bool:
     return int("".join(str(int(sign, 36)) for sign in compact[4:] + compact[:4])) % 97 == 1
 
 
-# Between the words of a command, on a line or in a list.
-_THEN = f"(?: |{listed.COMMA})"
-_OPTIONS = rf"{_THEN}(?:[^\n|;&]*?{_THEN})?"
-_COMMAND_PASSWORD = _rule(
-    "password",
-    rf"""(?:curl{_THEN}[^\n]*?(?:-u|--user)(?:{_THEN}|=)?[\\"']*[\w.@-]+:|sshpass{_THEN}-p{_THEN}?[\\"']*"""
-    rf"""|mysql(?:dump|admin)?{_OPTIONS}-p[\\"']*"""
-    rf"""|(?:docker{_THEN}login|redis-cli){_OPTIONS}-[pa]{_THEN}[\\"']*)"""
-    r"""((?:[^\s\\"'`,][^\s\\"'`]*)?[^\s\\"'`\d,][^\s\\"'`]*)""",
-    rf"curl{_THEN}.*(?:-u|--user)|sshpass{_THEN}-p|(?:mysql(?:dump|admin)?|docker{_THEN}login|redis-cli){_THEN}",
-    _is_password,
-)
-
-
-def find_after(words: tuple[str, ...], data: bytes) -> Iterator[Span]:
-    """The password in one argument of a command, such as that after `redis-cli -a`."""
-    before = to_bytes(" ".join(words) + " ")
-    for start, end, kind in _COMMAND_PASSWORD.find(before + data):
-        if start >= len(before):
-            yield Span(start - len(before), end - len(before), kind)
-
-
 SECRETS = (
     _rule("private-key", _PRIVATE_KEY, f"-----BEGIN {_KEY_LABEL}"),
     _rule("api-key", f"{_START}({'|'.join(_API_KEYS)})", accept=_is_random),
@@ -131,16 +117,38 @@ SECRETS = (
     _rule(
         "token",
         rf"""(?i:authorization[\\"'\]]* ?[:=,] ?[\\"']*(?:basic|token|bearer)) ({_CREDENTIAL}{{6,}}=*)""",
+        accept=lambda value: not values.is_stand_in(value.decode()),
     ),
     _rule("token", r"""(?i:cookie)[\\"']*: ?[\\"']*([\w.-]+=[^\r\n"'\\]+)""", accept=_is_session),
-    _rule("token", r"hooks\.slack\.com/services/([\w/]{20,})|discord\.com/api/webhooks/([\w/-]{20,})"),
-    _rule("token", r"[?&](?:sig|X-Amz-Signature|X-Goog-Signature)=([\w%+/=-]{20,})"),
+    _rule(
+        "token",
+        r"hooks\.slack\.com/services/([\w/]{20,})|/bot\d+:([\w-]{30,})|discord\.com/api/webhooks/([\w/-]{20,})",
+    ),
+    _rule("token", r"[?&](?i:sig|[\w-]*signature)=([\w%+/=-]{20,})"),
     _rule("password", r"""://[^\s/:@"'\[]*:([^\s/"'\\]+|[A-Za-z][\w+=/-]*)@[\w\[]""", accept=_is_password),
-    _rule("api-key", r"(?:[?&]|&amp;|\\u0026)key=([A-Za-z0-9_%+/=-]{16,}(?:\.\w+)*)", accept=_is_opaque),
-    _COMMAND_PASSWORD,
+    _rule("token", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@\w", accept=_is_opaque),
+    _rule(
+        "api-key", r"(?:[?&]|&amp;|\\u0026)(?:key|appid|code)=([\w%+/=-]{16,}(?:\.\w+)*)", accept=_is_opaque
+    ),
+    # Addresses without a scheme, as Go, Oracle and rsync write them, and the lines of `.pgpass`.
+    _rule("password", r"""\w:([^\s/:"'\\]+)@(?:tcp|unix)\(""", accept=_is_password),
+    _rule("password", r"""(?:^|[\s"'=]|thin:)\w+[:/]([^\s/:"'\\]{6,})@[\w/]""", accept=_looks_like_password),
+    _rule(
+        "password",
+        r"""[\w*]:(?:\d{4,5}|\*):[A-Za-z_*][\w*-]*:[A-Za-z_*][\w.*-]*:([^\s"\\]+)""",
+        accept=_is_password,
+    ),
+    _rule(
+        "password",
+        r"""(?:(?i:identified (?:with \w+ )?by|(?:with|login|encrypted) password)|PASSWORD)"""
+        r""" \\*['"]([^'"\\\n]+)""",
+        accept=_is_password,
+    ),
+    _rule("password", named.CODE),
+    Rule(commands.TRIGGER, commands.find, reads_json=True),
     Rule(named.TRIGGER, named.find),
     Rule(named.ELEMENT_TRIGGER, named.find_elements),
-    Rule(listed.TRIGGER, listed.find),
+    Rule(nearby.TRIGGER, nearby.find, reads_json=True),
 )
 
 PERSONAL_DATA = (

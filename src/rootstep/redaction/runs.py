@@ -1,5 +1,7 @@
 """Redacts a whole run as it is read."""
 
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
@@ -10,21 +12,30 @@ from rootstep.settings import RedactionSettings
 
 def redact_run(run: Run, settings: RedactionSettings) -> Run:
     """The run with a placeholder for each secret, or the very same run if it holds none."""
+    if not settings.enabled:
+        return run
     redactor = Redactor(settings)
-    if not settings.enabled or not _may_change(run, redactor):
-        return run
-    redacted = redactor.value(run)
-    if redacted is run:
-        return run
-    pairs = zip(run.steps, redacted.steps, strict=True)
-    return replace(redacted, steps=tuple(_realign(old, new, redactor) for old, new in pairs))
-
-
-def _may_change(run: Run, redactor: Redactor) -> bool:
+    parts: list[Any] = [*run.steps, replace(run, steps=())]
     try:
-        return redactor.may_change(msgspec.json.encode(run))
+        lines = msgspec.json.Encoder().encode_lines(parts)
     except (TypeError, ValueError):  # A lone surrogate, or arguments that are no JSON.
-        return True
+        lines = b"[secret#0]\n" * len(parts)  # A placeholder is never ruled out.
+    if not redactor.may_change(lines):
+        return run
+    encoded = lines.split(b"\n")[:-1]
+    # Most steps are ruled out in one pass over their JSON, and only the others are taken apart.
+    marked = [at for at, data in enumerate(encoded) if redactor.may_change(data)]
+    clean = dict(zip(marked, redactor.value([parts[at] for at in marked]), strict=True))
+    if not redactor.known:
+        return run
+    for at, data in enumerate(encoded):
+        if at not in clean and redactor.knows_any(data):
+            clean[at] = redactor.value(parts[at])
+    if all(part is parts[at] for at, part in clean.items()):
+        return run
+    steps = (_realign(step, clean.get(at, step), redactor) for at, step in enumerate(run.steps))
+    redacted: Run = replace(clean.get(len(run.steps), run), steps=tuple(steps))
+    return redacted
 
 
 def _realign(old: Step, new: Step, redactor: Redactor) -> Step:
