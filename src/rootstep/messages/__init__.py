@@ -5,12 +5,11 @@ A field is removed as it is read. What is left over, and could hold a step, beco
 
 from rootstep.messages.content import content_text, parse_arguments, read_content
 from rootstep.messages.parser import is_message, parse_call, parse_message, split_message
-from rootstep.messages.unread import holds_content
+from rootstep.messages.unread import unread_fields
 from rootstep.messages.usage import stop_of, token_counts
 
 __all__ = [
     "content_text",
-    "holds_content",
     "is_message",
     "parse_arguments",
     "parse_call",
@@ -19,4 +18,5 @@ __all__ = [
     "split_message",
     "stop_of",
     "token_counts",
+    "unread_fields",
 ]

@@ -22,6 +22,7 @@ _STATUSES: dict[str | None, Status] = {
     **dict.fromkeys(("error", "failed", "retried", "error_text", "error_json", "output_error"), "error"),
     **dict.fromkeys(("outcome_failed", "outcome_deadline_exceeded"), "error"),
     **dict.fromkeys(("denied", "interrupted", "skipped", "execution_denied", "output_denied"), "refused"),
+    "approval_requested": "refused",
 }
 
 
@@ -102,21 +103,22 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
     error = fields.take("error_text", "error")
     flags = [fields.take("is_error"), error]
     words = [fields.take(key) for key in ("status", "outcome", "state")]
-    inner = as_dict(parse_arguments(output) if isinstance(output, str) and '"isError"' in output else output)
+    is_flagged = isinstance(output, str) and ('"isError"' in output or '"is_error"' in output)
+    inner = as_dict(parse_arguments(output) if is_flagged else output)
     flags += (inner.get("isError"), inner.get("is_error"))
     if inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}):
         words.append(kind := snake(as_text(inner["type"])))
         if kind in ("text", "json", "content", *_STATUSES):
             output = inner.get("value", inner.get("reason"))
-    elif _is_mcp_answer(inner):
+    elif inner and _is_mcp_answer(inner):
         output = inner["content"]
     # A tool that Anthropic runs itself reports failure as typed content.
     code = as_str(inner.get("error_code")) if inner.get("type") else None
     exit_code = as_int(inner.get("return_code", fields.take("exit_code")))
-    if all(dig(command, "outcome", "type") for command in as_list(output) or [None]):
-        code = next(("timeout" for command in output if command["outcome"]["type"] == "timeout"), None)
+    if isinstance(output, list) and output and all(dig(command, "outcome", "type") for command in output):
+        code = "timeout" if any(command["outcome"]["type"] == "timeout" for command in output) else None
         exit_code = max((as_int(command["outcome"].get("exit_code")) or 0 for command in output), key=abs)
-        exit_code, flags = exit_code or (None if code else 0), [*flags, exit_code != 0]
+        flags.append(exit_code != 0)
         output = "\n".join(as_text(c[key]) for c in output for key in ("stdout", "stderr") if c.get(key))
     status = next(filter(None, (_STATUSES.get(snake(word)) for word in words if isinstance(word, str))), None)
     if status is None and (code or any(flag and as_bool(flag) is not False for flag in flags)):
@@ -124,11 +126,13 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
     texts = [_output_text(output, unread)]
     if error and as_bool(error) is None and (said := text_of(error, unread)) not in texts[0]:
         texts.append(said)
-    return Result("\n".join(filter(None, texts)), call, status, code, exit_code)
+    return Result(
+        "\n".join(filter(None, texts)), call, status, code, None if code == "timeout" else exit_code
+    )
 
 
 def _is_mcp_answer(answer: dict[str, Json]) -> bool:
-    others = (answer[key] for key in answer.keys() - {"content", "isError", "_meta", "meta"})
+    others = (answer[key] for key in answer.keys() - {"content", "isError", "is_error", "_meta", "meta"})
     return all(dig(block, "type") for block in as_list(answer.get("content")) or [None]) and not any(others)
 
 

@@ -59,7 +59,7 @@ def _pydantic_ai(record: Fields) -> Messages:
 def _autogen(kind: str, record: Fields) -> Messages:
     source, content = record.take("source"), record.take("content")
     message = {"role": "assistant", "name": source, "reasoning": record.take("thought")}
-    if source == "user" or kind == "UserMessage":
+    if source in ("user", "user_proxy") or kind == "UserMessage":
         message = {"role": "user"}
     if kind == "ModelClientStreamingChunkEvent" or (kind.endswith("Event") and content == ""):
         return []  # The whole message follows its chunks.
@@ -110,7 +110,7 @@ def _smolagents(step: Fields) -> Messages | None:
         return [{"role": "system", "content": step["system_prompt"], "step_kind": "instructions"}]
     if step.keys() == {"task", "task_images"}:
         return [{"role": "user", "content": step["task"], "images": step["task_images"]}]
-    if "timing" not in step or not ("plan" in step or "step_number" in step):
+    if "model_output_message" not in step or not ("plan" in step or "observations" in step):
         return None
     # The input repeats the earlier steps, after a system prompt that the file has nowhere else.
     first = as_dict(dig(step.take("model_input_messages"), 0))

@@ -30,7 +30,7 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "step_kind": ("kind", as_str),
     "handoff_to": ("recipient", as_str),
 }
-_CONTENT = ("content", "parts", "tool_calls", "function_call")
+_CONTENT = ("content", "text", "parts", "tool_calls", "function_call")
 
 
 def is_message(value: Json) -> bool:
@@ -39,7 +39,9 @@ def is_message(value: Json) -> bool:
         return False
     kind, fields = open_part(value)
     if isinstance(fields.get("role"), str):
-        return any(key in fields for key in _CONTENT)
+        return any(key in fields for key in _CONTENT) or isinstance(fields.get("message"), str)
+    if not kind and "role" in as_dict(inner := fields.get("message")):  # A line of someone's own log.
+        return is_message(inner)
     if CALL.fullmatch(kind) or RESULT.fullmatch(kind):
         return kind.endswith(("_call", "_output")) and ("call_id" in fields or {"id", "status"} <= {*fields})
     if kind in ("reasoning", "compaction"):
@@ -102,8 +104,9 @@ def _opened(fields: Fields) -> Fields:
     # Of several candidates, the first is the reply.
     fields.update(Fields(dig(fields.take("choices", "candidates"), 0)))
     for inner in (fields.get("message"), dig(fields.get("output"), "message"), fields.get("content")):
-        if "role" in as_dict(inner):
-            return Fields(fields | {"message": None, "output": None, "content": None} | as_dict(inner))
+        if as_dict(inner).keys() & {"role", "parts"}:
+            opened = {"role": "assistant", "message": None, "output": None, "content": None}
+            return Fields(fields | opened | as_dict(inner))
     if blocked := Fields(fields.take("prompt_feedback")).get("block_reason"):
         fields["finish_reason"] = blocked
     return Fields(fields | {"role": "assistant"}) if fields.get("finish_reason") else fields
@@ -123,6 +126,8 @@ def _read(builder: StepBuilder, fields: Fields) -> None:
     name = as_str(fields.take("name")) or (None if role else speaker)
     first = len(builder.steps)
     content = fields.take("parts") if fields.get("parts") else fields.take("content", "text")
+    if content is None and isinstance(fields.get("message"), str):
+        content = fields.take("message")
     if answers := as_list(fields.take("tool_responses")):
         for answer in answers:
             builder.add_result("", each := Fields(answer))
@@ -157,7 +162,7 @@ def _read_speech(builder: StepBuilder, fields: Fields, content: Json) -> None:
     for kind in ("audio", "images"):
         if media := fields.take(kind):
             builder.add_content(dig(media, "transcript") or {"type": kind.removesuffix("s")})
-    if builder.is_empty or isinstance(content, str):
+    if not builder.steps and not builder.calls:
         for invocation in as_list(fields.take("tool_invocations")):
             builder.add_part({"type": "tool-invocation", "tool_invocation": invocation})
     listed = []
@@ -177,7 +182,7 @@ def _details(builder: StepBuilder, fields: Fields) -> dict[str, Json]:
     """What a message says about itself. A reply that failed says the provider's error."""
     details: dict[str, Json] = {}
     for key in sorted(_DETAILS.keys() & fields.keys()):
-        if value := fields.pop(key):
+        if (value := fields.pop(key)) is not None:
             name, convert = _DETAILS[key]
             details[name] = details.get(name) or convert(value)
     if "tokens" in details:

@@ -19,12 +19,13 @@ from rootstep.model.fields import as_dict, as_list, as_str, dig
 
 CALL = re.compile(r"\w*(?:tool_use|_call)|executable_code|program")
 RESULT = re.compile(
-    r"\w*(?:tool_(?:result|return|response)|_call_(?:output|response|result))|retry_prompt"
+    r"\w*(?:tool_(?:result|return|response|error)|_call_(?:output|response|result))|retry_prompt"
     r"|function_response|code_execution_result|tool_search_output|program_output"
 )
 _THOUGHT = re.compile(r"(?:redacted_)?thinking|reasoning(?:_content)?")
 _SPEAKERS = {
     **dict.fromkeys(("system_prompt", "instruction_delta", "retry_prompt", "retry_feedback"), "system"),
+    "instruction_baseline": "system",
     "user_prompt": "user",
 }
 _HOLDERS = ("message", "citations_content", "guard_content", "search_result", "structured_content", "speech")
@@ -91,11 +92,13 @@ class StepBuilder:
             self._add_interface_call(fields)
         elif kind in _SPEAKERS and not fields.get("tool_name"):
             self.speak_as(_SPEAKERS[kind])
-            self.texts.append(text_of(fields.take("content"), self.unread))
+            self.texts.append(text_of(fields.take("content", "instructions"), self.unread))
         elif TEXT.fullmatch(kind):
             text = fields.take("text", "refusal", "content")
             self.texts.append(self._missing if text is None else text_of(text, self.unread))
         elif _THOUGHT.fullmatch(kind):
+            if fields.get("redacted"):
+                fields.take("reasoning")  # Inspect keeps the ciphertext there.
             keys = ("thinking", "reasoning", "reasoning_text", "text", "summary", "content")
             self.thoughts += (text_of(thought, self.unread) for key in keys if (thought := fields.take(key)))
             fields.take("redacted_content")
@@ -105,6 +108,8 @@ class StepBuilder:
             self._add_call_part(kind, fields)
         elif MEDIA.fullmatch(kind):
             return self.texts.append(media_text(kind, fields, self.unread))
+        elif kind.startswith("data_"):
+            return None  # The AI SDK shows these in the page, and never to the model.
         elif not self._add_other(kind, fields):
             return self.unread.unknown(kind, part)
         return self.unread.left_over(fields)
@@ -157,7 +162,7 @@ class StepBuilder:
         if kind == "image_generation_call" and fields.take("result"):
             self.unread.media("image")
             fields["output"] = ""
-        output = fields.take("output", "outputs", "results")
+        output = fields.take("output", "outputs", "results", "result")
         if output is not None or fields.get("status") == "failed" or fields.get("error"):
             self.results.append(parse_result(fields, output, call.id or None, self.unread))
 
@@ -166,7 +171,7 @@ class StepBuilder:
         fields.setdefault("tool_name", as_text(fields.get("type")).removeprefix("tool-"))
         fields["args"] = fields.take("args", "raw_input")
         self.calls.append(call := self.read_call("", fields))
-        if as_text(fields["state"]).startswith(("output", "result")):
+        if as_text(fields["state"]).startswith(("output", "result", "approval-requested")):
             output = fields.take("output", "result")
             output = dig(fields.take("approval"), "reason") if output is None else output
             self.results.append(parse_result(fields, output, call.id, self.unread))

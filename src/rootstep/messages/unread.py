@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 
 from rootstep.messages.spelling import snake
@@ -10,11 +10,11 @@ from rootstep.model import Gap, Json, Step
 
 _ABOUT = re.compile(
     r"(?:\w*_)?(?:meta|metadata|usage|options|settings|config|signature|logprobs|annotations|citations)"
-    r"|provider_\w+|sdk_\w+|cache_control|encrypted_content|tools|artifact|extras?|raw(?:_data|_response)?"
+    r"|provider_\w+|sdk_\w+|cache_control|encrypted_content|tools(?:_\w+)?|internal|artifact|extras?|raw(?:_data|_response)?"
 )
 """Fields that describe a message or configure a model, whatever they hold."""
 _LABEL = re.compile(r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl)")
-_SAID = re.compile(r"(?:\w*_)?(?:text|content|output|result|arguments|args|input)")
+_SAID = re.compile(r"(?:\w*_)?(?:text|message|content|output|result|arguments|args|input)")
 _PROSE = re.compile(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _WORD = re.compile(r"\\[nrt]|(\w+)")
 _NAME_CHARACTERS = 300
@@ -42,7 +42,7 @@ class Unread:
 
     def __init__(self) -> None:
         self._lost: list[tuple[str, str]] = []
-        self._left: list[tuple[str, Json]] = []
+        self._left: list[tuple[str, str]] = []
 
     def media(self, kind: str) -> None:
         self._lost.append(("unreadable_content", kind))
@@ -52,38 +52,38 @@ class Unread:
             self._lost.append(("unknown_record", kind or next(iter(part))))
 
     def left_over(self, fields: dict[str, Json]) -> None:
-        """Note the fields of a known part that nothing has read."""
+        """Note the prose, the arguments and the outputs in fields that nothing has read."""
         for name, value in fields.items():
-            if value and not isinstance(value, int | float) and _may_hold(name, isinstance(value, str)):
-                self._left.append((name, value))
+            if value and not isinstance(value, int | float) and not _is_beside(name, isinstance(value, str)):
+                said = (
+                    text for key, text in _leaves(value, name) if _SAID.fullmatch(key) or _PROSE.search(text)
+                )
+                self._left += ((name, text) for text in said)
 
     def gaps(self, steps: Sequence[Step] = ()) -> list[Gap]:
-        """A gap for each kind of loss. Fields that only repeat what is shown are none."""
-        lost = (
-            self._lost + [("unknown_record", name) for name in self._unshown(steps)]
-            if self._left
-            else self._lost
-        )
+        """Return a gap for each kind of loss. A field that only repeats what the steps show is none."""
+        if not self._lost and not self._left:
+            return []
+        shown = "\n".join(step.text for step in steps)
+        left = [(name, text) for name, text in self._left if text not in shown]
+        words = {"", *_WORD.findall(shown if left else "")}
+        names = dict.fromkeys(name for name, text in left if not words.issuperset(_WORD.findall(text)))
         return [
             Gap(kind, reason=f"{_quoted(name)} content cannot be read", size=count, unit="blocks")
-            for (kind, name), count in (Counter(lost).items() if lost else ())
+            for (kind, name), count in Counter([*self._lost, *(("unknown_record", n) for n in names)]).items()
         ]
 
-    def _unshown(self, steps: Sequence[Step]) -> Iterator[str]:
-        shown = "\n".join(step.text for step in steps)
-        words: set[str] = set()
-        for name, value in self._left:
-            for key, text in _leaves({name: value}, ""):
-                if (_SAID.fullmatch(key) or _PROSE.search(text)) and text not in shown:
-                    words = words or {"", *_WORD.findall(shown)}
-                    if not words.issuperset(_WORD.findall(text)):
-                        yield name
-                        break
+
+def unread_fields(record: dict[str, Json], known: Container[str], step: Step) -> list[Gap]:
+    """Return a gap for each other field of a record that says something which its step does not show."""
+    unread = Unread()
+    unread.left_over({snake(name): value for name, value in record.items() if name not in known})
+    return unread.gaps([step])
 
 
 @lru_cache(1024)
-def _may_hold(name: str, is_text: bool) -> bool:
-    return not (_ABOUT.fullmatch(name) or (is_text and _LABEL.fullmatch(name)))
+def _is_beside(name: str, is_text: bool) -> bool:
+    return bool(_ABOUT.fullmatch(name) or (is_text and _LABEL.fullmatch(name)))
 
 
 def _quoted(name: str) -> str:

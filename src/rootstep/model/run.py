@@ -174,6 +174,8 @@ class Run(Struct, frozen=True, omit_defaults=True, dict=True):
     capture: Capture = Capture()
     replay_of: str | None = None
     """The id of the run that this one was forked from."""
+    expected: str | None = None
+    """What the grader wanted, where the source says. Only a model is shown it: no rule or ranking uses it."""
 
     @cached_property
     def by_number(self) -> dict[int, Step]:

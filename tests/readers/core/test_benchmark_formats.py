@@ -22,7 +22,8 @@ def test_tau_bench(save, read_all):
         ("task-0-trial-1", "succeeded"),
     ]
     assert (runs[0].task_id, runs[0].suite) == ("0", "tau-bench retail")
-    assert b"THE ANSWER" not in msgspec.json.encode(runs)
+    assert b"THE ANSWER" not in msgspec.json.encode([(run.steps, run.failure) for run in runs])
+    assert runs[0].expected == '{"actions": ["THE ANSWER"]}'
     assert errors[0].endswith("entry 3: a run has no messages")
 
 

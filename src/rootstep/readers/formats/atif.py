@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
-from rootstep.messages import content_text
+from rootstep.messages import content_text, token_counts, unread_fields
 from rootstep.model import Call, Failure, Gap, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
@@ -26,6 +26,7 @@ _ERROR_FLAGS = ("is_error", "tool_result_is_error", "tool_use_is_error")
 _FORMAT_COMPLAINT = "Previous response had parsing errors"
 _GRADER_FAULTS = ("Verifier", "Reward")
 _NEIGHBOURS_SEARCHED = 12
+_STEP_FIELDS = ("message", "reasoning_content", "tool_calls", "observation", "metrics")
 _HAND_OVER = "Here are the answers the other agent provided"
 
 
@@ -130,6 +131,7 @@ class _Trajectories:
     def __init__(self, root: Document) -> None:
         self._files = {Path(root.source).resolve()}
         self._attached: set[str] = set()
+        self._said: set[str] = set()
 
     def read(self, document: Document, trajectory: dict[str, Json], depth: int) -> Thread:
         thread = Thread()
@@ -161,18 +163,18 @@ class _Trajectories:
             as_string(child.get("trajectory_id")): child
             for child in as_dicts(trajectory.get("subagent_trajectories"))
         }
-        said = {entry.step.message for entry in thread.entries}
-        continues = bool(thread.entries)
         for record in _in_order(thread, trajectory.get("steps"), keeps_numbers=is_root):
             if not record.get("is_copied_context"):
                 step = _step(thread, record, as_str(dig(trajectory, "agent", "model_name")))
             elif is_root:
                 step = replace(_step(thread, record, None), history=True)
-            elif continues and (text := content_text(record.get("message"))) not in said:
-                # The hand-over that stood in for the old context, which the agent now works from.
+            elif (text := content_text(record.get("message"))) not in self._said:
+                # A hand-over or a prompt, which is a copy of nothing that the run holds.
                 step = Step(0, "", "system", text, kind="bookkeeping")
             else:
                 continue
+            self._said |= {step.message, content_text(record.get("message"))}
+            thread.waiting_gaps += unread_fields(record, _STEP_FIELDS, step)
             number = as_int(record.get("step_id")) if is_root else None
             request = task_in(step.message) if step.role == "user" else None
             entry = thread.add(step, number=number, request=request)
@@ -255,19 +257,20 @@ def _step(thread: Thread, record: dict[str, Json], default_model: str | None) ->
     if role != "agent" and not calls:
         message, results = join_lines(message, *(result.text for result in results)), []
     metrics = as_dict(record.get("metrics"))
+    input_tokens, output_tokens = token_counts(metrics)
     return Step(
         0,
         "",
         role,
         message,
-        as_string(record.get("reasoning_content")),
+        content_text(record.get("reasoning_content")),
         tuple(calls),
         tuple(results),
         kind=kind,
         time=as_time(record.get("timestamp")),
         model=as_str(record.get("model_name")) or (default_model if role == "agent" else None),
-        input_tokens=as_int(metrics.get("prompt_tokens")),
-        output_tokens=as_int(metrics.get("completion_tokens")),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
         cost=as_float(metrics.get("cost_usd")),
     )
 
@@ -293,6 +296,9 @@ def _results(
         # Harbor appends a second copy of Claude Code's output, and keeps the original aside.
         original = as_dict(dig(result, "extra", "tool_result_metadata", "raw_tool_result"))
         text = thread.text_of((original or result).get("content"))
+        thread.waiting_gaps += unread_fields(
+            result, ("content", "subagent_trajectory_ref"), Step(0, "", "", text)
+        )
         call_id = as_string(result.get("source_call_id"))
         if not call_id and len(observed) == 1 and unanswered:
             parts = share_screen(text, unanswered)

@@ -66,6 +66,7 @@ def chat_run(saved: Json, fallback_id: str, source: str) -> Run:
         agent=as_str(envelope.take("agent", "model", "model_id", "app_name")),
         instructions=content_text(dig(instructions, "parts") or instructions) or None,
         gaps=tuple(conversation.gaps),
+        expected=content_text(envelope.take("expected", "expected_answer", "expected_output")) or None,
     )
 
 
@@ -89,7 +90,8 @@ def _conversation_of(message: Json) -> str | None:
 def _asked(entry: Json) -> list[Json]:
     if not isinstance(entry, dict):
         return list(entry) if isinstance(entry, list | tuple) else []
-    if entry.get("kind") == "request_input":  # An owner's record about a run, which has an `input` too.
+    # An owner's record about a run has an `input` too, and what `show --json` prints has `steps`.
+    if entry.get("kind") == "request_input" or {"schema", "run"} <= entry.keys():
         return []
     entry = as_dict(entry.get("request")) or entry
     lists = [as_list(entry.get(key)) for key in _LISTS]

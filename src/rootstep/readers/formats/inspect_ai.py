@@ -13,6 +13,7 @@ from rootstep.readers.logs.archive import Archive
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_sample import read_sample
 from rootstep.readers.logs.runs import whole_run
+from rootstep.readers.logs.thread import join_lines
 from rootstep.readers.verdicts import score_outcome
 
 NAME = "inspect"
@@ -59,10 +60,11 @@ def _run(document: Document, log: dict[str, Json], sample: Json) -> Run:
         raise RootstepError("a sample is not a JSON object")
     sample_id = as_string(sample.get("id"))
     suite = as_str(dig(log, "eval", "task"))
-    score = _score(sample.get("scores"))
+    # The first scorer is the one that Inspect leads with.
+    verdict = as_dict(next(iter(as_dict(sample.get("scores")).values()), None))
+    score = _score(verdict.get("value"))
     failure = _failure(sample)
-    # A scale of the scorer's own, such as marks out of ten, says nothing of passing.
-    outcome = score_outcome(score) if score is not None and 0 <= score <= 1 else "unknown"
+    outcome = score_outcome(score)
     if score is None and failure is not None and failure.code == "error":
         outcome = "failed"
     header = Run(
@@ -76,6 +78,8 @@ def _run(document: Document, log: dict[str, Json], sample: Json) -> Run:
         task_id=sample_id or None,
         suite=suite,
         agent=as_str(dig(log, "eval", "model")),
+        expected=join_lines(content_text(sample.get("target")), as_string(verdict.get("explanation")))
+        or None,
     )
     run = whole_run(read_sample(sample), header)
     return replace(run, failure=None if outcome == "succeeded" else failure or run.failure)
@@ -87,9 +91,8 @@ def _task(given: Json) -> str | None:
     return content_text(asked[-1]) if asked else as_str(given)
 
 
-def _score(scores: Json) -> float | None:
-    """The first scorer's, which is the one that Inspect leads with. Several values count if they agree."""
-    value = dig(next(iter(as_dict(scores).values()), None), "value")
+def _score(value: Json) -> float | None:
+    """Return a grade as a number. Several values count if they agree."""
     values = value.values() if isinstance(value, dict) else as_list(value) or [value]
     grades = set(map(_grade, values))
     return grades.pop() if len(grades) == 1 else None

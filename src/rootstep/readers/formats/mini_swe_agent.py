@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from rootstep.messages import content_text, token_counts
+from rootstep.messages import content_text, parse_message
 from rootstep.model import Call, Failure, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, between, fenced_calls, parse_report
@@ -84,14 +84,14 @@ def _step(message: dict[str, Json], step: Step) -> Step:
     if extra.get("interrupt_type") == "FormatError":
         return as_answer(step, _refusal(step.message))
     response = extra.get("response") or message
-    input_tokens, output_tokens = token_counts(dig(response, "usage"))
+    reply = parse_message(response)
     return replace(
-        step,
+        reply if reply.role == "agent" else step,
+        message=step.message,
+        reasoning=step.reasoning or reply.reasoning,
         calls=step.calls or tuple(_action(step.message, action) for action in as_list(extra.get("actions"))),
-        reasoning=step.reasoning or as_str(dig(response, "choices", 0, "message", "reasoning")) or "",
-        model=as_str(dig(response, "model")),
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
+        role=step.role,
+        time=step.time,
         cost=as_float(extra.get("cost", dig(response, "usage", "cost"))),
     )
 

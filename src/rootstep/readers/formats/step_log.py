@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
+from rootstep.messages import unread_fields
 from rootstep.model import Call, Declared, Failure, Gap, Json, Result, Run, Step, as_text
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.document import Document
@@ -24,6 +25,7 @@ _Value = TypeVar("_Value", Run, Step)
 
 DETAIL = "rootstep"
 """Holds, in a log that we wrote, whatever the format's own fields cannot say."""
+_READ_FIELDS = _STEP_FIELDS | {"agent", "error_code", "error_phase", DETAIL}
 
 
 def recognises(document: Document) -> bool:
@@ -66,11 +68,11 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
     if not records:
         raise RootstepError("a run has no steps")
     numbering = _Numbering(records)
-    steps = _in_order(
-        _with_detail(_step(record, number, numbering), record)
-        for record, number in zip(records, numbering.numbers, strict=True)
-    )
+    numbered = zip(records, numbering.numbers, strict=True)
+    parts = [_with_detail(_step(record, number, numbering), record) for record, number in numbered]
     capture, gaps = parse_events(as_list(log.get("events")))
+    for record, step in zip(records, parts, strict=True):
+        gaps += (replace(gap, step=step.number) for gap in unread_fields(record, _READ_FIELDS, step))
     failure = _failure(log.get("final_error"), numbering)
     outcome, score = parse_verdict(log.get("status", "failed" if failure else None), log.get("score"))
     if lost := len(entries) - len(records):
@@ -80,7 +82,7 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
     run = Run(
         as_str(log.get("trace_id")) or fallback_id,
         source,
-        steps,
+        _in_order(parts),
         format=NAME,
         outcome=outcome,
         score=score,

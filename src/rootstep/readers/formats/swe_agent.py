@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
-from rootstep.messages import content_text, parse_arguments, parse_message
+from rootstep.messages import content_text, parse_arguments, parse_message, unread_fields
 from rootstep.model import Call, Failure, Json, Result, Run, Step
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_list, as_str, dig
@@ -32,6 +32,7 @@ _REJECTED = re.compile(
     r"|The command [\s\S]{0,2000}? was cancelled because it took)"
 )
 _EXIT_REASON = re.compile(r"exit_\w+|early_exit")
+_TURN_FIELDS = ("action", "observation", "response", "thought", "state", "query", "messages", "extra_info")
 _TASK_MARKS = (("<pr_description>", "</pr_description>"), ("ISSUE:\n", "\nINSTRUCTIONS:"))
 
 
@@ -129,14 +130,16 @@ def _read_turns(thread: Thread, turns: list[Json], history: list[dict[str, Json]
         made[as_string(message.get("action")).strip()].append(parse_message(message))
     for turn in thread.objects(turns):
         action = as_string(turn.get("action")).strip()
-        text = as_string(turn.get("response") or turn.get("thought"))
+        text = thread.text_of(turn.get("response") or turn.get("thought"))
         reply = made[action].popleft() if made[action] else Step(0, "", "agent")
         if not action or (_EXIT_REASON.fullmatch(action) and action != "exit_forfeit"):
             # SWE-agent writes this turn itself, when it stops the run.
             thread.add_note("bookkeeping", text)
             continue
         call = reply.calls[0] if len(reply.calls) == 1 else _written_call(action, text)
-        thread.add(Step(0, "", "agent", text, reply.reasoning, (call,)))
+        step = Step(0, "", "agent", text, reply.reasoning, (call,))
+        thread.waiting_gaps += unread_fields(turn, _TURN_FIELDS, step)
+        thread.add(step)
         if "observation" in turn:
             output = thread.text_of(turn["observation"])
             result = Result(output, call.id or None, "error" if _REJECTED.match(output) else None)

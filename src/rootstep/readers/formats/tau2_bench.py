@@ -1,4 +1,4 @@
-"""tau2-bench result files. Scenarios and expected actions are the answer, so they stay out of the run."""
+"""tau2-bench result files. Scenarios and expected actions are the answer, so they stay out of the steps."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from rootstep.errors import InputError
-from rootstep.model import Failure, Json, Run, Step
+from rootstep.messages import stop_of
+from rootstep.model import Failure, Json, Run, Step, as_text
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.transcript import read_messages
@@ -37,6 +38,10 @@ def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
     failure = None
     if ending not in _ORDINARY_ENDINGS:
         failure = Failure("The simulation was stopped.", ending, conversation.steps[-1].number)
+    checks = (
+        check for listed in as_dict(simulation.get("reward_info")).values() for check in as_list(listed)
+    )
+    unmet = [check for check in map(as_dict, checks) if check.get("met", check.get("action_match")) is False]
     return Run(
         as_str(simulation.get("id")) or fallback_id,
         source,
@@ -51,11 +56,13 @@ def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
         agent=as_str(dig(info, "agent_info", "llm")),
         instructions=as_str(dig(info, "environment_info", "policy")),
         gaps=tuple(conversation.gaps),
+        expected=as_text(unmet) if unmet else None,
     )
 
 
 def _step(message: dict[str, Json], step: Step) -> Step:
     if step.role == "tool":
         return replace(step, results=tuple(replace(r, call=as_str(message.get("id"))) for r in step.results))
-    # What the simulated user spends is not the agent's.
-    return replace(step, input_tokens=None, output_tokens=None, cost=None) if step.role == "user" else step
+    if step.role == "user":  # What the simulated user spends is not the agent's.
+        return replace(step, input_tokens=None, output_tokens=None, cost=None)
+    return replace(step, stop=stop_of(dig(message, "raw_data", "finish_reason")))

@@ -1,9 +1,9 @@
-"""tau-bench result files. The expected actions in `info` are the answer, so they stay out of the run."""
+"""tau-bench result files. The expected actions in `info` are the answer, so they stay out of the steps."""
 
 import re
 from collections.abc import Iterator
 
-from rootstep.model import Failure, Json, Run
+from rootstep.model import Failure, Json, Run, as_text
 from rootstep.readers.document import Document
 from rootstep.readers.fields import as_dict, as_float, as_str, dig
 from rootstep.readers.transcript import read_messages
@@ -28,6 +28,8 @@ def _run(result: dict[str, Json], fallback_id: str, document: Document) -> Run:
     # Task ids start from 0 in every domain, and only the policy's title says which this is.
     domain = _DOMAIN.match(conversation.steps[0].message)
     score, error = as_float(result.get("reward")), as_str(dig(result, "info", "error"))
+    task = as_dict(dig(result, "info", "task"))
+    wanted = {key: task[key] for key in ("actions", "outputs") if task.get(key)}
     named = task_id and trial and len(document.entries) > 1
     return Run(
         f"task-{task_id}-trial-{trial}" if named else fallback_id,
@@ -41,4 +43,5 @@ def _run(result: dict[str, Json], fallback_id: str, document: Document) -> Run:
         task_id=task_id,
         suite=f"{NAME} {domain[1].lower()}" if domain else NAME,
         gaps=tuple(conversation.gaps),
+        expected=as_text(wanted) if wanted else None,
     )

@@ -2,13 +2,12 @@
 
 from msgspec.structs import replace
 
-from rootstep.messages import token_counts
 from rootstep.model import Call, Gap, Json, Result, Step
-from rootstep.model.fields import as_float, as_int, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_float, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_events import MAIN, Events
 from rootstep.readers.logs.thread import Subagent, Thread, join_lines
-from rootstep.readers.logs.tools import is_finish, make_call
+from rootstep.readers.logs.tools import is_finish
 
 _REFUSALS = ("approval", "cancelled")
 _TRUNCATED = Gap(
@@ -60,31 +59,22 @@ class _Sample:
 
     def _add_reply(self, thread: Thread, message: dict[str, Json]) -> tuple[Call, ...]:
         event = self._events.of_reply(message)
-        input_tokens, output_tokens = token_counts(dig(event, "output", "usage"))
-        blocks = as_dicts(message.get("content"))
-        calls = tuple(
-            make_call(as_string(call.get("id")), as_string(call.get("function")), call.get("arguments"))
-            for call in thread.objects(message.get("tool_calls"))
-        )
-        hosted = [block for block in blocks if block.get("type") == "tool_use"]
-        step = Step(
-            0,
-            as_string(message.get("id")),
-            "agent",
-            thread.text_of(message.get("content")),
-            join_lines(*(_reasoning(block) for block in blocks if block.get("type") == "reasoning")),
-            (*map(_hosted_call, hosted), *calls),
-            tuple(map(_hosted_result, hosted)),
-            kind="answer" if any(call.name == "submit" or is_finish(call.name) for call in calls) else None,
+        output = as_dict(event.get("output"))
+        # A call's `view` and `parse_error` repeat its arguments and its result.
+        calls = [
+            call | {"view": None, "parse_error": None} for call in thread.objects(message.get("tool_calls"))
+        ]
+        told = {"usage": output.get("usage"), "stop_reason": dig(output, "choices", 0, "stop_reason")}
+        step = next(thread.parse({"model": event.get("model")} | message | told | {"tool_calls": calls}))
+        step = replace(
+            step,
+            id=as_string(message.get("id")),
+            kind="answer" if any(c.name == "submit" or is_finish(c.name) for c in step.calls) else None,
             time=as_time(event.get("timestamp")),
             duration_s=as_float(event.get("working_time")),
-            model=as_str(message.get("model")) or as_str(event.get("model")),
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cost=as_float(dig(event, "output", "usage", "total_cost")),
+            cost=as_float(dig(output, "usage", "total_cost")),
         )
-        thread.add(step)
-        return calls
+        return thread.add(step).step.calls
 
     def _add_recorded_result(self, thread: Thread, call_id: str) -> None:
         """The result of a call that no model saw, because the agent finished or the tool crashed."""
@@ -110,18 +100,3 @@ class _Sample:
         whole, kept = (as_int(dig(event, "truncated", n)) for n in (0, 1))
         if whole is not None and kept is not None:
             entry.gaps.append(replace(_TRUNCATED, call=call_id, size=whole - kept))
-
-
-def _reasoning(block: dict[str, Json]) -> str:
-    return as_string(block.get("summary" if block.get("redacted") else "reasoning"))
-
-
-def _hosted_call(block: dict[str, Json]) -> Call:
-    return make_call(as_string(block.get("id")), as_string(block.get("name")), block.get("arguments"))
-
-
-def _hosted_result(block: dict[str, Json]) -> Result:
-    error = as_string(block.get("error"))
-    return Result(
-        error or as_string(block.get("result")), as_str(block.get("id")), "error" if error else None
-    )

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from rootstep.messages import content_text, parse_message, token_counts
+from rootstep.messages import content_text, parse_message
 from rootstep.model import Call, Json, Result, Step
 from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_string, strings_in
@@ -59,12 +59,12 @@ class _Events:
         action = as_string(event["action"])
         if action == "message" and event.get("source") == "user":
             images = [{"type": "image"} for _ in as_list(args.get("image_urls"))]
-            text = self.thread.text_of([as_string(args.get("content")), *images])
+            text = self.thread.text_of([content_text(args.get("content")), *images])
             self._add(event, Step(0, "", "user", text), text)
         elif action == "message":
-            self._add(event, self._reply(event, as_string(args.get("content"))))
+            self._add(event, self._reply(event, content_text(args.get("content"))))
         elif action == "system":
-            self._add(event, Step(0, "", "system", as_string(args.get("content"))))
+            self._add(event, Step(0, "", "system", content_text(args.get("content"))))
         elif action in ("finish", "reject"):
             said = dict.fromkeys(as_string(args.get(key)) for key in ("thought", "final_thought"))
             text = join_lines(*said, content_text(args.get("outputs") or None))
@@ -84,9 +84,7 @@ class _Events:
         if (response_id := as_string(response.get("id"))) in self._counted:
             return step
         self._counted.add(response_id)
-        input_tokens, output_tokens = token_counts(response.get("usage"))
-        reasoning = as_string(dig(response, "choices", 0, "message", "reasoning_content"))
-        return replace(step, reasoning=reasoning, input_tokens=input_tokens, output_tokens=output_tokens)
+        return replace(parse_message(response), role="agent", kind=None, message=text, calls=(), results=())
 
     def _read_call(self, event: dict[str, Json], action: str, args: dict[str, Json]) -> None:
         call = _call(event, action, args)
@@ -98,7 +96,7 @@ class _Events:
             self._delegates.append((delegate, call.id))
 
     def read_observation(self, event: dict[str, Json], extras: dict[str, Json]) -> None:
-        kind, text = as_string(event.get("observation")), as_string(event.get("content"))
+        kind, text = as_string(event.get("observation")), content_text(event.get("content"))
         call_id = self._call_of.get(as_string(event.get("cause")))
         call_id = call_id or as_str(dig(event, "tool_call_metadata", "tool_call_id"))
         if kind == "delegate" and self._delegates:
@@ -137,7 +135,7 @@ def _call(event: dict[str, Json], action: str, args: dict[str, Json]) -> Call:
 
 def _result(event: dict[str, Json], extras: dict[str, Json], call_id: str | None) -> Result:
     kind = event.get("observation")
-    text = as_string(extras.get("formatted_output_and_error") or event.get("content"))
+    text = content_text(extras.get("formatted_output_and_error") or event.get("content"))
     text = text or content_text(extras.get("outputs") or None)
     if kind == "user_rejected":
         return Result(text, call_id, "refused")

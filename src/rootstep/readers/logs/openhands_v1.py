@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from rootstep.messages import parse_arguments, token_counts
-from rootstep.model import Json, Result, Step
+from rootstep.messages import parse_arguments, parse_message, token_counts
+from rootstep.model import Json, Result, Step, as_text
 from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.thread import Entry, Thread, join_lines
@@ -14,6 +14,7 @@ _BOOKKEEPING = frozenset(
      "SecurityAnalysisEvent", "StreamingDeltaEvent", "TokenEvent"}
 )  # fmt: skip
 _RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
+_SAID = ("content", "output", "message")
 _NOT_ARGUMENTS = ("kind", "security_risk", "summary")
 
 
@@ -79,7 +80,8 @@ class _Events:
         message = as_dict(event.get("llm_message"))
         text = self._text(message.get("content"))
         if event.get("source") == "agent":
-            self._add_reply(event, Step(0, step_id, "agent", text, _reasoning(message), time=time))
+            calls = parse_message(message).calls
+            self._add_reply(event, Step(0, step_id, "agent", text, _reasoning(message), calls, time=time))
         elif event.get("source") == "user":
             self.thread.add(Step(0, step_id, "user", text, time=time), request=text)
         else:
@@ -119,7 +121,10 @@ class _Events:
         if event["kind"] == "AgentErrorEvent":
             return Result(as_string(event.get("error")), call_id, "error")
         seen = as_dict(event.get("observation"))
-        text = self._text(seen.get("content") or seen.get("output") or seen.get("message"))
+        content = next((seen[key] for key in _SAID if seen.get(key)), None)
+        if seen.keys().isdisjoint(_SAID):  # A tool of the user's own answers in fields of its own.
+            content = as_text({key: value for key, value in seen.items() if key != "kind"})
+        text = self._text(content)
         error = seen.get("error")
         failed = seen.get("is_error") is True or bool(error)
         result = Result(join_lines(text, as_string(error)), call_id, "error" if failed else None)
