@@ -8,6 +8,8 @@ from msgspec import Struct
 from rootstep.errors import InputError
 
 FILE_NAME = "rootstep.toml"
+STRATEGIES = ("direct", "windows", "per-step")
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,11 +40,26 @@ class GuardSettings(_Table, frozen=True):
     """Tool names, or shell-style patterns of them, that always need approval."""
 
 
+class ModelSettings(_Table, frozen=True):
+    """Defaults for the model's options. `name` and `base_url` count only where the user asks for them."""
+
+    name: str | None = None
+    base_url: str | None = None
+    measured_as: str | None = None
+    strategy: str | None = None
+    effort: str | None = None
+    context_tokens: int | None = None
+    concurrency: int | None = None
+    timeout_s: float | None = None
+    max_tokens: int | None = None
+
+
 class Settings(_Table, frozen=True):
     redaction: RedactionSettings = RedactionSettings()
     tools: ToolSettings = ToolSettings()
     detectors: DetectorSettings = DetectorSettings()
     guard: GuardSettings = GuardSettings()
+    model: ModelSettings = ModelSettings()
 
 
 def load_settings(path: str | Path | None = None) -> Settings:

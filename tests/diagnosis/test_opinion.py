@@ -11,7 +11,7 @@ from rootstep.model import Claim, Evidence, Gap, Opinion, RunnerUp
 from tests.judge.scripted import refund_run
 from tests.runs import act, result, run, say, user
 
-MEASURED = Calibration("acme:large", "40 runs of ours", {"sureness": 1.0}, 0.7, ("acme:large-*",))
+MEASURED = Calibration("acme:large", "40 runs of ours", {"sureness": 1.0}, 0.7)
 WEIGHTS = Weights(1, {"proven_error": 9.0}, calibration=(5.0, 1.0), model_calibrations=(MEASURED,))
 QUOTES = (Evidence(4, "you qualify for a full refund"), Evidence(0, "Opened items get store credit only"))
 REFUND = Claim("reason", 4, "it promised a refund for an opened item", QUOTES, instead="offer store credit")
@@ -53,7 +53,8 @@ def test_a_sure_and_measured_model_locates():
     [
         ({"sureness": 0.6}, "suspected", 0.6),
         ({"model": "acme:small"}, "suspected", None),
-        ({"model": "acme:large-2"}, "located", 0.9),
+        ({"strategy": "windows"}, "suspected", None),
+        ({"claim": replace(REFUND, evidence=QUOTES[:1]), "rejected_quotes": 1}, "suspected", 0.9),
         ({"model": "command:ask", "measured_as": "acme:large"}, "located", 0.9),
     ],
 )

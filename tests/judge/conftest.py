@@ -1,26 +1,21 @@
+import os
 import threading
 
 import pytest
 
-from rootstep.judge import Judge, client
+from rootstep.judge import Judge
 from tests.judge.scripted import ScriptedModel
 
-KEY_VARIABLES = (
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "ROOTSTEP_API_KEY",
-)
+PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "AWS_", "ROOTSTEP_API_")
 
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
     """No key or cache of the developer's is touched, and retries do not keep the tests waiting."""
-    for name in KEY_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(PREFIXES)]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(client, "_BACKOFF_S", 0.001)
+    monkeypatch.setattr("rootstep.judge.providers._RETRIES", 0)
 
 
 @pytest.fixture

@@ -13,7 +13,9 @@ STAGES = {
     "triggers": 'Reply {"triggers"',
     "state": 'Reply {"errors"',
     "origin": '"origin": the step',
-    "direct": 'Reply {"error"',
+    "direct": '"critical": the error',
+    "follow-up": 'Reply {"answer"',
+    "causes": 'Reply {"causes"',
 }
 
 
@@ -37,22 +39,28 @@ def cite(step, quote):
     return {"step": step, "quote": quote}
 
 
-def claim(
-    commitment=(4, "you qualify for a full refund"),
-    violates=(0, "Opened items get store credit only"),
-    **fields,
-):
-    defaults = {"problem": "It promised a refund for an opened item.", "kind": "reason", "missing": "nothing"}
-    return {"commitment": cite(*commitment), "violates": cite(*violates), **defaults, **fields}
+def claim(wrong=(4, "you qualify for a full refund"), *evidence, **fields):
+    evidence = evidence or [(0, "Opened items get store credit only")]
+    return {
+        **cite(*wrong),
+        "problem": "It promised a refund for an opened item.",
+        "evidence": [cite(*quote) for quote in evidence],
+        "kind": "reason",
+        "instead": "Offer store credit for opened items.",
+        **fields,
+    }
+
+
+def direct(critical=None, **fields):
+    return {"critical": critical or claim(), "sureness": 0.9, "pattern": "refunds opened items", **fields}
 
 
 def course(*triggers, **fields):
-    defaults = {"exploration": False, "committed": None, "repaired": None, "impact": "semantic"}
-    return {"triggers": triggers, **defaults, **fields}
+    return {"triggers": triggers, "repaired": None, "impact": "semantic", **fields}
 
 
 def origin(step):
-    return {"why": "It set off the rest.", "origin": step, "hint": "Offer store credit for opened items."}
+    return {"origin": step, "sureness": 0.8}
 
 
 @dataclass
@@ -92,7 +100,7 @@ class Request:
         return next(stage for stage, sign in STAGES.items() if sign in self.question)
 
 
-_PROMPT_FIELDS = ("system", "systemInstruction", "messages", "contents")
+_PROMPT_FIELDS = ("system", "systemInstruction", "messages", "contents", "instructions", "input")
 
 
 def _strings(value):
@@ -120,7 +128,7 @@ class ScriptedModel(ThreadingHTTPServer):
             "triggers": {"triggers": [claim()]},
             "state": {"errors": [course(1)]},
             "origin": origin(4),
-            "direct": {"error": claim(), "hint": "Offer store credit for opened items."},
+            "direct": direct(),
         }
         self.lock = threading.Lock()
 
@@ -140,8 +148,10 @@ class ScriptedModel(ThreadingHTTPServer):
             return reply
         if not isinstance(reply, Ended):
             reply = Ended("done", reply if isinstance(reply, str) else json.dumps(reply))
-        if request.path.endswith("/chat/completions"):
+        if "/chat/completions" in request.path:
             return Raw(200, _openai(reply))
+        if request.path.partition("?")[0].endswith(("/responses", "/converse")):
+            return Raw(200, _responses(reply) if "/responses" in request.path else _bedrock(reply))
         return Raw(200, _gemini(reply) if ":generateContent" in request.path else _anthropic(reply))
 
 
@@ -181,6 +191,29 @@ def _openai(reply):
             {"index": 0, "message": message, "finish_reason": "length" if reply.how == "cut" else "stop"}
         ],
         "usage": {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050},
+    }
+
+
+def _responses(reply):
+    content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": "scripted",
+        "status": "completed",
+        "output": [
+            {"id": "m", "type": "message", "role": "assistant", "status": "completed", "content": content}
+        ],
+        "usage": {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050},
+    }
+
+
+def _bedrock(reply):
+    return {
+        "output": {"message": {"role": "assistant", "content": [{"text": reply.text}]}},
+        "stopReason": "end_turn",
+        "usage": {"inputTokens": 1000, "outputTokens": 50, "totalTokens": 1050},
     }
 
 

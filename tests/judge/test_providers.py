@@ -1,8 +1,8 @@
 """Each provider's own protocol, on a loopback server, and each way in which it can fail."""
 
+import json
 import socket
 import threading
-import time
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 import rootstep
 from rootstep import RootstepError
 from rootstep.judge import Judge, Usage
-from tests.judge.scripted import Ended, Raw, refund_run
+from tests.judge.scripted import Ended, Raw, _openai, direct, refund_run
 
 KEYS = {
     "openai:gpt-4.1": "OPENAI_API_KEY",
@@ -73,14 +73,14 @@ def batch(size):
 )
 def test_speaks_each_protocol(model, judge, monkeypatch, recwarn, name, path, header, schema, limit):
     monkeypatch.setenv(KEYS[name], KEY)
-    judging = judge(name, context_tokens=20_000)
+    judging = judge(name, context_tokens=20_000, max_tokens=100_000)
     diagnosis = judging.diagnose(refund_run())
     assert (diagnosis.critical_step, diagnosis.warnings) == (4, ())
-    assert judging.spent == Usage(3, 3000, 150)
+    assert judging.spent == Usage(1, 1000, 50)
     request = model.requests[0]
     assert request.path.partition("?")[0] == path
     assert request.headers[header].endswith(KEY)
-    assert schema(request.body)["required"] == ["triggers"]
+    assert "critical" in schema(request.body)["required"]
     assert limit(request.body) == 5000
     assert not [warning for warning in recwarn if "schema" in str(warning.message).lower()]
 
@@ -91,10 +91,57 @@ def test_a_server_of_ones_own_needs_no_key(model, judge, name):
     assert model.requests[0].body["model"] == name.partition(":")[2]
 
 
-def test_a_compatible_server_is_not_given_the_openai_key(model, judge, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    judge().diagnose(refund_run())
-    assert KEY not in str(model.requests[0].headers)
+@pytest.mark.parametrize(
+    ("name", "variable"), [("compatible:m", "ROOTSTEP_API_KEY"), ("vllm:m", "VLLM_API_KEY")]
+)
+def test_another_server_is_given_nothing_of_openais(model, judge, monkeypatch, name, variable):
+    for suffix in ("API_KEY", "ORG_ID", "PROJECT_ID", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{suffix}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nAuthorization: Bearer private")
+    monkeypatch.setenv(variable, KEY)
+    judge(name).diagnose(refund_run())
+    [request] = model.requests
+    assert "private" not in str(request.headers)
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "path"),
+    [
+        ("compatible:m", "/d/m?api-version=2025-01-01", "/d/m/chat/completions?api-version=2025-01-01"),
+        (
+            "azure:m",
+            "?api-version=2025-01-01",
+            "/openai/deployments/m/chat/completions?api-version=2025-01-01",
+        ),
+        ("openai-responses:scripted", "/v1", "/v1/responses"),
+        ("bedrock:amazon.nova-pro-v1:0", "", "/model/amazon.nova-pro-v1%3A0/converse"),
+        ("vertex:gemini-3.8-flash", "", "/models/gemini-3.8-flash:generateContent"),
+    ],
+)
+def test_the_clouds_and_the_responses_api(model, monkeypatch, name, address, path):
+    for variable in ("AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    diagnosis = Judge(name, base_url=model.url + address).diagnose(refund_run())
+    assert (diagnosis.warnings, diagnosis.judgement.step, diagnosis.judgement.output_tokens) == ((), 4, 50)
+    assert model.requests[0].path.endswith(path)
+    assert model.requests[0].body.get("store", False) is False
+
+
+def test_reasoning_has_no_limit_of_ours_but_an_effort(model, judge):
+    judge(effort="low").diagnose(refund_run())
+    [request] = model.requests
+    assert request.body["reasoning_effort"] == "low" and "max_tokens" not in request.body
+
+
+@pytest.mark.parametrize("details", [None, {"reasoning_tokens": 5000}])
+def test_reasoning_that_only_the_total_shows_is_counted(model, judge, details):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 6010}
+    reply = _openai(Ended("done", json.dumps(direct())))
+    model.always(Raw(200, reply | {"usage": usage | {"completion_tokens_details": details}}))
+    assert judge().diagnose(refund_run()).judgement.output_tokens == 5010
 
 
 @pytest.mark.parametrize(
@@ -147,31 +194,18 @@ def test_an_unknown_model_stops_the_batch(model, judge, name):
 
 
 @every_provider
-def test_retries_honour_retry_after(model, judge, name):
-    model.first = [error(429, "slow down", {"retry-after-ms": 150}), error(503, "busy")]
-    assert judge(name).diagnose(refund_run()).critical_step == 4
-    assert model.stages == ["triggers"] * 3 + ["state", "origin"]
+def test_a_busy_server_is_asked_again(model, judge, monkeypatch, name):
+    monkeypatch.setattr("rootstep.judge.providers._RETRIES", 1)
+    model.first = [error(429, "slow down", {"retry-after-ms": 150})]
+    assert judge(name).diagnose(refund_run()).judgement.step == 4
     assert model.requests[1].time - model.requests[0].time >= 0.15
 
 
-def test_retry_after_holds_back_the_other_runs_too(model, judge):
-    model.first = [error(429, "slow down", {"Retry-After": 1}), lambda _: time.sleep(0.3) or {"triggers": []}]
-    list(judge(concurrency=2).diagnose_all(batch(3)))
-    assert all(request.time - model.requests[0].time >= 1 for request in model.requests[2:])
-
-
-@pytest.mark.parametrize(
-    ("reply", "cause"),
-    [
-        (error(429, "later", {"Retry-After": 86400}), "a wait of 86,400 s"),
-        (error(429, "no credit", code="insufficient_quota", type="insufficient_quota"), "quota is used up"),
-    ],
-)
-def test_nothing_more_is_asked_where_waiting_cannot_help(model, judge, reply, cause):
-    model.always(reply)
+def test_nothing_more_is_asked_where_waiting_cannot_help(model, judge):
+    model.always(error(429, "no credit", code="insufficient_quota", type="insufficient_quota"))
     diagnoses = [diagnosis for _, diagnosis in judge(concurrency=1).diagnose_all(batch(5))]
     assert len(model.requests) == 1
-    assert all(cause in diagnosis.warnings[0] for diagnosis in diagnoses)
+    assert all("quota is used up" in diagnosis.warnings[0] for diagnosis in diagnoses)
 
 
 @every_provider
@@ -179,12 +213,12 @@ def test_nothing_more_is_asked_where_waiting_cannot_help(model, judge, reply, ca
     ("reply", "cause", "requests"),
     [
         (Ended("refused"), "it refused to answer", 1),
-        (Ended("cut", '{"triggers": [{"commi'), "cut off at 16,000 tokens", 1),
+        (Ended("cut", '{"triggers": [{"commi'), "was cut off", 1),
         ("Step 4 looks wrong to me.", "not in the form asked for", 2),
         ({"triggers": "step 4"}, "not in the form asked for", 2),
-        (error(500, "out of memory"), "its server failed (HTTP 500: out of memory)", 4),
-        (error(429, "slow down"), "its rate limit was reached", 7),
-        (Raw(200, "<html>Sign in</html>"), "could not be read", 4),
+        (error(500, "out of memory"), "its server failed (HTTP 500: out of memory)", 1),
+        (error(429, "slow down"), "its rate limit was reached", 1),
+        (Raw(200, "<html>Sign in</html>"), "could not be read", 1),
     ],
 )
 def test_a_failing_model_leaves_the_keyless_diagnosis(model, judge, name, reply, cause, requests):
@@ -196,7 +230,7 @@ def test_a_failing_model_leaves_the_keyless_diagnosis(model, judge, name, reply,
 @pytest.mark.parametrize("stage", ["state", "origin"])
 def test_a_failure_in_a_later_stage_does_too(model, judge, stage):
     model.script[stage] = Ended("refused")
-    assert_keyless(judge().diagnose(refund_run()), "refused")
+    assert_keyless(judge(strategy="windows").diagnose(refund_run()), "refused")
 
 
 @every_provider
@@ -218,7 +252,7 @@ def test_a_silent_model_times_out(model, judge):
 def test_a_dead_server_is_not_tried_for_every_run(model, judge):
     model.always(Raw(502))
     diagnoses = [diagnosis for _, diagnosis in judge(concurrency=1).diagnose_all(batch(20))]
-    assert len(model.requests) == 12
+    assert len(model.requests) == 3
     assert all("its server failed" in diagnosis.warnings[0] for diagnosis in diagnoses)
 
 
@@ -227,33 +261,35 @@ def test_a_prompt_too_long_for_the_model_names_the_option(model, judge):
     assert_keyless(judge().diagnose(refund_run()), "lower --context-tokens")
 
 
-def test_a_server_that_takes_no_schema_is_asked_without(model, judge):
-    model.first = [error(400, "response_format is not supported")]
-    assert judge().diagnose(refund_run()).critical_step == 4
-    assert ["response_format" in request.body for request in model.requests] == [True, False, False, False]
+@pytest.mark.parametrize("field", ["response_format", "max_tokens"])
+def test_what_a_server_refuses_is_not_sent_again(model, judge, field):
+    model.always(
+        lambda request: error(400, f"{field} is not supported") if field in request.body else direct()
+    )
+    judging = judge(max_tokens=1_000_000)
+    assert [judging.diagnose(run).judgement.step for run, _ in batch(3)] == [4, 4, 4]
+    assert [len({"response_format", "max_tokens"} & request.body.keys()) for request in model.requests] == [
+        2,
+        1,
+        1,
+        1,
+    ]
 
 
-def test_a_malformed_reply_gets_one_second_try_a_run(model, judge):
-    model.first = [{"triggers": [{"kind": "bad luck"}]}]
+def test_a_malformed_reply_gets_a_second_try(model, judge):
+    model.first = [{"critical": {"step": "the fourth"}}]
     diagnosis = judge().diagnose(refund_run())
-    assert (diagnosis.critical_step, diagnosis.judgement.calls) == (4, 4)
-    assert "bad luck" in model.requests[1].question
-
-    model.first, model.script["origin"] = ["rubbish"], "rubbish"
-    assert judge(cache=False).diagnose(refund_run()).judgement.calls == 4
-
-
-def test_a_reply_may_stand_in_prose_after_thinking(model, judge):
-    reply = '{"why": "", "origin": "4", "hint": "Give credit."}'
-    model.script["origin"] = f"<think>Is it {{step 6}}?</think>Here you are:\n```json\n{reply}\n```"
-    assert judge().diagnose(refund_run()).judgement.step == 4
+    assert (diagnosis.judgement.step, diagnosis.judgement.calls) == (4, 2)
+    assert "$.critical.step" in model.requests[1].question
 
 
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
         ("gpt-4.1", {}, "PROVIDER:NAME"),
-        ("ollama:qwen3", {}, "use compatible:NAME"),
+        ("acme:qwen3", {}, "Unknown provider"),
+        ("command:no-such-program", {}, "there is no program"),
+        ("command:'", {}, "no command line"),
         ("compatible:qwen3", {}, "needs the server's address"),
         ("compatible:qwen3", {"base_url": "localhost:8000"}, "not an address"),
         ("openai:gpt-4.1", {"strategy": "fast"}, "no strategy"),

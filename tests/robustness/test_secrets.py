@@ -148,7 +148,7 @@ def _unpacked(file):
     data = file.read_bytes()
     if file.suffix == ".gz":
         return gzip.decompress(data)
-    if file.suffix != ".db":
+    if file.suffix != ".db" or file.name == "opinions.db":
         return data
     with Store(file) as store, closing(sqlite3.connect(file)) as connection:
         keys = [key for (key,) in connection.execute("SELECT key FROM runs")]

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 import click
@@ -16,7 +16,7 @@ from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import json_line, say_wrote, write_file
 from rootstep.cli.overwriting import check_page
 from rootstep.cli.twins import runs_with_twins
-from rootstep.diagnosis import kinds
+from rootstep.diagnosis import diagnose, kinds
 from rootstep.insights.gates import OF_A_RUN, Gate, Reading, read_run
 from rootstep.model import Diagnosis, Run
 from rootstep.reports import markdown, terminal
@@ -99,9 +99,14 @@ def command(
     else:
         settings, cases = batch.inputs.settings, runs_with_twins(batch.inputs, batch.twins)
         if judging.dry_run:
-            judging.print_estimate(cases, settings, batch.weights, as_json=as_json)
+            judging.print_estimate((run for run, _ in cases), settings=settings, as_json=as_json)
             return
-        results = (render(*judged) for judged in judging.diagnose_all(cases, settings, batch.weights))
+        cases, ahead = tee(cases)
+        judged = zip(judging.opinions((run for run, _ in ahead), settings=settings), cases, strict=True)
+        results = (
+            render(run, diagnose(run, twins=twins, settings=settings, weights=batch.weights, opinion=opinion))
+            for (run, opinion), (_, twins) in judged
+        )
     printed = _printed(results, render, gate)
     first = next(printed, None)
     if html and first:

@@ -9,7 +9,7 @@ from rootstep.cli.inputs import Inputs, may_read_runs
 from rootstep.cli.judging import Judging, judging_options
 from rootstep.cli.labelled import extra_option, labels_argument, read_extra, read_samples
 from rootstep.cli.output import print_json
-from rootstep.diagnosis import Weights, load_weights
+from rootstep.diagnosis import Weights, conclude, load_weights
 from rootstep.diagnosis.ranking import shipped_weights
 from rootstep.evaluation.labels import Label
 from rootstep.evaluation.prior import PRIOR
@@ -54,9 +54,8 @@ def command(
     samples = [*read_samples(inputs, labels), *_successful(inputs, successes)]
     weights = load_weights(weights_file) if weights_file else shipped_weights()
     if judging and judging.dry_run:
-        for strategy in judging.strategies:
-            cases = ((s.analysis.run, s.twins) for s in samples if s.label.step is not None)
-            judging.with_strategy(strategy).print_estimate(cases, inputs.settings, weights, as_json=as_json)
+        runs = (sample.analysis.run for sample in samples if sample.label.step is not None)
+        judging.print_estimate(runs, settings=inputs.settings, as_json=as_json)
         return
     if cross_validate:
         from rootstep.evaluation import validation
@@ -81,10 +80,12 @@ def _score(
 ) -> Evaluation:
     faulty = [sample for sample in samples if sample.label.step is not None]
     guesses, spend = {}, {}
-    for judge in map(judging.with_strategy, judging.strategies) if judging else ():
-        cases = ((sample.analysis.run, sample.twins) for sample in faulty)
-        diagnoses = [diagnosis for _, diagnosis in judge.diagnose_all(cases, inputs.settings, weights)]
-        method = f"model, {judge.judge.strategy}"
+    if judging:
+        opinions = judging.opinions((sample.analysis.run for sample in faulty), settings=inputs.settings)
+        diagnoses = [
+            conclude(s.analysis, weights, opinion) for s, (_, opinion) in zip(faulty, opinions, strict=True)
+        ]
+        method = f"model, {judging.judge.strategy}"
         guesses[method], spend[method] = list(map(guess, faulty, diagnoses)), spend_of(diagnoses)
     how = f"{name}, fitted on {weights.trained_on}. If those include these, use --cross-validate"
     return replace(evaluate([attempt_on(sample, weights) for sample in samples], how, guesses), spend=spend)

@@ -1,8 +1,10 @@
-"""The options that add a language model to a command. Without `--model`, nothing of the judge is loaded."""
+"""The options that add a language model to a command. Without a model, nothing of the judge is loaded."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import wraps
+from itertools import count as numbers
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,33 +13,39 @@ from msgspec.structs import asdict
 from rootstep.cli.options import Command, with_options
 from rootstep.cli.output import print_json, warn
 from rootstep.counts import count
-from rootstep.model import Diagnosis, Run
+from rootstep.model import Opinion, Run
 from rootstep.reports.text import plain
-from rootstep.settings import Settings
+from rootstep.settings import EFFORTS, STRATEGIES, ModelSettings, Settings, load_settings
 
 if TYPE_CHECKING:
-    from rootstep.diagnosis import Weights
     from rootstep.judge import Estimate, Judge
-    from rootstep.judge.judge import Cases
+    from rootstep.judge.judge import Questions
+    from rootstep.judge.keeping import KeptOpinions
 
-_STRATEGIES = ("windows", "per-step", "direct")
-# An option that is not given stays None, and so takes the default of `Judge`.
+_FROM_SETTINGS = "config"
+# An option that is not given stays None, and so takes its value from `[model]`, or the default of `Judge`.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--model": {
-        "metavar": "PROVIDER:NAME",
-        "help": "Also ask this model, sending it redacted runs: openai, anthropic, gemini or compatible.",
+        "metavar": "MODEL",
+        "help": "Ask this model, sending it redacted runs: PROVIDER:NAME, command:PROGRAM, claude-code, "
+        f"or {_FROM_SETTINGS} for the one in rootstep.toml.",
     },
     "--base-url": {"metavar": "URL", "help": "The model's server, such as http://localhost:8000/v1."},
-    "--strategy": {"type": click.Choice(_STRATEGIES), "help": "How to ask the model. [default: windows]"},
+    "--measured-as": {
+        "metavar": "NAME",
+        "help": "Trust the model as far as this calibration, such as frontier.",
+    },
+    "--strategy": {"type": click.Choice(STRATEGIES), "help": "How to ask the model. [default: direct]"},
+    "--effort": {"type": click.Choice(EFFORTS), "help": "How long the model reasons. [default: its own]"},
     "--context-tokens": {
         "type": int,
         "metavar": "N",
-        "help": "The most that a prompt and its reply may take. [default: 100000]",
+        "help": "The room for a prompt and its reply. [default: 100000]",
     },
     "--concurrency": {"type": int, "metavar": "N", "help": "Calls to the model at a time. [default: 4]"},
     "--model-timeout": {"type": float, "metavar": "SECONDS", "help": "For one call. [default: 600]"},
-    "--cache": {"metavar": "FOLDER", "help": "Where replies are kept. [default: the user's cache folder]"},
-    "--no-cache": {"is_flag": True, "default": None, "help": "Neither use nor keep cached replies."},
+    "--cache": {"metavar": "FOLDER", "help": "Where opinions are kept. [default: the user's cache folder]"},
+    "--no-cache": {"is_flag": True, "default": None, "help": "Neither use nor keep opinions."},
     "--max-tokens": {
         "type": click.IntRange(min=0),
         "metavar": "N",
@@ -53,49 +61,66 @@ class Judging:
 
     judge: "Judge"
     dry_run: bool
-    strategies: tuple[str, ...]
-    """The one that was named, or else all of them, for a command that compares."""
     _told: set[str] = field(default_factory=set)
 
-    def with_strategy(self, strategy: str) -> "Judging":
-        return replace(self, judge=self.judge.with_strategy(strategy))
-
-    def diagnose_all(
-        self, cases: "Cases", settings: Settings, weights: "Weights | None" = None
-    ) -> Iterator[tuple[Run, Diagnosis]]:
-        """In order. Each warning also goes to standard error once, as tables and JSON would hide it."""
-        for run, diagnosis in self.judge.diagnose_all(cases, settings, weights):
-            for warning in diagnosis.warnings:
+    def opinions(
+        self,
+        runs: Iterable[Run],
+        kept: "KeptOpinions | None" = None,
+        settings: Settings | None = None,
+        questions: "Questions" = None,
+    ) -> Iterator[tuple[Run, Opinion | None]]:
+        """`Judge.opinions`, with progress on a terminal. Each warning goes to standard error once."""
+        judged = self.judge.opinions(runs, kept, settings, questions)
+        for done in numbers():
+            status = f"asking the model: {count(done, 'run')} done, {self._spent()}" * sys.stderr.isatty()
+            click.echo(status and f"{status}\r", nl=False, err=True)
+            try:
+                run, opinion = next(judged)
+            except StopIteration:
+                return
+            finally:
+                click.echo(status and f"{' ' * len(status)}\r", nl=False, err=True)
+            for warning in opinion.warnings if opinion else ():
                 if warning not in self._told:
                     self._told.add(warning)
                     warn(f"warning: {run.id}: {warning}")
-            yield run, diagnosis
+            yield run, opinion
 
     def print_estimate(
-        self, cases: "Cases", settings: Settings, weights: "Weights | None" = None, *, as_json: bool = False
+        self,
+        runs: Iterable[Run],
+        kept: "KeptOpinions | None" = None,
+        settings: Settings | None = None,
+        questions: "Questions" = None,
+        *,
+        as_json: bool = False,
     ) -> None:
         judge = self.judge
-        estimate = judge.estimate(cases, settings, weights)
+        estimate = judge.estimate_runs(runs, kept, settings, questions)
         if as_json:
             print_json({"schema": 1, "model": judge.model, "strategy": judge.strategy, **asdict(estimate)})
         else:
             click.echo(plain(f"{judge.model}, strategy {judge.strategy}: {_account(estimate)}"))
 
     def finish(self) -> None:
+        if self.judge.spent.calls or self.judge.cached_calls:
+            warn(f"{self.judge.model}: {self._spent()}")
+
+    def _spent(self) -> str:
         spent, cached = self.judge.spent, self.judge.cached_calls
-        if spent.calls or cached:
-            tokens = f"{spent.input_tokens:,} tokens in, {spent.output_tokens:,} out"
-            free = f"; {cached:,} more from the cache" if cached else ""
-            warn(f"{self.judge.model}: {count(spent.calls, 'call')}, {tokens}{free}")
+        tokens = f"{spent.input_tokens:,} tokens in, {spent.output_tokens:,} out"
+        return f"{count(spent.calls, 'call')}, {tokens}" + f"; {cached:,} more from the cache" * bool(cached)
 
 
 def judging_options(function: Command) -> Command:
-    """Adds the judge's options, and passes them as one keyword: `judging`, which is None without a model."""
+    """Adds the model's options, and passes them as one keyword: `judging`, which is None without a model."""
 
     @wraps(function)
     def command(*inputs: Any, **arguments: Any) -> None:
         values = {flag: arguments.pop(_keyword(flag)) for flag in _OPTIONS}
-        judging = _judging({flag: value for flag, value in values.items() if value is not None})
+        given = {flag: value for flag, value in values.items() if value is not None}
+        judging = _judging(given, click.get_current_context().params.get("config"))
         try:
             function(*inputs, judging=judging, **arguments)
         finally:
@@ -105,23 +130,51 @@ def judging_options(function: Command) -> Command:
     return with_options([click.option(flag, **attributes) for flag, attributes in _OPTIONS.items()], command)
 
 
-def _judging(given: dict[str, Any]) -> Judging | None:
-    if not given:
+def _judging(given: dict[str, Any], config: str | None) -> Judging | None:
+    if not given and config is None:
         return None
-    if "--model" not in given:
-        raise click.UsageError(f"{next(iter(given))} needs --model.")
+    options = {_keyword(flag): value for flag, value in given.items()}
+    options = _from_settings(load_settings(config).model, options, is_named=config is not None) | options
+    if options.get("model", _FROM_SETTINGS) == _FROM_SETTINGS:
+        options["model"] = options.get("name")
+    if not options["model"]:
+        if given:
+            raise click.UsageError(
+                "rootstep.toml names no model."
+                if "--model" in given
+                else f"{next(iter(given))} needs --model."
+            )
+        return None
     if "--cache" in given and "--no-cache" in given:
         raise click.UsageError("--cache cannot be used with --no-cache.")
     from rootstep.judge import Judge
 
-    options = {_keyword(flag): value for flag, value in given.items()}
+    options.pop("name", None)
     dry_run = options.pop("dry_run", False)
     if options.pop("no_cache", False):
         options["cache"] = False
     if "model_timeout" in options:
         options["timeout_s"] = options.pop("model_timeout")
-    strategies = (options["strategy"],) if "strategy" in options else _STRATEGIES
-    return Judging(Judge(**options), dry_run, strategies)
+    return Judging(Judge(**options), dry_run)
+
+
+def _from_settings(table: ModelSettings, options: dict[str, Any], *, is_named: bool) -> dict[str, Any]:
+    """What `[model]` adds. A file that merely lies in the folder never says what runs, or where to send."""
+    model = options.get("model")
+    is_wanted = is_named or model == _FROM_SETTINGS
+    if is_wanted and (table.name is None or model in (None, _FROM_SETTINGS, table.name)):
+        usable = asdict(table)
+    elif model is not None and table.name in (None, model):
+        if table.base_url and "base_url" not in options:
+            raise click.UsageError(
+                f"rootstep.toml has a base_url for this model. To use it, give --model {_FROM_SETTINGS}."
+            )
+        usable = asdict(table)
+    else:
+        usable = {"max_tokens": table.max_tokens}  # The rest is about another model.
+    if table.name is None:
+        usable.pop("measured_as", None)
+    return {key: value for key, value in usable.items() if value is not None}
 
 
 def _keyword(flag: str) -> str:
@@ -134,7 +187,7 @@ def _account(estimate: "Estimate") -> str:
         f"{count(estimate.runs, 'run')} to judge, and nothing was sent\n"
         f"  calls:          {_range(estimate.least_calls, estimate.most_calls)}{cached}\n"
         f"  input tokens:   about {_range(estimate.least_input_tokens, estimate.most_input_tokens)}\n"
-        f"  output tokens:  at most {estimate.most_output_tokens:,}, if every reply runs to its limit"
+        f"  output tokens:  {estimate.most_output_tokens:,}, if every reply fills the room kept for it"
     )
 
 

@@ -170,7 +170,8 @@ def _weigh(
     chosen += (_chosen(case.flow, other) for other in opinion.runners_up)
     confidence = calibration.confidence(grounds_of(opinion, keyless)) if calibration else None
     decision = _decide(analysis, case, _distinct(*chosen, *ranked), None)._replace(confidence=confidence)
-    least = calibration.located_from if calibration else None
+    is_shown = len(claim.evidence) > 1 or not opinion.rejected_quotes  # Or all its support was made up.
+    least = calibration.located_from if calibration and is_shown else None
     if gap := answering_gap(analysis, claim):
         decision = _Decision(*undetermined(gap), confidence, _distinct(*chosen, *ranked))
     elif decision.verdict == "suspected" and confidence and least is not None and confidence >= least:

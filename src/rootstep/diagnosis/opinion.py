@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 
@@ -78,7 +77,7 @@ def calibration_for(opinion: Opinion, weights: Weights) -> Calibration | None:
     """The user's own calibration for the model, or else a shipped one. None if it was never measured."""
     name = opinion.measured_as or opinion.model
     for calibration in (*weights.model_calibrations, *shipped_calibrations()):
-        if name == calibration.name or any(fnmatchcase(name, model) for model in calibration.models):
+        if (name, opinion.strategy) == (calibration.name, calibration.strategy):
             return calibration
     return None
 

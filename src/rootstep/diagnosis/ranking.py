@@ -27,8 +27,7 @@ class Calibration(Struct, frozen=True):
     """The weight of each ground in the log-odds of the step being right."""
     located_from: float | None
     """The least confidence that is `located`. None if no level was right often enough."""
-    models: tuple[str, ...] = ()
-    """Shell-style patterns of further names of the same model."""
+    strategy: str = "direct"
 
     def confidence(self, grounds: dict[str, float]) -> float:
         total = sum(self.grounds.get(name, 0.0) * value for name, value in grounds.items())

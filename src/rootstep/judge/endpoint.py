@@ -1,59 +1,72 @@
-"""Which model to ask, where, and with which key."""
+"""Which model to ask and where, and what asking it gives back."""
 
-import os
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from rootstep.errors import RootstepError
+from rootstep.judge.prompts import Prompt
+from rootstep.model import Usage
+from rootstep.redaction import Redactor
 
-_KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "compatible": ("ROOTSTEP_API_KEY",),
-}
-_ALIASES = {"google": "gemini"}
+PROGRAMS = ("command", "claude-code")
+_ALIASES = {"google": "gemini", "vertex": "google-cloud"}
+
+Reach: TypeAlias = Literal["question", "server", "batch"]
+"""What a failure says: nothing of other questions, that the server may be down, or that no more will work."""
+
+
+class Unanswered(RootstepError):
+    """The model gave no usable answer to one question."""
+
+    def __init__(self, cause: str, reach: Reach = "question") -> None:
+        super().__init__(cause)
+        self.reach = reach
+
+
+class Completion(NamedTuple):
+    """A reply as it came."""
+
+    text: str
+    usage: Usage
+    ending: str | None = None
+    """`length` or `content_filter`, where the reply did not end by itself."""
+
+
+Send: TypeAlias = Callable[[Prompt[Any], int | None], Awaitable[Completion]]
+"""Sends a prompt, with the most tokens for its reply. Raises `Unanswered`, or `RootstepError` to stop all."""
 
 
 class Endpoint(NamedTuple):
     provider: str
     name: str
     base_url: str | None
-
-    @property
-    def key_variable(self) -> str:
-        variables = _KEY_VARIABLES[self.provider]
-        return next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
-
-    @property
-    def key(self) -> str | None:
-        """A server of the user's own may need none."""
-        key = os.environ.get(self.key_variable, "").strip()
-        if not key and self.base_url is None:
-            raise RootstepError(f"{self} needs a key: set {self.key_variable}")
-        if not (key.isascii() and key.isprintable()):
-            raise RootstepError(f"{self.key_variable} holds characters that no key has")
-        return key or None
+    effort: str | None
+    timeout_s: float
 
     def __str__(self) -> str:
-        return f"{self.provider}:{self.name}"
+        """The name for reports. A command line may hold a secret."""
+        name = Redactor().text(self.name) if self.provider == "command" else self.name
+        return f"{self.provider}:{name}" if name else self.provider
 
 
-def parse_endpoint(model: str, base_url: str | None) -> Endpoint:
+def parse_endpoint(model: str, base_url: str | None, effort: str | None, timeout_s: float) -> Endpoint:
     provider, _, name = model.strip().partition(":")
     provider = _ALIASES.get(provider.lower(), provider.lower())
-    if provider not in _KEY_VARIABLES or not name:
+    if not name.strip() and provider != "claude-code":
         raise RootstepError(
-            f"the model {model!r} is not PROVIDER:NAME, with a provider among {', '.join(_KEY_VARIABLES)}. "
-            "For vLLM, Ollama or llama.cpp, use compatible:NAME with --base-url"
+            f"the model {model!r} is not PROVIDER:NAME (such as openai, anthropic, gemini or compatible), "
+            "command:PROGRAM or claude-code"
         )
     if base_url is None and provider == "compatible":
         raise RootstepError(
             f"{model} needs the server's address, such as --base-url http://localhost:8000/v1"
         )
+    if base_url is not None and provider in PROGRAMS:
+        raise RootstepError(f"{provider} runs a program, so it takes no base URL")
     if base_url is not None and not _is_address(base_url):
         raise RootstepError("the base URL is not an address such as http://localhost:8000/v1")
-    return Endpoint(provider, name, base_url)
+    return Endpoint(provider, name.strip(), base_url, effort, timeout_s)
 
 
 def _is_address(url: str) -> bool:

@@ -1,36 +1,42 @@
-"""The judge: a model, a strategy, and the batches that they are given."""
+"""The judge: a model, a strategy, and the batches of runs that they are given."""
 
 import copy
+import sqlite3
+import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager
+from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
-from anyio.from_thread import start_blocking_portal
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from rootstep.diagnosis import Analysis, Twin, Weights, analyse, conclude, engine_id, load_weights
+from rootstep.diagnosis import Twin, Weights, diagnose
 from rootstep.errors import RootstepError
-from rootstep.judge.cache import Cache, default_folder
-from rootstep.judge.client import Asker, Client
-from rootstep.judge.endpoint import parse_endpoint
-from rootstep.judge.faults import Unanswered
-from rootstep.judge.meter import Meter, Usage
-from rootstep.judge.prompts import Prompt
-from rootstep.judge.questions import Questions, reply_tokens
+from rootstep.judge import causes, prompts
+from rootstep.judge.checking import Checker
+from rootstep.judge.client import Asker, Client, Meter
+from rootstep.judge.endpoint import PROGRAMS, Unanswered, parse_endpoint
+from rootstep.judge.inquiry import FollowUp, Inquiry
+from rootstep.judge.keeping import KeptOpinions, content_key, open_cache
+from rootstep.judge.programs import Program
 from rootstep.judge.replies import Reply
-from rootstep.judge.stages import Inquiry
-from rootstep.model import Diagnosis, Opinion, Run
-from rootstep.redaction import Redactor, redact_run
-from rootstep.settings import Settings
+from rootstep.judge.stages import StagedInquiry
+from rootstep.judge.views import failure_text
+from rootstep.model import Diagnosis, Opinion, Run, Usage
+from rootstep.redaction import Redactor
+from rootstep.settings import EFFORTS, STRATEGIES, Settings
 
+T = TypeVar("T")
 Cases: TypeAlias = Iterable[tuple[Run, Iterable[Run | Twin]]]
 """Runs, each with its twins."""
+Questions: TypeAlias = Mapping[str, str] | None
+"""The user's questions by name. A yes becomes an error of that kind."""
 
-STRATEGIES = ("windows", "per-step", "direct")
 _LEAST_CONTEXT_TOKENS = 4_096
 _RUNS_AHEAD = 4
 """For each call that may be under way. More would hold memory, and fewer would idle behind a slow run."""
@@ -47,20 +53,20 @@ class Estimate(Struct, frozen=True):
     least_input_tokens: int = 0
     most_input_tokens: int = 0
     most_output_tokens: int = 0
+    """If every reply fills the room that is kept for it."""
 
 
-class _Case(NamedTuple):
-    analysis: Analysis
-    keyless: Diagnosis
-    inquiry: Inquiry | None
-    """None for a run that is not sent."""
+class _Key(NamedTuple):
+    content: bytes
+    prompt: str
 
 
 class Judge:
-    """A language model that adds its findings to the keyless diagnosis.
+    """A language model that turns runs into opinions.
 
-    `model` is `PROVIDER:NAME`. `cache` is a folder, True for the user's own, or False. `max_tokens` caps all
-    that this judge spends. Give it one batch at a time.
+    `model` is `PROVIDER:NAME`, `command:PROGRAM` or `claude-code`. `cache` is the folder in which opinions
+    are kept where a method is given no `kept`: True for the user's own, False for none. `max_tokens` caps
+    all that this judge spends.
     """
 
     def __init__(
@@ -68,39 +74,101 @@ class Judge:
         model: str,
         *,
         base_url: str | None = None,
-        strategy: str = "windows",
+        strategy: str = "direct",
         context_tokens: int = 100_000,
         concurrency: int = 4,
         cache: str | Path | bool = True,
         max_tokens: int | None = None,
         timeout_s: float = 600,
+        effort: str | None = None,
+        measured_as: str | None = None,
     ) -> None:
         if context_tokens < _LEAST_CONTEXT_TOKENS:
             raise RootstepError(f"the judge needs a context of {_LEAST_CONTEXT_TOKENS:,} tokens or more")
         if concurrency < 1 or not 0 < timeout_s < float("inf"):
             raise RootstepError("the judge's concurrency and timeout must be numbers above 0")
-        self._endpoint = parse_endpoint(model, base_url)
+        self._endpoint = parse_endpoint(
+            model, base_url, effort and _known("effort", effort, EFFORTS), timeout_s
+        )
         self.model = str(self._endpoint)
-        self.strategy = _known(strategy)
-        self._context_tokens, self._concurrency, self._timeout_s = context_tokens, concurrency, timeout_s
-        folder = default_folder() if cache is True else Path(cache).expanduser() if cache else None
-        self._cache = Cache(folder, self.model, base_url)
+        self.strategy = _known("strategy", strategy, STRATEGIES)
+        self._reply_tokens = context_tokens // 4
+        self._budget = context_tokens - self._reply_tokens
+        self._concurrency, self._cache, self._measured_as = concurrency, cache, measured_as
         self._meter = Meter(max_tokens)
+        self._unsupported: set[str] = set()
 
     @property
     def spent(self) -> Usage:
-        """What has been paid for so far. Cached replies are free."""
+        """What has been paid for so far. Kept opinions are free."""
         return self._meter.spent
 
     @property
     def cached_calls(self) -> int:
+        """The calls that kept opinions have saved."""
         return self._meter.cached_calls
 
     def with_strategy(self, strategy: str) -> Self:
         """The same judge with another strategy. The two share the cache, the cap and `spent`."""
         other = copy.copy(self)
-        other.strategy = _known(strategy)
+        other.strategy = _known("strategy", strategy, STRATEGIES)
         return other
+
+    def opinion(
+        self,
+        run: Run,
+        kept: KeptOpinions | None = None,
+        settings: Settings | None = None,
+        questions: Questions = None,
+    ) -> Opinion | None:
+        """The opinion on one run, as `opinions` gives it."""
+        [(_, opinion)] = self.opinions([run], kept, settings, questions)
+        return opinion
+
+    def opinions(
+        self,
+        runs: Iterable[Run],
+        kept: KeptOpinions | None = None,
+        settings: Settings | None = None,
+        questions: Questions = None,
+    ) -> Iterator[tuple[Run, Opinion | None]]:
+        """Judge several runs at once, keep each opinion as it comes, and yield them in order.
+
+        A run with nothing to ask about gets None. Where the model fails, the opinion is not `answered`.
+        A wrong key or model name raises `RootstepError`. `kept` is used on the calling thread alone.
+        """
+        line: deque[tuple[Run, Future[Opinion] | Opinion | None]] = deque()
+        asking: dict[_Key, Future[Opinion]] = {}
+        with self._keeping(kept, create=True) as kept, self._session() as (portal, client):
+
+            def settle() -> None:
+                for key in [key for key, future in asking.items() if future.done()]:
+                    _keep(kept, key, asking.pop(key).result())
+
+            def first() -> tuple[Run, Opinion | None]:
+                run, made = line.popleft()
+                while isinstance(made, Future) and made in asking.values():
+                    wait(asking.values(), return_when=FIRST_COMPLETED)
+                    settle()
+                return run, made.result() if isinstance(made, Future) else made
+
+            try:
+                for run in runs:
+                    key = self._key(run, questions)
+                    made = key and (asking.get(key) or self._reuse(kept, key))
+                    if key and not made:
+                        inquiry = self._inquiry(run, settings, questions)
+                        made = asking[key] = portal.start_task_soon(self._judge, inquiry, client)
+                    line.append((run, made))
+                    settle()
+                    while line and (len(line) >= _RUNS_AHEAD * self._concurrency or _is_ready(line[0][1])):
+                        yield first()
+                while line:
+                    yield first()
+            finally:
+                for key, future in asking.items():  # What has been paid for is kept, however the batch ends.
+                    if not future.cancel() and not future.exception():
+                        _keep(kept, key, future.result())
 
     def diagnose(
         self,
@@ -110,146 +178,161 @@ class Judge:
         settings: Settings | None = None,
         weights: Weights | str | Path | None = None,
     ) -> Diagnosis:
-        """`rootstep.diagnose`, with the model's findings."""
+        """`rootstep.diagnose`, with the model's opinion."""
         [(_, diagnosis)] = self.diagnose_all([(run, twins)], settings, weights)
         return diagnosis
 
     def diagnose_all(
         self, cases: Cases, settings: Settings | None = None, weights: Weights | str | Path | None = None
     ) -> Iterator[tuple[Run, Diagnosis]]:
-        """Judge several runs at once, and yield them in order.
+        """Yield each run with its diagnosis, in order. It is keyless where the model fails."""
+        waiting: deque[Iterable[Run | Twin]] = deque()
 
-        Where the model fails, a run gets its keyless diagnosis and a warning. A wrong key or model name
-        raises `RootstepError`.
-        """
-        from rootstep.judge.wire import Wire
+        def runs() -> Iterator[Run]:
+            for run, twins in cases:
+                waiting.append(twins)
+                yield run
 
-        settings, weights = settings or Settings(), _loaded(weights)
-        engine = f"{engine_id(settings, weights)}+{self.model}/{self.strategy}/{self._context_tokens}"
-        wire = Wire(self._endpoint, self._timeout_s)
-        client = Client(wire, self._cache, self._meter, self._concurrency, reply_tokens(self._context_tokens))
-        pending: deque[tuple[Run, Future[Diagnosis]]] = deque()
-        # The calls run on a thread of their own, so this works inside a notebook's event loop too.
-        with start_blocking_portal() as portal, portal.wrap_async_context_manager(wire.open()):
-            try:
-                for run, twins in cases:
-                    case = self._prepare(run, twins, settings, weights)
-                    pending.append((run, portal.start_task_soon(self._judge, case, client, weights, engine)))
-                    while pending and (
-                        pending[0][1].done() or len(pending) >= _RUNS_AHEAD * self._concurrency
-                    ):
-                        yield _next(pending)
-                while pending:
-                    yield _next(pending)
-            finally:
-                for _, future in pending:
-                    future.cancel()
+        for run, opinion in self.opinions(runs(), settings=settings):
+            yield (
+                run,
+                diagnose(run, twins=waiting.popleft(), settings=settings, weights=weights, opinion=opinion),
+            )
 
     def estimate(
         self, cases: Cases, settings: Settings | None = None, weights: Weights | str | Path | None = None
     ) -> Estimate:
-        """Count the calls and tokens that `diagnose_all` would spend. It sends nothing, and needs no key."""
-        settings, weights, total = settings or Settings(), _loaded(weights), Estimate()
-        with start_blocking_portal() as portal:
-            for run, twins in cases:
-                if inquiry := self._prepare(run, twins, settings, weights).inquiry:
-                    one = portal.call(self._rehearse, inquiry)
-                    total = Estimate(*map(sum, zip(astuple(total), astuple(one), strict=True)))
+        """Count the calls and tokens that `diagnose_all` would spend."""
+        return self.estimate_runs((run for run, _ in cases), settings=settings)
+
+    def estimate_runs(
+        self,
+        runs: Iterable[Run],
+        kept: KeptOpinions | None = None,
+        settings: Settings | None = None,
+        questions: Questions = None,
+    ) -> Estimate:
+        """Count the calls and tokens that `opinions` would spend. It sends nothing, and needs no key."""
+        total = Estimate()
+        with self._keeping(kept, create=False) as kept:
+            for run in runs:
+                if (key := self._key(run, questions)) is None:
+                    continue
+                if known := kept.get(key.content, self.model, key.prompt):
+                    one = Estimate(1, known.usage.calls)
+                else:
+                    inquiry = self._inquiry(run, settings, questions)
+                    sizes, further = [p.size for p in inquiry.first_prompts()], inquiry.most_further_calls()
+                    calls, most = len(sizes) + further, sum(sizes) + further * inquiry.budget
+                    one = Estimate(1, 0, len(sizes), calls, sum(sizes), most, calls * self._reply_tokens)
+                total = Estimate(*map(sum, zip(astuple(total), astuple(one), strict=True)))
         return total
 
-    def _prepare(
-        self, run: Run, twins: Iterable[Run | Twin], settings: Settings, weights: Weights | None
-    ) -> _Case:
-        twins = list(twins)
-        analysis = analyse(run, twins, settings)
-        keyless = conclude(analysis, weights)
-        if run.outcome == "succeeded" or all(node.step.role != "agent" for node in analysis.flow.nodes):
-            return _Case(analysis, keyless, None)
-        shown = _redacted(analysis, twins, settings)
-        leads = keyless if shown is analysis else conclude(shown, weights)
-        questions = Questions(shown, leads, self.strategy, self._context_tokens)
-        return _Case(analysis, keyless, Inquiry(shown, weights, questions, self.strategy, self._concurrency))
+    def name_causes(
+        self, opinions: Sequence[tuple[bytes, Opinion]], kept: KeptOpinions | None = None
+    ) -> list[Opinion]:
+        """The opinions, each given with its run's `content_key`, under named causes. These are kept too."""
+        with self._keeping(kept, create=True) as kept:
+            return causes.name_causes(opinions, kept, self.model, self._ask, self._budget)
 
-    async def _judge(self, case: _Case, client: Client, weights: Weights | None, engine: str) -> Diagnosis:
-        analysis, keyless, inquiry = case
-        if inquiry is None:
-            return replace(keyless, engine=engine)
-        asker = Asker(client, second_tries=inquiry.first_calls)
+    def follow_up(
+        self, run: Run, question: str, opinion: Opinion | None = None, settings: Settings | None = None
+    ) -> FollowUp:
+        """Answer a question about a run, with checked quotes. Raises `Unanswered` if the model fails."""
+        inquiry = Inquiry(Checker(run, settings, None), self._budget)
+        return self._call(lambda ask: inquiry.follow_up(ask, question, opinion))
+
+    def ask(self, system: str, text: str, form: type[Reply], settings: Settings | None = None) -> Reply:
+        """Ask for a reply of the form that `text` describes, redacting that. Or raise `Unanswered`."""
+        redactor = Redactor(replace((settings or Settings()).redaction, enabled=True))
+        return self._ask(prompts.Prompt(system, redactor.text(text), form))
+
+    def _ask(self, prompt: prompts.Prompt[Reply]) -> Reply:
+        return self._call(lambda ask: ask(prompt))
+
+    def _call(self, work: Callable[[Asker], Awaitable[T]]) -> T:
+        with self._session() as (portal, client):
+            try:
+                return portal.call(work, Asker(client))
+            except Unanswered as error:
+                raise Unanswered(f"{self.model} gave no answer, because {error}") from None
+
+    @contextmanager
+    def _session(self) -> Iterator[tuple[BlockingPortal, Client]]:
+        """The calls run on a thread of their own, so that they work inside a notebook's event loop too."""
+        with start_blocking_portal() as portal, ExitStack() as stack:
+            if self._endpoint.provider in PROGRAMS:
+                send = Program(self._endpoint).send
+            else:
+                from rootstep.judge.providers import Provider
+
+                provider = Provider(self._endpoint, self._unsupported)
+                stack.enter_context(portal.wrap_async_context_manager(provider.http))
+                send = provider.send
+            yield portal, Client(send, self._meter, self._concurrency, self._reply_tokens)
+
+    @contextmanager
+    def _keeping(self, kept: KeptOpinions | None, *, create: bool) -> Iterator[KeptOpinions]:
+        if kept is not None and self._cache:
+            yield kept
+            return
+        if self._cache:
+            kept = open_cache(None if self._cache is True else self._cache, create=create)
+            if kept is None and create:
+                warnings.warn("the cache folder cannot be used, so no opinion is kept", stacklevel=1)
+        if kept is None or not self._cache:
+            kept = KeptOpinions(sqlite3.connect(":memory:", check_same_thread=False))
+        with closing(kept.connection):
+            yield kept
+
+    def _key(self, run: Run, questions: Questions) -> _Key | None:
+        """Under what the opinion on a run is kept. None for a run that is not sent."""
+        acted = any(step.role == "agent" and not step.history for step in run.steps)
+        if not acted or (run.outcome == "succeeded" and not questions):
+            return None
+        asked = self._endpoint[1:4], run.outcome, failure_text(run), sorted((questions or {}).items())
+        digest = blake2b(ascii(asked).encode(), digest_size=8).hexdigest()
+        return _Key(content_key(run), f"{prompts.VERSION}/{self.strategy}/{digest}")
+
+    def _reuse(self, kept: KeptOpinions, key: _Key) -> Opinion | None:
+        """A kept opinion, which becomes the one that shows where no model is named."""
+        if opinion := kept.get(key.content, self.model, key.prompt):
+            self._meter.cached_calls += opinion.usage.calls
+            opinion = replace(opinion, measured_as=self._measured_as or opinion.measured_as)
+            if opinion != kept.newest(key.content):
+                _keep(kept, key, opinion)
+        return opinion
+
+    def _inquiry(self, run: Run, settings: Settings | None, questions: Questions) -> Inquiry:
+        checker = Checker(run, settings, questions)
+        if self.strategy == "direct":
+            return Inquiry(checker, self._budget)
+        return StagedInquiry(checker, self._budget, self._concurrency, per_step=self.strategy == "per-step")
+
+    async def _judge(self, inquiry: Inquiry, client: Client) -> Opinion:
+        asker = Asker(client)
         try:
-            async with client.admitting(inquiry.most_calls * self._context_tokens):
-                opinion = await inquiry.opinion(asker)
+            opinion = inquiry.checker.finish(await inquiry.opinion(asker), self.model, self.strategy)
         except Unanswered as error:
-            opinion = Opinion(
-                "", warnings=(f"diagnosed without {self.model}, because {error}",), answered=False
-            )
-        opinion = replace(
-            opinion,
-            model=self.model,
-            strategy=self.strategy,
-            usage=asker.usage,
-            rejected_quotes=inquiry.checker.rejected,
-            warnings=opinion.warnings or tuple(inquiry.warnings),
-        )
-        return replace(conclude(analysis, weights, opinion), engine=engine)
-
-    async def _rehearse(self, inquiry: Inquiry) -> Estimate:
-        """Go as far as the cache leads. What is asked next is certain, and all after that is bounded."""
-        cached: list[Usage] = []
-        sizes: list[int] = []
-
-        async def ask(prompt: Prompt[Reply], /) -> Reply:
-            if found := self._cache.get(prompt):
-                cached.append(found[1])
-                return found[0]
-            sizes.append(prompt.size)
-            raise Unanswered
-
-        with suppress(Unanswered):
-            await inquiry.opinion(ask)
-        further = inquiry.most_calls - len(cached) - len(sizes) if sizes else 0
-        return Estimate(
-            runs=1,
-            cached_calls=len(cached),
-            least_calls=len(sizes),
-            most_calls=len(sizes) + further,
-            least_input_tokens=sum(sizes),
-            most_input_tokens=sum(sizes) + further * inquiry.questions.largest,
-            most_output_tokens=(len(sizes) + further) * reply_tokens(self._context_tokens),
-        )
+            warning = f"diagnosed without {self.model}, because {error}"
+            opinion = Opinion(self.model, self.strategy, warnings=(warning,), answered=False)
+        return replace(opinion, usage=asker.usage, measured_as=self._measured_as)
 
 
-def _redacted(analysis: Analysis, twins: list[Run | Twin], settings: Settings) -> Analysis:
-    """What the model may see, whatever the settings say. Leads quote twins, so doubtful ones are dropped."""
-    redaction = replace(settings.redaction, enabled=True)
-    run = redact_run(analysis.run, redaction)
-    clean = settings.redaction.enabled and all(
-        redact_run(twin, redaction) is twin
-        if isinstance(twin, Run)
-        else Redactor(redaction).value(twin) is twin
-        for twin in twins
-    )
-    if run is analysis.run and (clean or not twins):
-        return analysis
-    return analyse(run, twins if clean else (), settings)
+def _is_ready(made: Future[Opinion] | Opinion | None) -> bool:
+    return not isinstance(made, Future) or made.done()
 
 
-def _next(pending: deque[tuple[Run, Future[Diagnosis]]]) -> tuple[Run, Diagnosis]:
-    """Wait for the first in line, unless a later one shows that the batch cannot go on."""
-    run, first = pending[0]
-    waiting = {future for _, future in pending}
-    while not first.done():
-        done, waiting = wait(waiting, return_when=FIRST_COMPLETED)
-        for future in done:
-            future.result()
-    pending.popleft()
-    return run, first.result()
+def _keep(kept: KeptOpinions, key: _Key, opinion: Opinion) -> None:
+    """The opinion is paid for, so a table that cannot be written costs only a warning."""
+    try:
+        if opinion.answered:
+            kept.put(key.content, key.prompt, opinion)
+    except sqlite3.Error as error:
+        warnings.warn(f"cannot keep the model's opinions: {error}", stacklevel=1)
 
 
-def _known(strategy: str) -> str:
-    if strategy not in STRATEGIES:
-        raise RootstepError(f"no strategy is named {strategy!r}. Choose from {', '.join(STRATEGIES)}")
-    return strategy
-
-
-def _loaded(weights: Weights | str | Path | None) -> Weights | None:
-    return load_weights(weights) if isinstance(weights, str | Path) else weights
+def _known(what: str, name: str, names: Sequence[str]) -> str:
+    if name not in names:
+        raise RootstepError(f"no {what} is named {name!r}. Choose from {', '.join(names)}")
+    return name

@@ -1,44 +1,76 @@
-"""What the model is asked to reply, at each stage. Nothing is believed before `citations` checks it."""
+"""The forms in which a model is asked to reply. Nothing is believed before `checking` has checked it."""
 
-from typing import Any, Literal, TypeAlias, TypeVar
+import json
+from contextlib import suppress
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from rootstep.model import Impact
+from rootstep.model.opinion import Missing
 
-Kind: TypeAlias = Literal["plan", "reason", "act", "observe", "verify", "environment"]
-Missing: TypeAlias = Literal["nothing", "earlier", "later"]
-"""Where a claim needs something not to be in the run."""
+MOST_ITEMS = 12
 Reply = TypeVar("Reply", bound=Struct)
+T = TypeVar("T")
+Few: TypeAlias = Annotated[list[T], Meta(extra_json_schema={"maxItems": MOST_ITEMS})]
+"""A small model may repeat itself until it is cut off, unless the schema ends its list."""
+
+_MOST_STARTS = 2_000
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class Citation(Struct, frozen=True):
     step: int | None
-    """None for the task or the instructions."""
     quote: str
 
 
-class Claim(Struct, frozen=True):
-    """A trigger, as the model states it."""
-
-    commitment: Citation
-    violates: Citation
+class Seen(Struct, frozen=True):
+    step: int
+    quote: str
     problem: str
-    kind: Kind
+    evidence: Few[Citation] = []
+    kind: str = "reason"
+    instead: str = ""
     missing: Missing = "nothing"
 
 
+class SeenRepaired(Struct, frozen=True):
+    step: int
+    quote: str
+    problem: str
+    repair: Citation
+    kind: str = "reason"
+
+
+class SeenAnswer(Struct, frozen=True):
+    question: str
+    yes: Seen | None
+
+
+class OtherStep(Struct, frozen=True):
+    step: int
+    sureness: float = 0.0
+    why: str = ""
+
+
+class DirectReply(Struct, frozen=True, kw_only=True):
+    analysis: str = ""
+    critical: Seen | None
+    pattern: str = ""
+    sureness: float = 0.0
+    runners_up: Few[OtherStep] = []
+    repaired: Few[SeenRepaired] = []
+    answers: Few[SeenAnswer] = []
+
+
 class TriggersReply(Struct, frozen=True):
-    triggers: list[Claim]
+    triggers: Few[Seen]
+    answers: Few[SeenAnswer] = []
 
 
 class Course(Struct, frozen=True):
-    """What became of one error."""
-
     triggers: list[int]
-    exploration: bool
-    committed: Citation | None
     repaired: Citation | None
     impact: Impact
 
@@ -47,47 +79,41 @@ class StateReply(Struct, frozen=True):
     errors: list[Course]
 
 
-class AttributionReply(Struct, frozen=True):
-    why: str
-    """Asked for so that the model weighs the errors before it chooses."""
+class OriginReply(Struct, frozen=True, kw_only=True):
+    analysis: str = ""
     origin: int | None
-    hint: str
+    pattern: str = ""
+    sureness: float = 0.0
+    runners_up: Few[OtherStep] = []
 
 
-class DirectReply(Struct, frozen=True):
-    error: Claim | None
-    hint: str
+class FollowUpReply(Struct, frozen=True):
+    answer: str
+    evidence: Few[Citation] = []
 
 
 def parse(text: str, form: type[Reply]) -> Reply:
-    """Read a reply that may stand in a code fence or in prose. Raises ValueError if it has another form."""
-    start, end = text.find("{"), text.rfind("}")
-    if not 0 <= start < end:
-        raise ValueError("it holds no JSON object")
-    try:
-        return msgspec.json.decode(text[start : end + 1].encode(errors="replace"), type=form, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(str(error)) from error
+    """Read the last JSON object of this form: prose, fences and thinking may surround it. Or ValueError."""
+    objects, start = [], text.find("{")
+    for _ in range(_MOST_STARTS):
+        if start < 0:
+            break
+        end = start + 1
+        with suppress(ValueError, RecursionError):
+            value, end = _DECODER.raw_decode(text, start)
+            objects.append((end - start, value))
+        start = text.find("{", end)
+    faults = [(0, "it holds no JSON object")]
+    for size, value in reversed(objects):
+        try:  # Encoding it again replaces half a surrogate pair, which nothing could print or store.
+            encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+            return msgspec.json.decode(encoded, type=form, strict=False)
+        except msgspec.DecodeError as error:
+            faults.append((size, str(error)))
+    raise ValueError(max(faults)[1])
 
 
-def schema_of(form: type[Struct], most_items: int) -> dict[str, Any]:
-    """Its JSON Schema in the plain form that every provider takes: no references, all fields required."""
-    schema = msgspec.json.schema(form)
-
-    def plain(node: dict[str, Any]) -> dict[str, Any]:
-        if "$ref" in node:
-            fields = schema["$defs"][node["$ref"].rpartition("/")[2]]["properties"]
-            shape = {name: plain(field) for name, field in fields.items()}
-            return {
-                "type": "object",
-                "properties": shape,
-                "required": [*shape],
-                "additionalProperties": False,
-            }
-        if "anyOf" in node:
-            return {"anyOf": [plain(choice) for choice in node["anyOf"]]}
-        if "items" in node:
-            return {"type": "array", "items": plain(node["items"]), "maxItems": most_items}
-        return {"type": "string", "enum": node["enum"]} if "enum" in node else {"type": node["type"]}
-
-    return plain(schema)
+def schema_of(form: type[Struct]) -> dict[str, Any]:
+    """The form's JSON Schema, with an object at its top, as providers want it."""
+    definitions = msgspec.json.schema(form)["$defs"]
+    return {**definitions.pop(form.__name__), "$defs": definitions}

@@ -1,139 +1,136 @@
-"""Shows a run within a token budget: the focus whole, near steps shortened, and far ones in a line."""
+"""Shows a run to a model within a token budget: whole if it fits, and else a stretch of it in context."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, count, islice
-from typing import TypeAlias
+from itertools import chain, count
 
-from rootstep.diagnosis import Analysis
+from rootstep.coverage.gaps import find_gaps
+from rootstep.judge.condensing import Condenser
 from rootstep.judge.tokens import level, line, shorten, tokens
-from rootstep.model import Gap, Step
-
-Focus: TypeAlias = Mapping[int, Sequence[str]]
-"""Positions, the most important first, each with the passages to keep if its text has to be cut."""
+from rootstep.model import Evidence, Gap, Run, Step
 
 _BRIEF_SHARE = 0.3
-"""Of the budget, for the task and the rules, where the run does not fit whole."""
-_FOCUS_SHARE = 0.7
-"""Of what the brief leaves."""
-_NEAR_STEPS = 8
+"""Of the budget, for the outcome, the task and the rules, where the run does not fit whole."""
+_STRETCH_SHARE = 0.7
+"""Of what those leave."""
+_LEAST_RESULT_TOKENS = 2_000
+"""To fit a run in one prompt, its longest results are cut, but to no less than this."""
+_FAILURE_TOKENS = 2_000
+_CITED_TOKENS = 1_500
 _NEAR_TOKENS = 160
-_LINKED_TOKENS = 1_500
 _LINE_TOKENS = 28
 _OMISSION_TOKENS = 36
-_LINKS_A_STEP = 12
-_GAPS_SHOWN = 2
+_NEAR_STEPS = 8
 _OPENING_STEPS = 4
+_GAPS_SHOWN = 2
 _MARKERS = re.compile(r"§(?=(\d*)§)")
 
 
 class Views:
-    """The views of one run. Each takes time in proportion to its budget, however long the run is."""
+    """The views of one run, which must be redacted. Steps are named by their positions."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._run, self._flow = analysis.run, analysis.flow
-        self._steps = steps = self._run.steps
-        self.marker = _unused_marker(
-            [self._run.task or "", self._run.instructions or "", *(step.text for step in steps)]
-        )
+    def __init__(self, run: Run) -> None:
+        self._run, self._steps = run, run.steps
+        self._position = {step.number: at for at, step in enumerate(run.steps)}
+        self._callers = {call.id: (call.name, step) for step in run.steps for call in step.calls}
+        given = {"why it failed": failure_text(run), "task": run.task, "instructions": run.instructions}
+        self.marker = _unused_marker([*filter(None, given.values()), *(step.text for step in run.steps)])
         """Starts each of our own lines. The run does not contain it, so its text cannot pose as a step."""
-        gaps = [gap for gap in analysis.coverage.gaps if gap.hides]
-        placed = _gaps_by_position(steps, gaps)
-        self._gaps_before = [0, *accumulate(len(placed.get(at, ())) for at in range(len(steps)))]
-        self._heads = [
-            self._head(step) + self._gap_lines(placed.get(at, [])) for at, step in enumerate(steps)
-        ]
-        self._head_sizes = [tokens(head) + 2 for head in self._heads]
-        self._sizes = [tokens(step.text) for step in steps]
-        self._opening = self._outcome() + self._gap_lines([gap for gap in gaps if gap.step is None])
+        gaps = _gaps_by_position(run)
+        self._opening = f"{self.marker} outcome: {run.outcome}{self._gap_lines(gaps.get(None, []))}"
+        self._heads = [self._head(s) + self._gap_lines(gaps.get(at, [])) for at, s in enumerate(run.steps)]
         self._pinned = self._find_pinned()
-        self._parts = self._find_parts()
-        self._brief_size = sum(self._cost(at) + _OMISSION_TOKENS for at in self._pinned)
-        self._part_sizes = [tokens(text) for text in self._parts.values()]
-        self._brief_size += sum(self._part_sizes) + sum(tokens(head) + 2 for head in self._parts)
-        self._fixed_size = tokens(self._opening) + 1 + _OMISSION_TOKENS
-        self.size = self._fixed_size + self._brief_size + sum(map(self._cost, self._unpinned()))
-        """Of the whole run."""
+        self._parts = {
+            name: text
+            for name, text in given.items()
+            if text and not any(text in run.steps[at].text for at in self._pinned)
+        }
+        condenser = Condenser()
+        for name, text in self._parts.items():
+            condenser.add(f"the {name}", text)
+        self._texts = [condenser.add(f"step {step.number}", step.text) for step in run.steps]
+        self.judged = [at for at, s in enumerate(run.steps) if at not in self._pinned and not s.history]
+        """The steps after the task and the rules."""
 
-    def whole(self) -> str:
-        return self._render(self._parts, {at: step.text for at, step in enumerate(self._steps)})
+    def whole(self, budget: int) -> str | None:
+        """Every step, with the longest results cut if need be. None if the run does not fit even so."""
+        shown = dict(enumerate(self._texts))
+        results = {at: tokens(text) for at, text in shown.items() if self._is_result(self._steps[at])}
+        over = tokens(self._render(self._parts, shown)) - budget
+        if over > 0:
+            cap = level(list(results.values()), sum(results.values()) - over - len(results))
+            if cap < _LEAST_RESULT_TOKENS:
+                return None
+            shown |= {at: shorten(shown[at], cap) for at in results}
+        return self._render(self._parts, shown)
 
-    def around(self, focus: Focus, budget: int) -> str:
-        """The task and rules, the focus, what is linked to it however far away, and then what is near it."""
-        parts, shown, left = self._brief(budget)
-        left -= self._show(shown, focus, int(left * _FOCUS_SHARE))
-        centres = [at for at in focus if at in shown]
-        left -= self._show(shown, self._linked(centres), left // 2, _LINKED_TOKENS)
-        outward = self._outward(centres)
-        left -= self._show(shown, dict.fromkeys(islice(outward, _NEAR_STEPS), ()), left // 2, _NEAR_TOKENS)
-        for at in (at for at in outward if at not in shown):
-            text = line(self._steps[at].text, _LINE_TOKENS)
-            left -= self._head_sizes[at] + tokens(text) + self._omission(shown, at)
-            if left < 0:
-                break
-            shown[at] = text
-        return self._render(parts, shown)
-
-    def overview(self, budget: int) -> str:
-        """Every step alike: the longest are cut first, and if that is not enough the middle is left out."""
-        if self.size <= budget:
-            return self.whole()
-        parts, shown, left = self._brief(budget)
-        last = len(self._steps) - 1
-        self._show(shown, dict.fromkeys(self._outward([-1, last + 1]), ()), left)
-        return self._render(parts, shown)
-
-    def windows(self, budget: int) -> list[list[int]]:
-        """Consecutive stretches of the steps to be judged, each of which `around` can show whole."""
-        room = int(self._brief(budget)[2] * _FOCUS_SHARE) - _OMISSION_TOKENS
-        windows: list[list[int]] = []
+    def stretches(self, budget: int) -> list[list[int]]:
+        """The judged steps in consecutive stretches, each of which `around` can show whole."""
+        room = int(self._brief(budget)[2] * _STRETCH_SHARE) - _OMISSION_TOKENS
+        stretches: list[list[int]] = []
         used = room + 1
-        for at in self._judged():
-            if used + self._cost(at) > room:
-                windows.append([])
+        for at in self.judged:
+            cost = tokens(self._heads[at]) + tokens(self._texts[at]) + 2
+            if used + cost > room:
+                stretches.append([])
                 used = 0
-            windows[-1].append(at)
-            used += self._cost(at)
-        return windows
+            stretches[-1].append(at)
+            used += cost
+        return stretches
 
     def turns(self) -> list[list[int]]:
-        """Each step to be judged, together with the results that follow it."""
+        """Each judged step, together with the results that follow it."""
         turns: list[list[int]] = []
-        for at in self._judged():
-            if not turns or self._steps[at].role != "tool":
+        for at in self.judged:
+            if not turns or not self._is_result(self._steps[at]):
                 turns.append([])
             turns[-1].append(at)
         return turns
 
-    def _judged(self) -> Iterator[int]:
-        return (at for at in self._unpinned() if not self._steps[at].history)
+    def around(self, stretch: Sequence[int], cited: Iterable[Evidence], budget: int) -> str:
+        """The task and rules, a stretch, the cited passages, the run's end, and then what is near them."""
+        parts, shown, left = self._brief(budget)
+        passages: dict[int, list[str]] = {}
+        for quote in cited:
+            if quote.step is not None:
+                passages.setdefault(self._position[quote.step], []).append(quote.quote)
+        left -= self._show(shown, stretch, int(left * _STRETCH_SHARE), budget)
+        left -= self._show(shown, passages, left * 2 // 3, _CITED_TOKENS, passages)
+        last = len(self._steps) - 1
+        left -= self._show(shown, range(last, max(-1, last - 3), -1), left // 3, _CITED_TOKENS)
+        outward = [at for at in self._outward([*stretch, *passages] or [last]) if at not in shown]
+        left -= self._show(shown, outward[:_NEAR_STEPS], left // 2, _NEAR_TOKENS)
+        self._show(shown, outward, left, _NEAR_TOKENS)
+        return self._render(parts, shown)
 
-    def _unpinned(self) -> Iterator[int]:
-        return (at for at in range(len(self._steps)) if at not in self._pinned)
-
-    def _cost(self, position: int) -> int:
-        return self._head_sizes[position] + self._sizes[position]
+    def name(self, stretch: Sequence[int]) -> str:
+        first, last = (self._steps[at].number for at in (stretch[0], stretch[-1]))
+        return f"step {first}" if first == last else f"steps {first} to {last}"
 
     def _brief(self, budget: int) -> tuple[dict[str, str], dict[int, str], int]:
         """The task and the rules as parts and as steps, and the budget that they leave."""
-        budget -= self._fixed_size
-        room = min(self._brief_size, int(budget * _BRIEF_SHARE))
-        heads = sum(self._head_sizes[at] + _OMISSION_TOKENS for at in self._pinned)
-        heads += sum(tokens(head) + 2 for head in self._parts)
-        sizes = [*self._part_sizes, *(self._sizes[at] for at in self._pinned)]
-        cap = level(sizes, max(0, room - heads))
-        parts = {head: shorten(text, cap) for head, text in self._parts.items()}
-        shown = {at: shorten(self._steps[at].text, cap) for at in self._pinned}
-        return parts, shown, budget - max(room, heads)
+        sizes = [*map(tokens, self._parts.values()), *(tokens(self._texts[at]) for at in self._pinned)]
+        cap = level(sizes, int(budget * _BRIEF_SHARE))
+        parts = {name: shorten(text, cap) for name, text in self._parts.items()}
+        shown = {at: shorten(self._texts[at], cap) for at in self._pinned}
+        return parts, shown, budget - tokens(self._render(parts, shown)) - _OMISSION_TOKENS
 
-    def _show(self, shown: dict[int, str], wanted: Focus, budget: int, most: int | None = None) -> int:
+    def _show(
+        self,
+        shown: dict[int, str],
+        wanted: Iterable[int],
+        budget: int,
+        most: int,
+        passages: Mapping[int, list[str]] | None = None,
+    ) -> int:
         """Add as many steps as can have a line at least, cut the longest to fit, and return the cost."""
         sizes: dict[int, int] = {}
         overhead = least = 0
         for at in (at for at in wanted if at not in shown):
-            size = min(self._sizes[at], most or self._sizes[at])
-            head = self._head_sizes[at] + self._omission(shown, at)
+            size = min(tokens(self._texts[at]), most)
+            # A step with no neighbour on show splits an omission in two, and each takes a line.
+            head = tokens(self._heads[at]) + 2 + _OMISSION_TOKENS * (not {at - 1, at + 1} & shown.keys())
             least += head + min(size, _LINE_TOKENS)
             if least > budget:
                 break
@@ -141,25 +138,8 @@ class Views:
             sizes[at], shown[at] = size, ""
         cap = level(list(sizes.values()), budget - overhead)
         for at, size in sizes.items():
-            shown[at] = shorten(self._steps[at].text, min(size, cap), wanted[at])
+            shown[at] = shorten(self._texts[at], min(size, cap), passages[at] if passages else ())
         return overhead + sum(min(size, cap) for size in sizes.values())
-
-    def _omission(self, shown: Mapping[int, str], position: int) -> int:
-        """A step with no neighbour on show splits an omission in two, and each takes a line."""
-        return 0 if position - 1 in shown or position + 1 in shown else _OMISSION_TOKENS
-
-    def _linked(self, centres: list[int]) -> Focus:
-        """What the steps depend on, and then what depends on them, with the values that they share."""
-        nodes = self._flow.links.nodes
-        linked: dict[int, list[str]] = {}
-        for at in centres:
-            for source, link in islice(reversed(nodes[at].sources.items()), _LINKS_A_STEP):
-                linked.setdefault(source, []).extend(filter(None, [link.detail]))
-                linked.setdefault(self._flow.actor(source), [])
-        for at in centres:
-            for later in self._flow.dependents[at][:_LINKS_A_STEP]:
-                linked.setdefault(later, []).extend(filter(None, [nodes[later].sources[at].detail]))
-        return linked
 
     def _outward(self, centres: list[int]) -> Iterator[int]:
         """The other positions, from the nearest to the farthest."""
@@ -171,62 +151,55 @@ class Views:
             yield from edge
 
     def _render(self, parts: Mapping[str, str], shown: Mapping[int, str]) -> str:
-        blocks = [self._opening, *(f"{head}\n{text}" for head, text in parts.items())]
+        blocks = [self._opening, *(f"{self.marker} {name}\n{text}" for name, text in parts.items())]
         expected = 0
         for at in (*sorted(shown), len(self._steps)):
             if at > expected:
-                blocks.append(self._omitted(expected, at))
+                blocks.append(f"{self.marker} not shown: {self.name((expected, at - 1))}")
             if at in shown:
                 blocks.append(f"{self._heads[at]}\n{shown[at]}")
             expected = at + 1
         return "\n".join(blocks)
 
-    def _omitted(self, start: int, stop: int) -> str:
-        gaps = ", with gaps" if self._gaps_before[stop] > self._gaps_before[start] else ""
-        return f"{self.marker} not shown: {name_steps(self._steps[start], self._steps[stop - 1])}{gaps}"
+    def _is_result(self, step: Step) -> bool:
+        """Some agents are handed their tools' output as the user's words."""
+        return step.role == "tool" or (step.role == "user" and bool(step.results) and not step.calls)
 
     def _head(self, step: Step) -> str:
-        calls = self._flow.links.calls
-        tools = (calls[result.call].tool for result in step.results if result.call in calls)
-        name = step.agent or (next(tools, None) if step.role == "tool" else None)
+        who = ", ".join(filter(None, (step.role, step.agent)))
+        if self._is_result(step):
+            calls = (self._callers[result.call] for result in step.results if result.call in self._callers)
+            tool, caller = next(calls, (step.agent, step))
+            who = f"result of {tool or 'a tool'}" + ", for the user" * (
+                caller.role == "user" and bool(caller.calls)
+            )
         flags: list[str] = [result.status for result in step.results if result.status in ("error", "refused")]
         flags += [f"exit code {result.exit_code}" for result in step.results if result.exit_code]
-        labels = (name, step.kind, *flags[:2], "earlier request" if step.history else None)
+        stop = step.stop and f"cut short by {step.stop}"
+        labels = (step.kind, *flags[:2], stop, "earlier request" if step.history else None)
         about = "".join(f", {line(label, 12)}" for label in labels if label)
-        return f"{self.marker} step {step.number}: {line(step.role, 12)}{about}"
+        return f"{self.marker} step {step.number}: {line(who, 24)}{about}"
 
     def _gap_lines(self, gaps: list[Gap]) -> str:
-        reasons = list(dict.fromkeys(_describe(gap) for gap in gaps))
+        reasons = list(dict.fromkeys(map(_describe, gaps)))
         more = ["more of the same kind"] if len(reasons) > _GAPS_SHOWN else []
         return "".join(f"\n{self.marker} gap: {reason}" for reason in (*reasons[:_GAPS_SHOWN], *more))
 
-    def _outcome(self) -> str:
-        failure = self._run.failure
-        said = ": ".join(filter(None, (failure.code, failure.message))) if failure else ""
-        return f"{self.marker} outcome: {self._run.outcome}" + (f" ({line(said, 100)})" if said else "")
-
     def _find_pinned(self) -> list[int]:
         """The steps that set the rules and the task."""
-        request = self._flow.nodes[0].position if self._flow.nodes else 0
-        first = range(min(_OPENING_STEPS, len(self._steps)))
-        asked = range(request, min(request + _OPENING_STEPS, len(self._steps)))
-        rules = [at for at in first if self._steps[at].role == "system"]
-        task = (at for at in asked if self._steps[at].role == "user" and not self._steps[at].calls)
-        acted = next((at for at in asked if self._steps[at].role == "agent"), asked.stop)
-        return rules + [at for at in islice(task, 1) if at < acted]
-
-    def _find_parts(self) -> dict[str, str]:
-        """The task and the instructions, unless a pinned step holds them."""
-        parts = {"task": self._run.task, "instructions": self._run.instructions}
-        return {
-            f"{self.marker} {name}": text
-            for name, text in parts.items()
-            if text and not any(text in self._steps[at].text for at in self._pinned)
-        }
+        steps = self._steps
+        request = next((at for at, step in enumerate(steps) if not step.history), 0)
+        asked = range(request, min(request + _OPENING_STEPS, len(steps)))
+        rules = [at for at, step in enumerate(steps[:_OPENING_STEPS]) if step.role == "system"]
+        spoke = next((at for at in asked if steps[at].role != "system"), None)
+        is_task = spoke is not None and steps[spoke].role == "user" and not steps[spoke].calls
+        return [*rules, spoke] if is_task and spoke is not None else rules
 
 
-def name_steps(first: Step, last: Step) -> str:
-    return f"step {first.number}" if first is last else f"steps {first.number} to {last.number}"
+def failure_text(run: Run) -> str:
+    """What is said of the failure: a grader's message, the failing tests or the right answer."""
+    said = (run.failure.code, run.failure.message) if run.failure else ()
+    return shorten(": ".join(filter(None, said)), _FAILURE_TOKENS)
 
 
 def _unused_marker(texts: Iterable[str]) -> str:
@@ -234,13 +207,14 @@ def _unused_marker(texts: Iterable[str]) -> str:
     return next(f"§{digits}§" for digits in chain([""], map(str, count(1))) if digits not in used)
 
 
-def _gaps_by_position(steps: Sequence[Step], gaps: list[Gap]) -> dict[int, list[Gap]]:
+def _gaps_by_position(run: Run) -> dict[int | None, list[Gap]]:
     """A gap at a step that is itself missing goes to the next step that is there."""
-    numbers = [step.number for step in steps]
-    placed: dict[int, list[Gap]] = {}
-    for gap in gaps:
-        if gap.step is not None:
-            placed.setdefault(min(bisect_left(numbers, gap.step), len(steps) - 1), []).append(gap)
+    numbers = [step.number for step in run.steps]
+    placed: dict[int | None, list[Gap]] = {}
+    for gap in find_gaps(run):
+        if gap.hides:
+            at = None if gap.step is None else min(bisect_left(numbers, gap.step), len(numbers) - 1)
+            placed.setdefault(at, []).append(gap)
     return placed
 
 

@@ -1,0 +1,117 @@
+"""Asks a model through a program of the user's: any command, or Claude Code with its own login."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from rootstep.errors import RootstepError
+from rootstep.judge.endpoint import Completion, Endpoint, Unanswered
+from rootstep.judge.prompts import Prompt
+from rootstep.judge.replies import parse
+from rootstep.judge.tokens import line, tokens
+from rootstep.model import Usage
+from rootstep.redaction import Redactor
+
+_CLAUDE_FLAGS = (
+    *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
+    *("--no-session-persistence", "--output-format", "json"),
+)
+"""A run's text is untrusted, so the call gets no tools, hooks, MCP servers or saved session."""
+_NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+"""Or else `@path` in a run would send that file."""
+_DETAIL_TOKENS = 80
+
+
+class _ClaudeUsage(Struct):
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _ClaudeResult(Struct):
+    is_error: bool
+    usage: _ClaudeUsage
+    result: str = ""
+
+
+class Program:
+    """Runs the program once for each question, with no shell."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        try:
+            words = (
+                shlex.split(endpoint.name, posix=os.name != "nt")
+                if endpoint.provider == "command"
+                else ["claude"]
+            )
+        except ValueError as error:
+            raise RootstepError(f"{endpoint} is no command line: {error}") from None
+        program, *self._arguments = (word.strip('"') if os.name == "nt" else word for word in words)
+        if (path := shutil.which(os.path.expanduser(program))) is None:  # noqa: PTH111 - Path drops "./"
+            raise RootstepError(f"{endpoint}: there is no program {program!r} to run")
+        self._path = os.path.abspath(path)  # noqa: PTH100 - a link's name can matter to the program
+
+    async def send(self, prompt: Prompt[Any], limit: int | None) -> Completion:
+        if self._endpoint.provider == "claude-code":
+            return await self._ask_claude(prompt)
+        status, reply, complaint = await self._run(self._arguments, f"{prompt.system}\n\n{prompt.text}\n")
+        if status:
+            raise _failed(status, complaint or reply)
+        return Completion(reply, Usage(1, prompt.size, tokens(reply)))
+
+    async def _ask_claude(self, prompt: Prompt[Any]) -> Completion:
+        chosen = {"--model": self._endpoint.name, "--effort": self._endpoint.effort}
+        flags = [*_CLAUDE_FLAGS, *(f"{flag}={value}" for flag, value in chosen.items() if value)]
+        # On Windows the program is a batch file, whose arguments end at a line break.
+        flags += ["--system-prompt", " ".join(prompt.system.split())]
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+            status, output, complaint = await self._run(
+                flags, prompt.text, cwd=empty, env=os.environ | _NO_ATTACHMENTS
+            )
+        try:
+            answer = parse(output, _ClaudeResult)
+        except ValueError:
+            raise _failed(status, complaint or output) from None
+        if answer.is_error:
+            raise _failed(status, answer.result or complaint)
+        used = answer.usage
+        read = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
+        return Completion(answer.result, Usage(1, read, used.output_tokens))
+
+    async def _run(self, arguments: Sequence[str], text: str, **place: Any) -> tuple[int, str, str]:
+        """Return the exit status, the output and the errors."""
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                self._path, *arguments, start_new_session=True, **pipes, **place
+            )
+        except OSError as error:
+            raise RootstepError(f"{self._endpoint} could not be started: {error.strerror}") from None
+        try:
+            async with asyncio.timeout(self._endpoint.timeout_s):
+                output, errors = await process.communicate(text.encode(errors="replace"))
+        except BaseException as error:
+            with suppress(ProcessLookupError):  # Its children go too, or they would hold the pipes open.
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+            raise Unanswered("it timed out", "server") if isinstance(error, TimeoutError) else error from None
+        return process.returncode or 0, output.decode(errors="replace"), errors.decode(errors="replace")
+
+
+def _failed(status: int, said: str) -> Unanswered:
+    last = Redactor().text(said).strip().rpartition("\n")[2]
+    return Unanswered(f"it failed with status {status}: {line(last, _DETAIL_TOKENS)}".rstrip(": "), "server")

@@ -1,0 +1,222 @@
+"""Asks a model through pydantic-ai. This is the only module that needs the `judge` extra."""
+
+import os
+from inspect import signature
+from typing import Any
+from urllib.parse import parse_qsl
+
+from rootstep.errors import RootstepError, needs_extra
+from rootstep.judge.endpoint import Completion, Endpoint, Reach, Unanswered
+from rootstep.judge.prompts import Prompt
+from rootstep.judge.replies import schema_of
+from rootstep.judge.tokens import line, tokens
+from rootstep.model import Usage
+from rootstep.redaction import Redactor
+
+with needs_extra("judge"):
+    import httpx2
+    from pydantic_ai import exceptions
+    from pydantic_ai.direct import model_request
+    from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, UserPromptPart
+    from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+    from pydantic_ai.output import OutputObjectDefinition
+    from pydantic_ai.providers import infer_provider_class
+
+_KEY_VARIABLES = {
+    **dict.fromkeys(("openai", "openai-chat", "openai-responses"), ("OPENAI_API_KEY",)),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "compatible": ("ROOTSTEP_API_KEY",),
+}
+"""For any other provider, pydantic-ai finds the credentials."""
+_NO_KEY = "none"
+_RETRIES = 5
+_ANTHROPIC_REPLY_TOKENS = 64_000
+"""Its protocol wants a limit. pydantic-ai lowers it to the model's own."""
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
+_DETAIL_TOKENS = 60
+_FAULTS: tuple[tuple[type[Exception], Reach, str], ...] = (
+    (exceptions.ContentFilterError, "question", "it refused to answer"),
+    (exceptions.ModelQuotaExceededError, "batch", "the account's quota is used up"),
+    (
+        exceptions.ModelContextWindowExceededError,
+        "question",
+        "its context is too small: lower --context-tokens",
+    ),
+    (exceptions.ModelRequestRejectedError, "question", "it rejected the request"),
+    (exceptions.ModelRateLimitError, "server", "its rate limit was reached"),
+    (exceptions.ModelTimeoutError, "server", "it timed out"),
+    (exceptions.ModelConnectionError, "server", "it could not be reached"),
+    (exceptions.ModelHTTPError, "server", "its server failed"),
+    (Exception, "server", "its server's answer could not be read"),
+)
+_NO_REQUEST_HELPS = (
+    exceptions.ModelAuthenticationError,
+    exceptions.ModelNotFoundError,
+    exceptions.ModelContextWindowExceededError,
+)
+
+
+class Provider:
+    """`unsupported` holds what the server has refused, `schema` or `limit`, and outlasts a batch."""
+
+    def __init__(self, endpoint: Endpoint, unsupported: set[str]) -> None:
+        self._endpoint, self._unsupported = endpoint, unsupported
+        self._key_variable, self._key = _key(endpoint)
+        self._address, _, query = (endpoint.base_url or "").partition("?")
+        self._query = dict(parse_qsl(query))
+        self.http = httpx2.AsyncClient(timeout=endpoint.timeout_s, event_hooks={"request": [self._prepare]})
+        try:
+            with needs_extra("judge"):
+                self._model = self._build()
+        except RootstepError:
+            raise
+        except Exception as error:  # Each provider's SDK has exceptions of its own for a wrong set-up.
+            raise RootstepError(f"{endpoint} cannot be used: {error}") from None
+        if not self._model.profile.get("supports_json_schema_output"):
+            unsupported.add("schema")
+
+    async def send(self, prompt: Prompt[Any], limit: int | None) -> Completion:
+        """Send a prompt, and again without a part that the server refuses. The SDK retries the rest."""
+        dropped = set(self._unsupported)
+        while True:
+            try:
+                response = await self._request(
+                    prompt, None if "limit" in dropped else limit, "schema" not in dropped
+                )
+                break
+            except (
+                Exception
+            ) as error:  # A server that is not what it claims to be fails in the SDKs in any way.
+                part = "limit" if any(field in str(error) for field in _LIMIT_FIELDS) else "schema"
+                is_refused = isinstance(error, exceptions.ModelRequestRejectedError)
+                if not is_refused or isinstance(error, _NO_REQUEST_HELPS) or part in dropped:
+                    raise self._explain(error) from None
+                dropped.add(part)
+        self._unsupported |= dropped
+        text, used = response.text or "", response.usage
+        usage = Usage(1, used.input_tokens or prompt.size, used.output_tokens or tokens(text))
+        return Completion(text, usage, response.finish_reason)
+
+    async def _request(self, prompt: Prompt[Any], limit: int | None, with_schema: bool) -> ModelResponse:
+        endpoint = self._endpoint
+        settings: Any = {
+            "timeout": endpoint.timeout_s,
+            "max_retries": _RETRIES,
+            "thinking": endpoint.effort,
+            "max_tokens": limit or (_ANTHROPIC_REPLY_TOKENS if endpoint.provider == "anthropic" else None),
+            # The Responses API keeps what it is sent, unless it is told not to.
+            "openai_store": False if "Responses" in type(self._model).__name__ else None,
+        }
+        if endpoint.provider == "bedrock":  # Its client takes these when it is made.
+            del settings["timeout"], settings["max_retries"]
+        form = OutputObjectDefinition(schema_of(prompt.form), prompt.form.__name__, strict=True)
+        native = ModelRequestParameters(output_mode="native", output_object=form)
+        settings = {name: value for name, value in settings.items() if value is not None}
+        return await model_request(
+            self._model,
+            [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(prompt.text)])],
+            model_settings=settings,
+            model_request_parameters=native if with_schema else None,
+            instrument=False,
+        )
+
+    async def _prepare(self, request: httpx2.Request) -> None:
+        """Add the base URL's query. Keep from other servers what OpenAI's SDK reads in the environment."""
+        request.url = request.url.copy_merge_params(self._query) if self._query else request.url
+        if self._endpoint.provider.startswith("openai") or not hasattr(self._client, "organization"):
+            return
+        custom = (
+            row.partition(":")[0].strip() for row in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        )
+        for name in ("openai-organization", "openai-project", *custom):
+            request.headers.pop(name, None)
+        if not {"authorization", "api-key"} & request.headers.keys():
+            request.headers["authorization"] = f"Bearer {self._client.api_key}"
+
+    def _build(self) -> Model:
+        provider, name = self._endpoint[:2]
+        if provider == "openai" and (self._address or os.environ.get("OPENAI_BASE_URL")):
+            provider = "openai-chat"  # Every gateway speaks it, and few speak Responses.
+        provider = {"gemini": "google", "compatible": "openai-chat"}.get(provider, provider)
+        maker: Any = infer_provider_class(provider)
+        offered = {
+            "api_key": (self._key or _NO_KEY) if self._key_variable else None,
+            "base_url": self._address,
+            "azure_endpoint": self._address,
+            "api_version": self._query.get("api-version"),
+            "http_client": self.http,
+            "aws_read_timeout": self._endpoint.timeout_s,
+        }
+        arguments = {key: offered[key] for key in signature(maker).parameters if offered.get(key)}
+        if self._address and self._address not in arguments.values():
+            raise RootstepError(
+                f"{provider} takes no base URL. For a server of your own, use compatible:NAME"
+            )
+        server = maker(**arguments)
+        self._client = server.client
+        if self._endpoint.provider == "compatible":
+            return _compatible(name, server.client)
+        return infer_model(f"{provider}:{name}", lambda _: server)
+
+    def _explain(self, error: Exception) -> RootstepError:
+        endpoint, detail = self._endpoint, self._detail(error)
+        if isinstance(error, exceptions.ModelAuthenticationError):
+            problem = "refused the key in" if self._key else "needs a key: set"
+            problem = f"{problem} {self._key_variable}" if self._key_variable else "refused the credentials"
+            return RootstepError(f"{endpoint} {problem}{detail}")
+        if isinstance(error, exceptions.ModelNotFoundError):
+            address = ", and --base-url, which often ends in /v1" if endpoint.base_url else ""
+            return RootstepError(f"{endpoint} was not found{detail}. Check the model's name{address}")
+        reach, cause = next((reach, cause) for kind, reach, cause in _FAULTS if isinstance(error, kind))
+        return Unanswered(cause + detail, reach)
+
+    def _detail(self, error: Exception) -> str:
+        """The server's own words, which may echo the key."""
+        if not isinstance(error, exceptions.ModelHTTPError):
+            return ""
+        body = error.body
+        while isinstance(body, dict):
+            body = next(filter(None, map(body.get, ("error", "message", "detail", "Error", "Message"))), None)
+        key = self._key or getattr(self._client, "api_key", None)
+        said = str(body or "").replace(key, "[key]") if key and key != _NO_KEY else str(body or "")
+        return (
+            f" (HTTP {error.status_code}{': ' if said else ''}{line(Redactor().text(said), _DETAIL_TOKENS)})"
+        )
+
+
+def _key(endpoint: Endpoint) -> tuple[str | None, str]:
+    """The key's variable and value. A server of the user's own may need none."""
+    if (names := _KEY_VARIABLES.get(endpoint.provider)) is None:
+        return None, ""
+    name = next((name for name in names if os.environ.get(name, "").strip()), names[0])
+    key = os.environ.get(name, "").strip()
+    if not key and endpoint.base_url is None:
+        raise RootstepError(f"{endpoint} needs a key: set {name}")
+    if not (key.isascii() and key.isprintable()):
+        raise RootstepError(f"{name} holds characters that no key has")
+    return name, key
+
+
+def _compatible(name: str, client: Any) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    class CompatibleModel(OpenAIChatModel):
+        def _map_usage(self, response: Any) -> Any:
+            """Some servers count reasoning only in the total."""
+            usage = super()._map_usage(response)
+            total = getattr(response.usage, "total_tokens", None) or 0
+            usage.output_tokens = max(usage.output_tokens, total - usage.input_tokens)
+            return usage
+
+    # Servers ignore a field that they do not know, and all of them know the older `max_tokens`.
+    profile = OpenAIModelProfile(
+        supports_json_schema_output=True,
+        supports_thinking=True,
+        openai_chat_supports_max_completion_tokens=False,
+    )
+    return CompatibleModel(
+        name, provider=OpenAICompatibleProvider("compatible", openai_client=client, profile=profile)
+    )
