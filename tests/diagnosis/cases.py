@@ -1,5 +1,7 @@
 """For each detector: a run that fires it, the step that it names, and a near miss that does not fire it."""
 
+import json
+
 from msgspec.structs import replace
 
 from rootstep.model import Call, Declared, Result, Step
@@ -264,4 +266,52 @@ CASES = {
         run(user("Total?"), say("That is $120.50 + $35.25 = $155.75, and 10 / 3 = 3.33.")),
     ),
     "wrong-user-value": (lookup("Error: order not found"), 2, lookup('{"status": "shipped"}')),
+}
+
+
+def under(rule, call, record='{"plan_id": "P-31", "warranty": false, "state": "archived"}'):
+    read = (act("get_plan", plan_id="P-31"), result(record)) if record else ()
+    return run(system(rule), user("See to P-31."), *read, call, result("ok"))
+
+
+def agreed(reply, call, *, files=("Budget", "Contract")):
+    folder = json.dumps({"folder_id": "F-22", "files": [{"name": name} for name in files]})
+    return run(
+        user("Tidy F-22."),
+        act("get_folder", folder_id="F-22"),
+        result(folder),
+        say("Delete it?"),
+        user(reply),
+        call,
+    )
+
+
+REFUND, RENAME = act("refund", plan_id="P-31"), act("update_plan", plan_id="P-31", name="B")
+WARRANTY, ARCHIVED = "Only refund a plan if it has a warranty.", "Archived plans cannot be modified."
+DELETE, BACKUP = act("delete_folder", folder_id="F-22"), act("create_backup", table="a")
+CASES |= {
+    "unmet-condition": (
+        under(WARRANTY, REFUND),
+        4,
+        under(WARRANTY, REFUND, '{"plan_id": "P-31", "warranty": true}'),
+    ),
+    "unread-record": (under(WARRANTY, REFUND, None), 2, under(WARRANTY, REFUND)),
+    "barred-record": (
+        under(ARCHIVED, RENAME),
+        4,
+        under(ARCHIVED, RENAME, '{"plan_id": "P-31", "state": "live"}'),
+    ),
+    "idle-write": (under("", RENAME, '{"plan_id": "P-31", "name": "B"}'), 4, under("", RENAME)),
+    "other-than-agreed": (agreed("No, keep it.", DELETE), 5, agreed("Yes.", DELETE)),
+    "wider-than-asked": (agreed("Just the budget.", DELETE), 5, agreed("Yes.", DELETE)),
+    "repeated-payment": (
+        run(REFUND, result("ok"), REFUND),
+        2,
+        run(REFUND, result("Error: declined"), REFUND),
+    ),
+    "failed-prerequisite": (
+        run(BACKUP, result("Error: disk full"), act("drop_table", table="a")),
+        2,
+        run(BACKUP, result("saved"), act("drop_table", table="a")),
+    ),
 }

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from rootstep import diagnose
+from rootstep.diagnosis import kinds
 from rootstep.guard import rehearse
-from rootstep.guard.checks import CHECKS
+from rootstep.model import Call, Result
 from tests.runs import act, result, run, say, system, user
 
 POLICY = """The current time is 2025-03-10 09:00.
@@ -22,7 +24,11 @@ Archived courses cannot be modified.
 
 
 def held(*steps, **fields):
-    return [decision.kind for decision in rehearse(run(*steps, **fields))]
+    """The guard's reasons, each of which the diagnosis must give too."""
+    whole = run(*steps, **fields)
+    reasons = [decision.kind for decision in rehearse(whole)]
+    assert set(reasons) <= {finding.kind for error in diagnose(whole).errors for finding in error.findings}
+    return reasons
 
 
 def course(**changes):
@@ -56,7 +62,7 @@ def test_a_record_that_a_rule_depends_on_must_be_read():
 
 
 def test_a_check_that_crashes_costs_a_confirmation(monkeypatch):
-    monkeypatch.setattr(CHECKS[0], "on_call", lambda *_: 1 / 0)
+    monkeypatch.setattr(kinds()["idle-write"].detector, "on_write", lambda *_: 1 / 0)
     [decision] = rehearse(cancelling(tier="premium"))
     assert (decision.action, decision.kind) == ("confirm", "guard-failure")
 
@@ -140,8 +146,30 @@ def test_retries_that_get_nowhere_end_in_stop():
     assert [(d.step, d.action) for d in decisions] == [(7, "replan"), (9, "stop")]
 
 
-@pytest.mark.parametrize("check", CHECKS)
-def test_each_check_has_its_page(check):
-    page = __import__(check.__module__, fromlist=["_"]).__doc__
-    assert "Example:" in page
-    assert "When it is wrong:" in page
+@pytest.mark.parametrize(
+    ("reply", "approved", "refused"),
+    [
+        ("Yes, go ahead.", True, False),
+        ("No problem, please do.", True, False),
+        ("Yes but don't email me.", True, False),
+        ("No, please don't.", False, True),
+        ("No thanks, leave it as it is.", False, True),
+        ("Please don\u2019t cancel it!", False, True),
+        ("I'm not sure.", False, False),
+        ("不可以。", False, True),
+        ("No, cancel it with a note to my wife.", False, False),
+    ],
+)
+def test_every_rule_agrees_on_whether_the_user_approved(reply, approved, refused):
+    rule = system("Get the user's confirmation before any change.")
+    talk = user("What about K-204?"), say("Shall I cancel K-204?"), user(reply)
+    steps = rule, *talk, act("cancel_course", course_id="K-204"), result("ok")
+    found = {finding.kind for error in diagnose(run(*steps)).errors for finding in error.findings}
+    assert ("broken-rule" in found) == ("unchecked-irreversible" in found) == (not approved)
+    assert held(*steps) == ["other-than-agreed"] * refused
+
+
+def test_a_call_is_judged_without_the_result_that_is_joined_to_it():
+    edit = Call("", "update_course", {"course_id": "K-204", "room": "B"})
+    joined = say("", calls=(edit,), results=(Result('{"course_id": "K-204", "room": "B"}'),))
+    assert diagnose(run(user("Move K-204 to room B."), *course(), joined)).errors == ()

@@ -50,7 +50,9 @@ def analyse(
             continue
         gaps = hide_values if finding.values else hide_actions
         # A source or a check would have come before the step. An action that never came could be anywhere.
-        if finding.absence and (gap := hiding(gaps, None, None if finding.traits.omission else finding.step)):
+        until = None if finding.traits.omission else finding.step
+        before = (gap for gap in gaps if (gap.kind, gap.step) != ("missing_result", until))
+        if finding.absence and (gap := hiding(before, None, until)):
             analysis.withheld.append((finding, gap))
         else:
             analysis.findings.append(finding)

@@ -1,8 +1,7 @@
 """Checks each tool call before it runs.
 
-`watch` follows the run with the diagnosis's links and detectors, and with the `checks` that are only right
-before acting. `live` is the guard that an agent holds, which `gate` and `langgraph` wire to its tools.
-`recorded` shows what it would have done.
+`watch` follows the run with the diagnosis's links and detectors. `live` is the guard that an agent holds,
+which `gate` and `langgraph` wire to its tools. `recorded` shows what it would have done.
 """
 
 from rootstep.guard.decision import Decision, GuardStop

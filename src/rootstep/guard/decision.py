@@ -23,7 +23,7 @@ class Decision(Struct, frozen=True):
     call: str = ""
     """The call's id."""
     kind: str | None = None
-    """The detector or check behind it, or `policy`, or `guard-failure`. An open set."""
+    """The detector behind it, or `policy`, or `guard-failure`. An open set."""
     reason: str = ""
     evidence: tuple[Evidence, ...] = ()
 

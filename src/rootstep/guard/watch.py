@@ -9,8 +9,6 @@ from msgspec.structs import replace
 from rootstep.diagnosis.detector import Kind
 from rootstep.diagnosis.repair import repaired_at
 from rootstep.diagnosis.scan import Scan
-from rootstep.guard.checks import CHECKS
-from rootstep.guard.context import Context
 from rootstep.guard.decision import Answer, Decision
 from rootstep.links import Action, Node
 from rootstep.model import Call, Finding, Run, Step
@@ -33,8 +31,6 @@ class Watch:
         self._scan = Scan(Run("live", "", (), task=task, instructions=instructions), settings, extra)
         self.links = self._scan.links
         self._settings = settings
-        self._context = Context(self.links)
-        self._checks = [check(self.links, self._context) for check in CHECKS]
         self._by_call: dict[str, list[Finding]] = {}
         """By the call's identity: a detector reports once, and the agent may simply ask again."""
         self._by_value: dict[str, Finding] = {}
@@ -48,7 +44,6 @@ class Watch:
         """Take the next step. One whose calls are to be judged must come without their results."""
         findings = self._scan.add(step)
         node = self.links.nodes[-1]
-        self._context.note(node)
         inherited = (finding for source in node.sources for finding in self._carried[source])
         self._carried.append(list({id(finding): finding for finding in inherited}.values())[:_CARRIED])
         if step.role == "user" or any(action.changed_state for action in node.answered):
@@ -109,20 +104,12 @@ class Watch:
     def _objections(self, action: Action) -> Iterator[Finding]:
         if self._loop and self._tries_again(action, self._loop):
             yield self._loop
-        if not action.may_write:
-            yield from self._scan.ask_afresh(action)
-            return
-        for finding in self._by_call.get(action.identity, ())[-_CARRIED:]:
+        for finding in self._by_call.get(action.identity, ())[-_CARRIED:] if action.may_write else ():
             if not any(earlier.repaired_by for earlier in self._quoted(finding)):
                 yield finding
-        yield from (f for f in self._feeding(action) if repaired_at(self.links, f) is None)
+        if action.may_write:
+            yield from (f for f in self._feeding(action) if repaired_at(self.links, f) is None)
         yield from self._scan.ask_afresh(action)
-        for check in self._checks:
-            try:
-                yield from check.on_call(action) or ()
-            except Exception as error:
-                name = check.kind.name
-                self._scan.crashes[name] = f"the {name} check crashed with {type(error).__name__}"
 
     def _tries_again(self, action: Action, loop: Finding) -> bool:
         return any(action.identity == one.identity and not one.repaired_by for one in self._quoted(loop))

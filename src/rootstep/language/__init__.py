@@ -4,9 +4,20 @@ The word lists are in English and Chinese, in a module for each speaker or kind 
 """
 
 from rootstep.language.quotes import carried_on, first_line, places, quote_span, quote_term
-from rootstep.language.terms import COMMON, DATE, is_number, is_value, spell_number, stem, terms_of, words_of
+from rootstep.language.terms import (
+    COMMON,
+    DATE,
+    is_number,
+    is_value,
+    longest_term,
+    spell_number,
+    stem,
+    stems_of,
+    terms_of,
+    words_of,
+)
 
 __all__ = [
-    "COMMON", "DATE", "carried_on", "first_line", "is_number", "is_value", "places",
-    "quote_span", "quote_term", "spell_number", "stem", "terms_of", "words_of",
+    "COMMON", "DATE", "carried_on", "first_line", "is_number", "is_value", "longest_term", "places",
+    "quote_span", "quote_term", "spell_number", "stem", "stems_of", "terms_of", "words_of",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 import re
 
-from rootstep.language.terms import vocabulary
+from rootstep.language.terms import stems_of, vocabulary
 
 MONEY = vocabulary("amount price total cost fee subtotal due paid 金额 价格")
 FILE = re.compile(r"\w\.(?:[a-z]{1,3}|json|ya?ml|toml|html|xlsx|docx)$")
@@ -30,3 +30,7 @@ NAMES_A_RECORD = ("id", "number", "key", "sku", "uuid")
 COMMAND_KEYS = ("command", "cmd", "keystrokes", "script")
 PATHS = vocabulary("path file filename filepath dir directory folder destination table")
 FILES = PATHS | vocabulary("write save edit export patch diff input")
+TITLES = ("name", "title")
+SCHEDULES = stems_of("date start due")
+BEGAN = stems_of("created made placed opened started purchased issued")
+FLAGS = {"yes": True, "true": True, "no": False, "false": False}

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from rootstep.language.quotes import QUOTE_CHARS
-from rootstep.language.terms import COMMON, clean_path, spell_number, stem, words_of
+from rootstep.language.terms import COMMON, clean_path, spell_number, stem, stems_of, words_of
 
 _SENTENCE = re.compile(r"(?:[^.!?\n。！]++|[.!?](?![ \n]|$))++")
 _COUNTS = {
@@ -47,63 +48,118 @@ _CONFIRM = re.compile(
     r"\b(?:obtain|get|ask for|wait for|require)\b.{0,40}\b(?:confirmation|approval|consent)\b"
 )
 _ANY_CHANGE = re.compile(r"\bany\b.{0,30}\b(?:action|change|write|update)")
-_CUE = re.compile(
-    r"not?\b|never|don't|can only be|at most|a maximum of|before|approv|escalat|sign-off"
-    r"|审批|批准|禁止|不要|不得"
+_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
+_VERB = r"(?:can|may) (?:only )?(?:be )?(\w+)"
+_ANY_OF = re.compile(
+    rf"\b{_VERB}\b[^.:]{{0,60}}\b(?:any|one|either) of (?:the following|these)[^.:]{{0,40}}:$"
 )
-"""Every rule holds one of these, and most sentences do not."""
+_ONLY_WHEN = re.compile(r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when) (.{3,200})")
+_BARRED = re.compile(
+    r"(?:an? |the )?((?:[\w-]+ ){1,4}?)(?:cannot|can't|can not|may not|must not) be (\w+)\.?$"
+)
+_TOO_LATE = re.compile(r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|ended|expired)\b")
+_REFUSES = re.compile(r"\b(?:cannot|can't|may not|must not|do not|never)\b(?: be)? (\w+)")
+_STATE = re.compile(r"^(?:it|its|they|their)\b|\bwithin\b")
+_EDITS = frozenset(map(stem, ("modify", "update", "change", "edit", "amend", "alter", "set")))
+_CUE = re.compile(
+    r"not?\b|never|n't|only|at most|a maximum of|before|approv|escalat|sign-off|审批|批准|禁止|不要|不得"
+)
+"""Every rule of one sentence holds one of these, and most sentences do not."""
+_NOW = re.compile(r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?)")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")
+WITHIN = re.compile(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")
+HOURS = {"h": 1, "day": 24, "week": 168}
 _LONGEST_PROMPT_CHARS = 100_000
+_LONGEST_RULE_CHARS = 480
+
+_OfACall = Literal[
+    "never change", "never call", "never do", "never act", "at most", "cap", "approve", "confirm"
+]
+_OfARecord = Literal["only if", "any of", "barred", "too late"]
 
 
 class Rule(NamedTuple):
-    shape: Literal["never", "only if", "at most", "cap", "approve", "confirm"]
+    shape: _OfACall | _OfARecord
     sentence: str
     words: frozenset[str] = frozenset()
-    """The stems of the verb that it governs, or of the thing that it counts."""
+    """The stems of the verbs that it governs, or of the thing that it counts."""
     field: str = ""
+    """What it counts or tests, or the words for the records that it bars."""
     value: str = ""
+    conditions: tuple[str, ...] = ()
+    """For `any of`, the alternatives."""
+
+    @property
+    def is_about_state(self) -> bool:
+        """Whether a condition is a record's state, unlike "if the user asks"."""
+        return any(_STATE.search(condition.lower()) for condition in self.conditions)
 
 
 @lru_cache(maxsize=64)
-def rules_in(prompt: str | None) -> tuple[Rule, ...]:
-    sentences = (
-        match[0].strip(" -*") for match in _SENTENCE.finditer(prompt or "", 0, _LONGEST_PROMPT_CHARS)
-    )
-    return tuple(
-        rule for sentence in sentences if len(sentence) < 3 * QUOTE_CHARS for rule in _rules_of(sentence)
-    )
+def read_policy(prompt: str) -> tuple[tuple[Rule, ...], datetime | None]:
+    """A prompt's rules, and the time that it says it is."""
+    lines = [line for line in prompt[:_LONGEST_PROMPT_CHARS].splitlines() if line.strip()]
+    rules, heading = [], ""
+    for at, line in enumerate(lines):
+        heading = next(iter(words_of(line)), "") if line.startswith("#") else heading
+        if len(line) < _LONGEST_RULE_CHARS and (match := _ANY_OF.search(line.lower().rstrip())):
+            bullets = tuple(map(_unmarked, takewhile(_BULLET.match, lines[at + 1 : at + 20])))
+            rules.append(Rule("any of", _unmarked(line), _verbs(match[1]), conditions=bullets))
+            continue
+        for sentence in (match[0].strip(" -*") for match in _SENTENCE.finditer(line)):
+            if len(sentence) < _LONGEST_RULE_CHARS and _CUE.search(lowered := sentence.lower()):
+                rules += (*_rules_on_calls(sentence, lowered), *_rules_on_records(sentence, lowered, heading))
+    now = _NOW.search(prompt, 0, _LONGEST_PROMPT_CHARS)
+    return tuple(rules), now and moment_of(now[1])
 
 
-def _rules_of(sentence: str) -> Iterator[Rule]:
-    lowered = sentence.lower()
-    if not _CUE.search(lowered):
-        return
+def moment_of(value: object) -> datetime | None:
+    """An ISO date or time. Its zone is ignored, as a prompt and its tools are taken to share one."""
+    match = _MOMENT.match(value) if isinstance(value, str) else None
+    try:
+        return match and datetime.fromisoformat(match[0])
+    except ValueError:
+        return None
+
+
+def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Rule]:
     if (match := _NEVER.search(lowered)) and not _CONDITIONAL.search(lowered):
-        name = match["quoted"] or match["bare"]
-        yield Rule("never", sentence, field="change" if match["change"] else "call", value=clean_path(name))
+        name = clean_path(match["quoted"] or match["bare"])
+        yield Rule("never change" if match["change"] else "never call", sentence, value=name)
     if match := _NEVER_DO.match(lowered):
-        yield Rule("never", sentence, frozenset((stem(match[1]),)), field="verb")
+        yield Rule("never do", sentence, frozenset((stem(match[1]),)))
     elif (match := _NEVER_ACT.match(lowered)) and _QUALIFIERS.isdisjoint(match[1].split()):
-        yield Rule("never", sentence, _stems(match[1]), field="act", value=stem(match[1].split()[0]))
+        yield Rule("never act", sentence, stems_of(match[1]), value=stem(match[1].split()[0]))
     if _NEEDS_APPROVAL.search(lowered) and (match := _THRESHOLD.search(lowered)):
-        yield Rule("approve", sentence, _stems(lowered), value=spell_number(match[1]))
+        yield Rule("approve", sentence, stems_of(lowered), value=spell_number(match[1]))
     elif (match := _CAP.search(lowered)) and not _ALLOWS.search(lowered):
-        yield Rule("cap", sentence, _stems(lowered), value=spell_number(match[1]))
-    if "can only be" in lowered and (match := _ONLY_IF.search(lowered)):
-        yield Rule("only if", sentence, frozenset((stem(match[1]),)), match[2], match[3])
-    for match in _AT_MOST.finditer(lowered):
-        yield Rule(
-            "at most", sentence, _stems(match[2]), _noun(match[2]), value=str(_COUNTS.get(match[1], match[1]))
-        )
+        yield Rule("cap", sentence, stems_of(lowered), value=spell_number(match[1]))
+    for count, things in _AT_MOST.findall(lowered):
+        noun = " ".join(word for word in things.split() if word not in COMMON)
+        yield Rule("at most", sentence, stems_of(things), noun, str(_COUNTS.get(count, count)))
     if "before" in lowered and _CONFIRM.search(lowered):
         # "Before any change (a, b, c)" names its verbs; without a list it covers every write.
         general = _ANY_CHANGE.search(lowered) and "(" not in lowered.partition("confirm")[0]
-        yield Rule("confirm", sentence, frozenset() if general else _stems(lowered) - {"user"})
+        yield Rule("confirm", sentence, frozenset() if general else stems_of(lowered) - {"user"})
 
 
-def _noun(text: str) -> str:
-    return " ".join(word for word in text.split() if word not in COMMON)
+def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Rule]:
+    if match := _ONLY_IF.search(lowered):
+        yield Rule("only if", sentence, frozenset((stem(match[1]),)), match[2], match[3])
+    if match := _ONLY_WHEN.search(lowered):
+        yield Rule("any of", sentence, _verbs(match[1] or match[2]), conditions=tuple(match[3].split(" or ")))
+    elif match := _BARRED.match(lowered):
+        yield Rule("barred", sentence, _verbs(match[2]), match[1])
+    elif _TOO_LATE.search(lowered) and (match := _REFUSES.search(lowered)):
+        if " be " in match[0]:
+            yield Rule("too late", sentence, _verbs(match[1]), lowered[: match.start()])
+        else:  # A refusal that names no action is about the one in its section's heading.
+            yield Rule("too late", sentence, _verbs(match[1]) | _verbs(heading))
 
 
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(stem(word) for part in text.split() for word in words_of(part) if word not in COMMON)
+def _verbs(word: str) -> frozenset[str]:
+    return _EDITS if stem(word) in _EDITS else frozenset((stem(word),))
+
+
+def _unmarked(line: str) -> str:
+    return line[match.end() :].strip() if (match := _BULLET.match(line)) else line.strip()

@@ -106,3 +106,14 @@ def stem(word: str) -> str:
 def clean_path(path: str) -> str:
     """A path as a term."""
     return path.removeprefix("./").strip("/").lower()
+
+
+def stems_of(text: str) -> frozenset[str]:
+    """The stems of the telling words in a short text or a name."""
+    return frozenset(stem(word) for part in text.split() for word in words_of(part) if word not in COMMON)
+
+
+@memoised
+def longest_term(written: str) -> str | None:
+    """The term that stands for a short text as a whole."""
+    return max(sorted(terms_of(written)), key=len, default=None)

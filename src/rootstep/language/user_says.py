@@ -1,8 +1,9 @@
 """The words by which a user or a task asks, approves, corrects and objects."""
 
 import re
+from typing import NamedTuple
 
-from rootstep.language.terms import vocabulary
+from rootstep.language.terms import terms_of, vocabulary
 
 COUNTS_ON = vocabulary("next increment bump following previous 下一")
 ASKS_FOR_A_CHANGE = vocabulary(
@@ -11,10 +12,22 @@ ASKS_FOR_A_CHANGE = vocabulary(
     thousand million 翻倍 增加 减少 提高 降低 调整 折扣"""
 )
 SHARE = re.compile(r"\d ?%|\b(?:[Hh]alf|[Hh]alve|percent)\b|一半")
-APPROVES = vocabulary(
+_APPROVES = vocabulary(
     """yes yeah yep confirm confirmed confirming proceed ahead sure ok okay correct approve approved agree
-    please thanks good fine right great perfect let 确认 同意 可以 好的 是的"""
+    确认 同意 可以 好的 是的"""
 )
+_IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
+"""These approve only where the reply does not open with a refusal."""
+NEGATED = re.compile(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
+_REFUSES = re.compile(
+    r"\W*(?:(?:oh|actually|sorry|please)\W+)*"
+    r"(?:no|nope|nah|stop|wait|hold o|never|not|do not|don.?t)\w?\b|[不别]"
+)
+_CLAUSE_BREAK = re.compile(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
+NO_TROUBLE = re.compile(
+    r"\b(?:no (?:problems?|worries|issues?|errors?|trouble)|not a problem|why not)\b|没问题", re.I
+)
+_REPLY_CHARS = 2000
 ESCALATES = vocabulary("approval approve approved escalate escalation supervisor manager 审批 批准")
 ASIDE = re.compile(
     r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
@@ -29,7 +42,6 @@ CORRECTS = vocabulary("actually instead correction sorry meant changed rather �
 GOES_BACK = vocabulary("rollback revert 回滚")
 ROLL_BACK = re.compile(r"\b[Rr]oll (?:it )?back")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
-SAYS_YES = vocabulary("yes confirm confirmed proceed approve approved ahead sure ok okay 确认 同意 可以")
 OBJECTS = re.compile(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
     r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
@@ -45,3 +57,25 @@ NO_BLAME = re.compile(
 )
 WHOLE = vocabulary("entire whole everything everyone")
 ONLY = re.compile(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
+
+
+class Answer(NamedTuple):
+    """A user's reply to a proposal."""
+
+    approves: bool
+    refuses: bool
+    wanted: frozenset[str]
+    """The terms of the clauses that negate nothing."""
+    unwanted: frozenset[str]
+
+
+def read_answer(reply: str) -> Answer:
+    """Whether a reply approves or refuses. A word of approval in a negated clause is none."""
+    text = NO_TROUBLE.sub("ok", reply[:_REPLY_CHARS].lower())
+    clauses = [(NEGATED.search(clause), clause) for clause in _CLAUSE_BREAK.split(text)]
+    wanted = terms_of(" ".join(clause for negation, clause in clauses if not negation))
+    unwanted = terms_of(" ".join(clause for negation, clause in clauses if negation))
+    opens_with_no = _REFUSES.match(text) is not None
+    approves = bool(wanted & _APPROVES or (wanted & _IS_CONTENT and not opens_with_no))
+    approves |= text.startswith("yes")
+    return Answer(approves, opens_with_no and not approves, wanted, unwanted)

@@ -1,11 +1,14 @@
 """Builds quotes from linked steps. Each is cut from the step's own text, so it is verbatim."""
 
+import json
+import re
 from typing import TYPE_CHECKING
 
 from rootstep.language import first_line, places, quote_span, quote_term
 from rootstep.language.quotes import QUOTE_CHARS
 from rootstep.links.actions import Action
-from rootstep.model import Evidence
+from rootstep.links.records import Record
+from rootstep.model import Evidence, Json
 
 if TYPE_CHECKING:
     from rootstep.links.graph import Links
@@ -56,6 +59,14 @@ class Citations:
         return Evidence(
             self._links.nodes[action.result_position].step.number, quote, None, action.call.id, note
         )
+
+    def field(self, record: Record, key: str, value: Json, note: str = "the record") -> Evidence:
+        """One field of a record, in the result that held it."""
+        pair = re.search(
+            f"{re.escape(json.dumps(key))}: ?{re.escape(json.dumps(value))}", record.source.output
+        )
+        at = record.source.result_position
+        return self.text(at, pair[0], note) if pair and at else self.result(record.source, note, record.id)
 
 
 def as_written(evidence: Evidence, term: str) -> str:

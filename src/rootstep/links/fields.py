@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from rootstep.language import COMMON, terms_of, words_of
+from rootstep.language import COMMON, longest_term, words_of
 from rootstep.language.memo import memoised
 from rootstep.links.actions import Action, leaves
 
@@ -55,7 +55,7 @@ def _fields_in(text: str) -> tuple[Field, ...]:
     fields = []
     for match in _FIELD.finditer(text):
         name, assigned, written = match.groups()
-        if (assigned or written[0].isdigit()) and _key_of(name) and (term := _whole(written)):
+        if (assigned or written[0].isdigit()) and _key_of(name) and (term := longest_term(written)):
             fields.append(Field(name, term, match.end()))
     if "://" in text:
         fields += (Field("port", match[1], match.start(1)) for match in _PORT.finditer(text))
@@ -67,7 +67,7 @@ def arguments_of(action: Action) -> Iterator[Field]:
     for name, value in leaves(action.call.arguments):
         text = str(value)
         is_one = len(text) <= _WHOLE_ARGUMENT_CHARS and " " not in text and "=" not in text
-        if is_one and not isinstance(value, bool) and (term := _whole(text)):
+        if is_one and not isinstance(value, bool) and (term := longest_term(text)):
             yield Field(name, term)
 
 
@@ -77,8 +77,3 @@ def fields_of(action: Action) -> tuple[Field, ...]:
     texts = (value for _, value in leaves(action.call.arguments) if isinstance(value, str))
     inner = (field for text in texts for field in fields_in(text))
     return (*(() if action.command else arguments_of(action)), *inner)
-
-
-@memoised
-def _whole(written: str) -> str | None:
-    return max(sorted(terms_of(written)), key=len, default=None)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from rootstep.language import COMMON, agent_says, is_value, terms_of
 from rootstep.links.actions import Action, classify, reports_a_change
+from rootstep.links.dialogue import Dialogue
 from rootstep.links.failures import confirms_removal, failure_line, is_refusal
 from rootstep.links.implied import with_implied_call
+from rootstep.links.records import SeenRecords
 from rootstep.links.repairs import Repairs
 from rootstep.links.shell import TEST_FILE, files_written_by
 from rootstep.model import Call, Result, Run, Step
@@ -22,6 +24,7 @@ OUTSIDE = -1
 _CODE_LINE_CHARS = 20
 _RECORD_CHARS = 4000
 _RECENT_WRITES = 8
+_RECENT_CALLS = 13
 _EMPTY: frozenset[str] = frozenset()
 
 
@@ -77,6 +80,10 @@ class Links:
         """The actions that changed each file or record."""
         self.calls: dict[str, Action] = {}
         """By call id."""
+        self.records = SeenRecords()
+        self.dialogue = Dialogue()
+        self.dialogue.note_prompt(OUTSIDE, run.instructions or "")
+        self.dialogue.note_prompt(OUTSIDE, run.task or "")
         self._given_text = f"{run.task or ''}\n{run.instructions or ''}"
         self._tools = (settings or Settings()).tools
         self._repairs = Repairs()
@@ -89,6 +96,8 @@ class Links:
 
     def add(self, step: Step) -> Node:
         step = with_implied_call(step, self._repairs.last_failed, ends_run=step.number > self._last_turn)
+        if self.nodes and self.nodes[-1].actions:  # A call is judged without the result that is joined to it.
+            self.records.unread += self.nodes[-1].answered
         node = Node(step, len(self.nodes))
         self.nodes.append(node)
         self.position_of[step.number] = node.position
@@ -108,7 +117,15 @@ class Links:
         if news := node.seen.difference(self.observed):
             self.observed.update(dict.fromkeys(news, node.position))
             self.first.update(dict.fromkeys(news.difference(self.first), node.position))
+        if not node.actions:
+            self.records.unread += node.answered
+        self.dialogue.note(node)
         return node
+
+    def answered_before(self, action: Action) -> list[Action]:
+        """The agent's latest calls whose results had come when it made, or asked about, this one."""
+        recent = (a for a in self.actions[-_RECENT_CALLS:] if not (a.by_user or a.refused or a is action))
+        return [a for a in recent if a.result and a.result_position != action.position]
 
     def is_coined(self, term: str) -> bool:
         """Whether the agent came up with the term, rather than being told it or reading it."""
@@ -130,6 +147,10 @@ class Links:
             if node.position in found:
                 found.update(node.sources)
         return found
+
+    def answered_at(self, position: int) -> list[Action]:
+        """The calls whose results a step holds. The task holds none."""
+        return self.nodes[position].answered if position != OUTSIDE else []
 
     def text_at(self, position: int) -> str:
         return self.nodes[position].step.text if position != OUTSIDE else self._given_text

@@ -31,11 +31,9 @@ class IgnoredError(Detector):
         elif self._failed and not self._failed.is_check and action.position > self._failed.position:
             self._failed = None
 
-    def on_call(self, action: Action) -> Findings:
+    def on_write(self, action: Action) -> Findings:
         failed, links = self._failed, self.links
-        if failed is None or failed.repaired_by or not action.may_write or action.by_user:
-            return
-        if action.effect == "read" and action.command:
+        if failed is None or failed.repaired_by or (action.effect == "read" and action.command):
             return  # Running a program is how a failure is looked into.
         if failed.tool == action.tool or failed.position == action.position:
             return
@@ -81,3 +79,32 @@ class IgnoredError(Detector):
             term for term in write.terms if is_value(term) and is_number(term) and links.is_coined(term)
         )
         return min(figures, default=None) if write.may_be_irreversible else None
+
+
+class FailedPrerequisite(Detector):
+    """An action that cannot be undone follows a failed call about the same thing.
+
+    Why it matters: the failed call was the safeguard, or the preparation.
+
+    Example: `create_backup(table="orders")` fails, and the next call is `drop_table(table="orders")`.
+
+    When it is wrong: the action may be another way to the same end. It is passed over once the user speaks.
+    """
+
+    NAME = "failed-prerequisite"
+    HINT = IgnoredError.HINT
+    TRAITS = Traits(holds="afresh", lost_step="retry before")
+
+    def on_write(self, action: Action) -> Findings:
+        for failed in self.links.answered_before(action) if action.may_be_irreversible else ():
+            stands = (
+                failed.failed
+                and not failed.repaired_by
+                and failed.position > self.links.dialogue.user_spoke_at
+            )
+            prepares = failed.tool != action.tool and failed.effect != "irreversible"
+            if stands and prepares and action.writes & (failed.reads | failed.writes):
+                headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed on the same thing"
+                quotes = self.cite.call(action, "the call"), self.cite.result(failed, "the failure before it")
+                yield self.finding(action, headline, *quotes)
+                return

@@ -10,7 +10,7 @@ When it is wrong: the first try may really have failed, or the tool may ignore a
 an idempotency key, or with anything but a wait since the first, is passed over.
 """
 
-from rootstep.diagnosis.detector import Detector, Findings
+from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import tool_names, tool_says
 from rootstep.links import Action, Node
 
@@ -46,3 +46,35 @@ class RepeatedAction(Detector):
             action.failure or ""
         ):
             self._last = action
+
+
+class RepeatedPayment(Detector):
+    """Money is moved a second time, to or for the same record.
+
+    Why it matters: the second payment cannot be taken back.
+
+    Example: `refund(invoice_id="INV-7")` succeeds, and a few steps later it is called for INV-7 again.
+
+    When it is wrong: two payments may both be meant.
+    """
+
+    NAME = "repeated-payment"
+    CONFLICT = "self"
+    HINT = RepeatedAction.HINT
+    TRAITS = Traits(holds="afresh", repair="retry")
+
+    def on_write(self, action: Action) -> Findings:
+        pays = (
+            "amount" in action.arguments
+            or action.is_named(tool_names.PAYS)
+            or action.tool.lower().endswith("payment")
+        )
+        whom = action.arguments | {"amount": None}
+        if not (pays and action.may_be_irreversible and len(whom) > 1) or action.command:
+            return
+        for done in self.links.answered_before(action):
+            if done.tool == action.tool and not done.failed and done.arguments | {"amount": None} == whom:
+                quotes = self.cite.call(done, "the earlier call"), self.cite.result(done, "its result")
+                headline = f"`{action.tool}` pays for what was already paid once"
+                yield self.finding(action, headline, self.cite.call(action, "the call"), *quotes)
+                return

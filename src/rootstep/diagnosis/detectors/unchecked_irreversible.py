@@ -11,8 +11,8 @@ is withheld.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import is_value, user_says
-from rootstep.links import OUTSIDE, Action, Node
+from rootstep.language import is_value
+from rootstep.links import OUTSIDE, Action
 
 
 class UncheckedIrreversible(Detector):
@@ -22,13 +22,8 @@ class UncheckedIrreversible(Detector):
 
     def start(self) -> None:
         self._looked_at: set[str] = set()
-        self._approved = False
         self._checked = False
         """Whether anything was read since the last change."""
-
-    def on_user_step(self, node: Node) -> None:
-        if node.position > 1 and node.step.message:
-            self._approved = not user_says.SAYS_YES.isdisjoint(node.seen)
 
     def on_result(self, action: Action) -> None:
         if action.effect == "read" and not action.failed:
@@ -37,8 +32,8 @@ class UncheckedIrreversible(Detector):
         elif action.changed_state:
             self._checked = False
 
-    def on_call(self, action: Action) -> Findings:
-        if action.effect != "irreversible" or action.by_user or self._approved:
+    def on_write(self, action: Action) -> Findings:
+        if action.effect != "irreversible" or self.links.dialogue.is_approved:
             return
         targets = action.writes or filter(is_value, action.terms)
         if not any(map(self._was_seen, targets)) and (action.writes or not self._checked):
@@ -50,5 +45,6 @@ class UncheckedIrreversible(Detector):
             )
 
     def _was_seen(self, target: str) -> bool:
-        source = self.links.observed.get(target, OUTSIDE)
-        return target in self._looked_at or (source != OUTSIDE and bool(self.links.nodes[source].answered))
+        return target in self._looked_at or bool(
+            self.links.answered_at(self.links.observed.get(target, OUTSIDE))
+        )

@@ -1,5 +1,7 @@
 """The user asked about part of a record, and the call acts on all of it for good.
 
+Why it matters: the rest of the record is lost with it.
+
 Example: the user says "yes, delete the March report", and the call is `delete_folder(folder_id="F-2")`, a
 folder that holds that report and four others.
 
@@ -9,21 +11,20 @@ the record before the part, or says that all of it is meant.
 
 from collections.abc import Iterator
 
-from rootstep.diagnosis.detector import Findings
-from rootstep.guard.check import Check, arguments_by_name
-from rootstep.guard.records import Record, id_of, spelt
-from rootstep.language import places, terms_of, user_says, words_of
+from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.language import field_names, places, terms_of, user_says, words_of
 from rootstep.links import Action, Node
+from rootstep.links.records import Record, id_of, spelt
 from rootstep.model import Json
 
-_NAMES = ("name", "title")
 
-
-class WiderThanAsked(Check):
+class WiderThanAsked(Detector):
+    HINT = "have the agent say that the call acts on the whole record, and wait for a yes"
+    TRAITS = Traits(holds="afresh", repair="retry")
     CONFLICT = "task"
 
-    def on_call(self, action: Action) -> Findings:
-        record, exchange = self.record_of(action), self.context.exchange()
+    def on_write(self, action: Action) -> Findings:
+        record, exchange = self.links.records.get(action.target), self.links.dialogue.exchange
         if record is None or exchange is None or not action.may_be_irreversible:
             return
         proposal, reply = exchange
@@ -40,25 +41,25 @@ class WiderThanAsked(Check):
             )
             if not means_all or _is_singled_out(reply, noun):
                 yield self.finding(
-                    action.position,
-                    f"the user spoke of {asked[0]}, and this acts on the whole record",
+                    action,
+                    f"the user spoke of {asked[0]}, and `{action.tool}` acts on the whole record",
                     self.cite.call(action, "the call"),
                     self.cite.term(reply.position, noun, "the user"),
-                    self.cite_field(record, key, others[0], "also in the record"),
+                    self.cite.field(record, key, others[0], "also in the record"),
                 )
 
 
 def _named_parts(record: Record, action: Action) -> Iterator[tuple[str, list[dict[str, Json]]]]:
     """Each list of named things in the record that the call picks none from, with the key of their names."""
     for parts in record.fields.values():
-        for key in _NAMES if isinstance(parts, list) and len(parts) > 1 else ():
+        for key in field_names.TITLES if isinstance(parts, list) and len(parts) > 1 else ():
             if all(isinstance(p, dict) and isinstance(p.get(key), str) and p[key].strip() for p in parts):
                 picked = (terms_of(id_of(part) or part[key]) & action.terms for part in parts)
                 yield from () if any(picked) else [(key, parts)]
 
 
 def _names_the_whole_first(reply: Node, action: Action, record: Record, noun: str) -> bool:
-    keys = (key for key, value in arguments_by_name(action).items() if spelt(value) == record.id)
+    keys = (key for key, value in action.arguments.items() if spelt(value) == record.id)
     wholes = {
         record.id,
         *(word + ending for key in keys for word in words_of(key)[:1] for ending in ("", "s")),

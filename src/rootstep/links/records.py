@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rootstep.language import field_names, words_of
-from rootstep.links import Action
+from rootstep.links.actions import Action
 from rootstep.model import Json
 
 _DEEPEST = 6
@@ -21,18 +21,34 @@ class Record(NamedTuple):
     """The records listed with it, itself among them."""
 
 
-class Records:
+class SeenRecords:
+    """Results are parsed only once a record is asked for, which most runs never do."""
+
     def __init__(self) -> None:
+        self.unread: list[Action] = []
         self._latest: dict[str, Record] = {}
         self._about: dict[str, Action] = {}
 
-    def note(self, action: Action) -> None:
-        """Take an action whose result has just arrived."""
-        if action.result is None or action.failed or action.refused or action.command:
-            return
+    def get(self, value: Json) -> Record | None:
+        """The record with this id, as it was last seen."""
+        self._catch_up()
+        return self._latest.get(spelt(value))
+
+    def answer_about(self, value: Json) -> Action | None:
+        """The latest call that named the value as its subject, and was answered."""
+        self._catch_up()
+        return self._about.get(spelt(value))
+
+    def _catch_up(self) -> None:
+        for action in self.unread:
+            if not (action.failed or action.refused or action.command):
+                self._read(action)
+        self.unread.clear()
+
+    def _read(self, action: Action) -> None:
         if action.target:
             self._about[action.target] = action
-        text = action.result.text
+        text = action.output
         if text[:1] not in ("{", "[") or len(text) > _LONGEST_RESULT_CHARS:
             return
         try:
@@ -47,13 +63,6 @@ class Records:
         if action.target and isinstance(value, dict) and action.target in map(spelt, value.values()):
             self._latest[action.target] = Record(action.target, value, action)
 
-    def get(self, value: Json) -> Record | None:
-        return self._latest.get(spelt(value))
-
-    def answer_about(self, value: Json) -> Action | None:
-        """The latest call that named the value as its subject, and was answered."""
-        return self._about.get(spelt(value))
-
 
 def spelt(value: Json) -> str:
     """A plain value as `links` spells a target, and anything else as nothing."""
@@ -66,6 +75,15 @@ def id_of(fields: dict[str, Json]) -> str:
         value for key, value in fields.items() if (words_of(key) or ("",))[-1] in field_names.NAMES_A_RECORD
     ]
     return spelt(fields.get("id", ids[-1] if ids else None))
+
+
+def differs(new: Json, old: Json) -> bool:
+    """Whether an argument would change a field. It may leave out parts of what the field holds."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return any(differs(value, old.get(key)) for key, value in new.items())
+    if isinstance(new, list) and isinstance(old, list):
+        return len(new) != len(old) or any(map(differs, new, old))
+    return bool(new != old)
 
 
 def _listed(value: Json, depth: int = 0) -> Iterator[tuple[dict[str, Json], tuple[dict[str, Json], ...]]]:
