@@ -185,3 +185,11 @@ def test_no_kind_is_named_outside_its_own_file():
     for file in Path(rootstep.__file__).parent.rglob("*.py"):
         if file.parent.name != "detectors" and file.name != "contrast.py":
             assert not named.search(file.read_text(encoding="utf-8")), file
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "steps"),
+    [("Never transfer it.", "translate_text", []), ("Never book it.", "submit_booking", [2])],
+)
+def test_a_rule_governs_the_forms_of_its_verb_and_no_look_alike(rule, tool, steps):
+    assert steps_found("broken-rule", run(system(rule), user("Go."), act(tool, id=1), result("ok"))) == steps

@@ -7,6 +7,8 @@ spelt one way, so that `8,544,000.00` meets `8544000`.
 import re
 from itertools import chain
 
+import Stemmer
+
 from rootstep.language.memo import memoised
 
 _JOINERS = b"_.,/-@"
@@ -22,6 +24,7 @@ _PORT_AND_PATH = re.compile(r"(\d{4,5})/(?:[a-z]|\d$)")
 _DISTINCTIVE = re.compile(r"\d|[_/@]|[\w-]\w\.\w\w")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_TERM = 200
+_STEMMER = Stemmer.Stemmer("english", 0)
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 COMMON = frozenset(
@@ -99,8 +102,8 @@ def vocabulary(words: str) -> frozenset[str]:
 
 @memoised
 def stem(word: str) -> str:
-    """Enough of a word for `cancelled` to meet `cancel`, and `modified` to meet `modify`."""
-    return word.removesuffix("s")[:5].removesuffix("ed").removesuffix("e")
+    """A word's English stem: `cancelled` meets `cancellation`, and `transfer` does not meet `translate`."""
+    return str(_STEMMER.stemWord(word))
 
 
 def clean_path(path: str) -> str:
