@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from rootstep.coverage import Totals, assess, summarise
+from rootstep.coverage import CoverageTotals, assess, summarise
 from rootstep.links import link
 from rootstep.model import STAGES, Call, Capture, Event, Gap, Receipt, Turn
 from rootstep.reports.coverage import render, render_totals
@@ -115,7 +115,7 @@ def test_only_a_check_after_the_last_change_counts():
 def test_totals_name_their_unit_and_keep_omissions_apart():
     new = Gap("event_limit", omitted_events=259, omitted_fragment_events=2, omitted_other_events=257)
     gaps = [(new,), (Gap("event_limit", omitted_events=1840),), (Gap("capture_error", omitted_events=3),)]
-    totals = Totals()
+    totals = CoverageTotals()
     for of_run in gaps:
         totals.add(assess(run(*STEPS, gaps=of_run)))
     totals.add(assess(run(*STEPS, capture=Capture(turns=(Turn(1, False, True), Turn(3, False, True))))))

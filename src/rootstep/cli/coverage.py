@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rootstep.cli.inputs import Inputs, reads_runs
 from rootstep.cli.options import json_lines_option, records_options
 from rootstep.cli.output import print_json
-from rootstep.coverage import CoverageReport, Totals, assess, read_records
+from rootstep.coverage import CoverageReport, CoverageTotals, assess, read_records
 from rootstep.errors import InputError
 from rootstep.model import Run
 from rootstep.readers.reading import read_input
@@ -74,7 +74,7 @@ def _print(reports: Iterator[CoverageReport], full: bool) -> None:
         for report in first:
             click.echo(render(report, full=full))
         return
-    totals = Totals()
+    totals = CoverageTotals()
     for report in chain(first, reports):
         totals.add(report)
         click.echo(f"{render(report, full=True)}\n" if full else render_line(report))

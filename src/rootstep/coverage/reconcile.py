@@ -18,7 +18,7 @@ _ANY = "\0"
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
 
 
-class Sorted(NamedTuple):
+class SortedRecords(NamedTuple):
     """Records, by whether their run and scope make them this run's."""
 
     own: list[OwnerRecord]
@@ -33,7 +33,7 @@ def run_ids(run: Run) -> list[str]:
     return list(dict.fromkeys([run.id, *(step.trace_id for step in run.steps if step.trace_id)]))
 
 
-def sort_records(run: Run, records: Sequence[OwnerRecord]) -> Sorted:
+def sort_records(run: Run, records: Sequence[OwnerRecord]) -> SortedRecords:
     ids = set(run_ids(run))
     scopes = {run.capture.scope, *(receipt.scope for receipt in run.capture.receipts)} - {None}
     named = [record for record in records if record.run in ids]
@@ -41,19 +41,19 @@ def sort_records(run: Run, records: Sequence[OwnerRecord]) -> Sorted:
     if scopes:
         own = [record for record in named if record.scope is None or record.scope in scopes]
         unplaced = [record for record in nameless if record.scope is None or record.scope in scopes]
-        return Sorted(own, unplaced, len(named) - len(own))
+        return SortedRecords(own, unplaced, len(named) - len(own))
     if len({record.scope for record in named} - {None}) > 1:
         own = [record for record in named if record.scope is None]
-        return Sorted(own, nameless, len(named) - len(own))
-    return Sorted(named, nameless, 0)
+        return SortedRecords(own, nameless, len(named) - len(own))
+    return SortedRecords(named, nameless, 0)
 
 
 def reconcile(
-    links: Links, calls: Sequence[CallCoverage], traced: Sequence[Delivery], records: Sorted
+    links: Links, calls: Sequence[CallCoverage], traced: Sequence[Delivery], records: SortedRecords
 ) -> list[Delivery]:
     """Each of the owners' facts with its result, and then what only the trace speaks of."""
     facts = [record for record in dict.fromkeys(records.own) if record.kind != "request_input"]
-    matcher = _Matcher(links, calls, traced)
+    matcher = _RecordMatcher(links, calls, traced)
     likeness = Likeness(links.run)
     pairs = matcher.pair(facts)
     deliveries = [
@@ -75,7 +75,7 @@ def reconcile(
     ]
 
 
-class _Matcher:
+class _RecordMatcher:
     def __init__(self, links: Links, calls: Sequence[CallCoverage], traced: Sequence[Delivery]) -> None:
         self._scope = links.run.capture.scope
         self._actions = {action.call.id: action for action in links.actions}

@@ -11,7 +11,7 @@ from rootstep.coverage.gaps import find_gaps
 from rootstep.coverage.material import follow_material
 from rootstep.coverage.protocol import call_rows, protocol_layer
 from rootstep.coverage.query import query_layer
-from rootstep.coverage.reconcile import Sorted, reconcile, sort_records
+from rootstep.coverage.reconcile import SortedRecords, reconcile, sort_records
 from rootstep.coverage.records import RecordSource
 from rootstep.errors import RootstepError
 from rootstep.links import Links, link
@@ -54,7 +54,7 @@ def assess(
         (run, given.own, given.unplaced, [*materials])
     )
     report = _report(
-        hidden, link(hidden, settings), Sorted(own, unplaced, given.other_scope) if records else None
+        hidden, link(hidden, settings), SortedRecords(own, unplaced, given.other_scope) if records else None
     )
     # A run that came already redacted holds other placeholders, so a text with a secret cannot be ruled out.
     followed = (
@@ -64,7 +64,7 @@ def assess(
     return replace(report, materials=tuple(followed))
 
 
-def _report(run: Run, links: Links, records: Sorted | None) -> CoverageReport:
+def _report(run: Run, links: Links, records: SortedRecords | None) -> CoverageReport:
     gaps = find_gaps(run)
     turns = turn_rows(run)
     calls = call_rows(run, gaps)

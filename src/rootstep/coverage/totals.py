@@ -19,7 +19,7 @@ RESULTS = {
 }
 
 
-class Totals:
+class CoverageTotals:
     """Takes reports one by one, and keeps none of them."""
 
     def __init__(self) -> None:

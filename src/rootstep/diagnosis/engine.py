@@ -17,9 +17,9 @@ from rootstep import __version__
 from rootstep.diagnosis.analysis import Analysis, analyse
 from rootstep.diagnosis.catalogue import kinds
 from rootstep.diagnosis.contrast import Twin, twin_from
-from rootstep.diagnosis.features import REASONS, Case, Table, describe
+from rootstep.diagnosis.features import REASONS, FeatureTable, TracedRun, describe
 from rootstep.diagnosis.flow import Flow
-from rootstep.diagnosis.lifecycle import Life, as_error, follow, lives_of, path_from, phases_of
+from rootstep.diagnosis.lifecycle import TracedError, as_error, follow, path_from, phases_of, trace_errors
 from rootstep.diagnosis.opinion import (
     answering_gap,
     calibration_for,
@@ -102,9 +102,9 @@ def contained(run: Run) -> Iterator[None]:
         ) from crash
 
 
-def case_of(analysis: Analysis) -> Case:
-    lives = lives_of(analysis.flow, analysis.findings)
-    return Case(analysis.flow, lives, signals_of(analysis.flow, lives))
+def case_of(analysis: Analysis) -> TracedRun:
+    errors = trace_errors(analysis.flow, analysis.findings)
+    return TracedRun(analysis.flow, errors, signals_of(analysis.flow, errors))
 
 
 def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinion | None = None) -> Diagnosis:
@@ -112,10 +112,10 @@ def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinio
     weights = weights or shipped_weights()
     case = case_of(analysis)
     # No step of a successful run is ranked, so none needs its features.
-    table = Table(case) if analysis.run.outcome == "succeeded" else describe(case)
+    table = FeatureTable(case) if analysis.run.outcome == "succeeded" else describe(case)
     scores = {} if analysis.run.outcome == "succeeded" else weights.scores(table.rows)
 
-    def ranked(case: Case) -> tuple[Candidate, ...]:
+    def ranked(case: TracedRun) -> tuple[Candidate, ...]:
         suspects = _suspects(case)
         top = nlargest(_CANDIDATES, scores, key=lambda at: (at in suspects, scores[at]))
         return tuple(_candidate(case.flow, table, weights, at, scores[at]) for at in top)
@@ -129,8 +129,8 @@ def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinio
     opinion = held_to(analysis.run, opinion)
     analysis = with_claims(analysis, opinion)
     case = case_of(analysis)
-    for life in case.lives:  # A model says why, where a rule only says what.
-        life.findings.sort(key=lambda finding: finding.source != "model")
+    for error in case.errors:  # A model says why, where a rule only says what.
+        error.findings.sort(key=lambda finding: finding.source != "model")
     calibration = calibration_for(opinion, weights)
     decision = _weigh(analysis, case, opinion, calibration, keyless, ranked(case))
     return replace(
@@ -141,16 +141,16 @@ def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinio
 
 
 def _decide(
-    analysis: Analysis, case: Case, candidates: tuple[Candidate, ...], confidence: float | None
+    analysis: Analysis, case: TracedRun, candidates: tuple[Candidate, ...], confidence: float | None
 ) -> _Decision:
     top = _first(case, candidates)
-    verdict, summary = decide(analysis, case.lives, top, _life_at(case.lives, top), confidence or 0.0)
+    verdict, summary = decide(analysis, case.errors, top, _error_at(case.errors, top), confidence or 0.0)
     return _Decision(verdict, summary, confidence, () if verdict == "no_fault_found" else candidates)
 
 
 def _weigh(
     analysis: Analysis,
-    case: Case,
+    case: TracedRun,
     opinion: Opinion,
     calibration: Calibration | None,
     keyless: Diagnosis,
@@ -178,26 +178,26 @@ def _weigh(
         return decision._replace(verdict="located")
     if keyless.verdict != "located":
         return decision
-    life = _life_at(case.lives, _first(case, keyless.candidates))
+    error = _error_at(case.errors, _first(case, keyless.candidates))
     return proven._replace(
-        summary=life.findings[0].headline if life else keyless.summary,
+        summary=error.findings[0].headline if error else keyless.summary,
         candidates=_distinct(keyless.candidates[0], *chosen, *ranked),
     )
 
 
-def _diagnosis(analysis: Analysis, case: Case, decision: _Decision) -> Diagnosis:
+def _diagnosis(analysis: Analysis, case: TracedRun, decision: _Decision) -> Diagnosis:
     run, flow = analysis.run, analysis.flow
     verdict, summary, confidence, candidates = decision
     top = _first(case, candidates)
-    life = _life_at(case.lives, top)
-    if life:
-        follow(flow, life)
-    path = life.path if life else path_from(flow, top, set()) if top is not None else []
-    reaches_end = life is None or life.state == "persistent"
+    error = _error_at(case.errors, top)
+    if error:
+        follow(flow, error)
+    path = error.path if error else path_from(flow, top, set()) if top is not None else []
+    reaches_end = error is None or error.state == "persistent"
     if reaches_end and path and flow.surface is not None and flow.surface > path[-1]:
         path.append(flow.surface)
     phases = phases_of(flow, path, ends_run=bool(path) and path[-1] in flow.sinks)
-    lives = sorted(case.lives, key=lambda other: (other is not life, _STATE_ORDER.index(other.state)))
+    errors = sorted(case.errors, key=lambda other: (other is not error, _STATE_ORDER.index(other.state)))
     nodes = flow.links.nodes
     return Diagnosis(
         run=run.id,
@@ -210,7 +210,7 @@ def _diagnosis(analysis: Analysis, case: Case, decision: _Decision) -> Diagnosis
         surface_step=None if top is None or flow.surface is None else nodes[flow.surface].step.number,
         path=tuple(mark.step for mark in phases),
         candidates=candidates,
-        errors=tuple(as_error(flow, life) for life in lives),
+        errors=tuple(as_error(flow, error) for error in errors),
         coverage=analysis.coverage,
         phases=phases,
         path_links=tuple(_path_links(flow, path)),
@@ -246,10 +246,10 @@ def _code_digest() -> bytes:
     return digest.digest()
 
 
-def _suspects(case: Case) -> set[int]:
+def _suspects(case: TracedRun) -> set[int]:
     """With no outcome, an unrepaired error is the only ground for suspicion. These steps then come first."""
     flow = case.flow
-    origins = {life.origin for life in case.lives if life.state == "persistent"}
+    origins = {error.origin for error in case.errors if error.state == "persistent"}
     if flow.links.run.outcome != "unknown" or not origins:
         return set()
     writes = (action.position for action in flow.lasting)
@@ -263,7 +263,7 @@ def _path_links(flow: Flow, path: list[int]) -> Iterator[tuple[int, int]]:
         yield nodes[source].step.number, nodes[position].step.number
 
 
-def _first(case: Case, candidates: tuple[Candidate, ...]) -> int | None:
+def _first(case: TracedRun, candidates: tuple[Candidate, ...]) -> int | None:
     return case.flow.links.position_of[candidates[0].step] if candidates else None
 
 
@@ -274,8 +274,8 @@ def _distinct(*candidates: Candidate) -> tuple[Candidate, ...]:
     return tuple(by_step.values())[:_CANDIDATES]
 
 
-def _life_at(lives: list[Life], position: int | None) -> Life | None:
-    return next((life for life in lives if life.origin == position and life.state != "repaired"), None)
+def _error_at(errors: list[TracedError], position: int | None) -> TracedError | None:
+    return next((error for error in errors if error.origin == position and error.state != "repaired"), None)
 
 
 def _chosen(flow: Flow, choice: RunnerUp, claim: Claim | None = None) -> Candidate:
@@ -289,7 +289,7 @@ def _chosen(flow: Flow, choice: RunnerUp, claim: Claim | None = None) -> Candida
     return Candidate(step.number, round(choice.sureness, 3), step.id, (reason,), (first, last), quote)
 
 
-def _candidate(flow: Flow, table: Table, weights: Weights, position: int, score: float) -> Candidate:
+def _candidate(flow: Flow, table: FeatureTable, weights: Weights, position: int, score: float) -> Candidate:
     nodes = flow.links.nodes
     step = nodes[position].step
     first, last = flow.episode(position)

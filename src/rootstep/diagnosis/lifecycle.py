@@ -17,7 +17,7 @@ _QUOTES = 6
 
 
 @dataclass(slots=True, eq=False)
-class Life:
+class TracedError:
     """An error while it is being worked out. Its steps are positions."""
 
     origin: int
@@ -28,7 +28,7 @@ class Life:
     impact: Impact = "none"
     path: list[int] = field(default_factory=list)
     blast_radius: int | None = None
-    cause: "Life | None" = None
+    cause: "TracedError | None" = None
     surfaces: bool = False
     """A later call on its path fails, and is still failing at the end."""
 
@@ -51,78 +51,93 @@ class Life:
         return all(finding.traits.role == "failure" and not finding.proof for finding in self.findings)
 
 
-def lives_of(flow: Flow, findings: Iterable[Finding]) -> list[Life]:
+def trace_errors(flow: Flow, findings: Iterable[Finding]) -> list[TracedError]:
     """The run's errors, in the order of their origins."""
-    lives = _group(flow.links, findings)
-    for life in lives:
-        life.path = [life.origin]
-        life.state = (
-            "repaired" if life.repaired_at is not None else "persistent" if _lasts(flow, life) else "dormant"
+    errors = _group(flow.links, findings)
+    for error in errors:
+        error.path = [error.origin]
+        error.state = (
+            "repaired"
+            if error.repaired_at is not None
+            else "persistent"
+            if _lasts(flow, error)
+            else "dormant"
         )
-    persistent = [life for life in lives if life.state == "persistent"]
-    for life in persistent:
-        life.impact = _impact(flow, life)
-    leading = sorted(persistent, key=lambda life: (not life.proven, life.is_symptom, life.origin))[:_FOLLOWED]
-    for life in sorted(leading, key=lambda life: (life.is_guess, life.origin)):
-        follow(flow, life)
-        if life.proven or (life.surfaces and not life.is_symptom):
-            on_path = set(life.path)
+    persistent = [error for error in errors if error.state == "persistent"]
+    for error in persistent:
+        error.impact = _impact(flow, error)
+    leading = sorted(persistent, key=lambda error: (not error.proven, error.is_symptom, error.origin))[
+        :_FOLLOWED
+    ]
+    for error in sorted(leading, key=lambda error: (error.is_guess, error.origin)):
+        follow(flow, error)
+        if error.proven or (error.surfaces and not error.is_symptom):
+            on_path = set(error.path)
             for later in persistent:
-                follows = later.origin > life.origin and later.origin in on_path
+                follows = later.origin > error.origin and later.origin in on_path
                 if (
                     follows
                     and later.cause is None
-                    and not (life.is_guess and later.proven and later.surfaces)
+                    and not (error.is_guess and later.proven and later.surfaces)
                 ):
-                    later.cause = life.cause or life
+                    later.cause = error.cause or error
     _blame_outage(persistent)
-    return _without_needless_guess(lives)
+    return _without_needless_guess(errors)
 
 
-def _blame_outage(persistent: list[Life]) -> None:
+def _blame_outage(persistent: list[TracedError]) -> None:
     """Work that is left undone after the environment has failed for good is that failure's doing."""
-    outage = next((life for life in persistent if life.is_symptom and life.explains and not life.cause), None)
-    for life in persistent:
-        if outage and life.origin > outage.origin and life.findings[0].traits.omission:
-            life.cause = life.cause or outage
+    outage = next(
+        (error for error in persistent if error.is_symptom and error.explains and not error.cause), None
+    )
+    for error in persistent:
+        if outage and error.origin > outage.origin and error.findings[0].traits.omission:
+            error.cause = error.cause or outage
 
 
-def _without_needless_guess(lives: list[Life]) -> list[Life]:
+def _without_needless_guess(errors: list[TracedError]) -> list[TracedError]:
     """A guess at the write behind a failure gives way to a better explanation of that failure."""
-    guess = next((life for life in lives if life.is_guess), None)
-    others = [life for life in lives if life.state == "persistent" and not (life.is_guess or life.is_symptom)]
-    shown = any(life.proven and life.surfaces for life in others)
+    guess = next((error for error in errors if error.is_guess), None)
+    others = [
+        error for error in errors if error.state == "persistent" and not (error.is_guess or error.is_symptom)
+    ]
+    shown = any(error.proven and error.surfaces for error in others)
     # Bad data and lost context leave their mark on every later write.
-    tainted = any(life.findings[0].conflict == "environment" for life in others)
+    tainted = any(error.findings[0].conflict == "environment" for error in others)
     if guess is None or not (shown or (tainted and not guess.proven)):
-        return lives
-    for life in lives:
-        life.cause = None if life.cause is guess else life.cause
-    return [life for life in lives if life is not guess]
+        return errors
+    for error in errors:
+        error.cause = None if error.cause is guess else error.cause
+    return [error for error in errors if error is not guess]
 
 
-def follow(flow: Flow, life: Life) -> None:
+def follow(flow: Flow, error: TracedError) -> None:
     """Work out the path from an error's origin to the outcome, and how far it spread."""
     nodes = flow.links.nodes
-    values = {value for finding in life.findings for value in finding.values}
-    life.path = path_from(flow, life.origin, values)
+    values = {value for finding in error.findings for value in finding.values}
+    error.path = path_from(flow, error.origin, values)
     quoted = (
-        flow.links.position_of.get(q.step, 0) for f in life.findings for q in f.evidence if q.step is not None
+        flow.links.position_of.get(q.step, 0)
+        for f in error.findings
+        for q in f.evidence
+        if q.step is not None
     )
-    life.path = sorted({*life.path, *(at for at in quoted if at in flow.failure_at and at > life.origin)})
-    life.blast_radius = len(flow.downstream(life.origin).union(life.path[1:]))
-    failures = [flow.failure_at[position] for position in life.path if position in flow.failure_at]
-    life.surfaces = any(action.position > life.origin for action in failures)
-    if failures and (answer := flow.answer) and answer.position > life.path[-1]:
-        life.path.append(answer.position)  # Whatever the agent says after a standing failure follows from it.
-    life.path = sorted(
-        {*life.path, *(action.position for action in failures if action.position > life.origin)}
+    error.path = sorted({*error.path, *(at for at in quoted if at in flow.failure_at and at > error.origin)})
+    error.blast_radius = len(flow.downstream(error.origin).union(error.path[1:]))
+    failures = [flow.failure_at[position] for position in error.path if position in flow.failure_at]
+    error.surfaces = any(action.position > error.origin for action in failures)
+    if failures and (answer := flow.answer) and answer.position > error.path[-1]:
+        error.path.append(
+            answer.position
+        )  # Whatever the agent says after a standing failure follows from it.
+    error.path = sorted(
+        {*error.path, *(action.position for action in failures if action.position > error.origin)}
     )
-    acts = (action for at in life.path for action in nodes[at].actions)
-    if life.state == "persistent" and any(
-        a.did_irreversible or _may_have_kept(a, life.findings) for a in acts
+    acts = (action for at in error.path for action in nodes[at].actions)
+    if error.state == "persistent" and any(
+        a.did_irreversible or _may_have_kept(a, error.findings) for a in acts
     ):
-        life.impact = "irreversible"
+        error.impact = "irreversible"
 
 
 def _may_have_kept(action: Action, findings: list[Finding]) -> bool:
@@ -157,34 +172,36 @@ def phases_of(flow: Flow, path: list[int], *, ends_run: bool) -> tuple[PhaseMark
     return tuple(marks)
 
 
-def as_error(flow: Flow, life: Life) -> Error:
-    nodes, lead = flow.links.nodes, life.findings[0]
-    path = life.path
+def as_error(flow: Flow, error: TracedError) -> Error:
+    nodes, lead = flow.links.nodes, error.findings[0]
+    path = error.path
     if len(path) == 1:  # An error that went nowhere still shows itself in its own result.
         path = sorted(
-            {life.origin, *(a.result_position or 0 for a in nodes[life.origin].actions if a.failed)}
+            {error.origin, *(a.result_position or 0 for a in nodes[error.origin].actions if a.failed)}
         )
-    ends_run = life.state == "persistent" and flow.links.run.outcome != "succeeded" and path[-1] in flow.sinks
-    origin = nodes[life.origin].step.number
+    ends_run = (
+        error.state == "persistent" and flow.links.run.outcome != "succeeded" and path[-1] in flow.sinks
+    )
+    origin = nodes[error.origin].step.number
     surface = nodes[flow.surface].step.number if ends_run and flow.surface is not None else None
-    findings = tuple(map(_as_shown, life.findings))
+    findings = tuple(map(_as_shown, error.findings))
     quotes = {(q.step, q.quote): q for finding in reversed(findings) for q in finding.evidence}
-    ordered = dict.fromkeys((q.step, q.quote) for finding in life.findings for q in finding.evidence)
+    ordered = dict.fromkeys((q.step, q.quote) for finding in error.findings for q in finding.evidence)
     return Error(
         origin=origin,
         kind=lead.kind,
         headline=lead.headline,
         fault=lead.fault,
-        state=life.state,
-        impact=life.impact,
+        state=error.state,
+        impact=error.impact,
         phases=phases_of(flow, path, ends_run=ends_run),
         evidence=tuple(quotes[key] for key in ordered)[:_QUOTES],
         hint=lead.hint,
-        sources=tuple(dict.fromkeys(finding.source for finding in life.findings)),
+        sources=tuple(dict.fromkeys(finding.source for finding in error.findings)),
         tool=lead.tool,
-        repaired_at=life.repaired_at,
-        caused_by=nodes[life.cause.origin].step.number if life.cause else None,
-        blast_radius=life.blast_radius,
+        repaired_at=error.repaired_at,
+        caused_by=nodes[error.cause.origin].step.number if error.cause else None,
+        blast_radius=error.blast_radius,
         distance=None if surface is None else max(0, surface - origin),
         findings=findings,
     )
@@ -197,18 +214,18 @@ def _as_shown(finding: Finding) -> Finding:
     return replace(finding, evidence=tuple(quotes))
 
 
-def _group(links: Links, findings: Iterable[Finding]) -> list[Life]:
+def _group(links: Links, findings: Iterable[Finding]) -> list[TracedError]:
     """Findings are one error if they share a subject, or else a step, and the same repair or none."""
     by_subject: dict[tuple[str, int | None], list[Finding]] = {}
     for finding in findings:
         by_subject.setdefault((finding.subject, repaired_at(links, finding)), []).append(finding)
-    lives: dict[tuple[int, int | None], Life] = {}
+    errors: dict[tuple[int, int | None], TracedError] = {}
     for (_, repair), group in by_subject.items():
         origin = links.position_of[min(finding.step for finding in group)]
-        lives.setdefault((origin, repair), Life(origin, [], repair)).findings += group
-    for life in lives.values():
-        number = links.nodes[life.origin].step.number
-        life.findings.sort(
+        errors.setdefault((origin, repair), TracedError(origin, [], repair)).findings += group
+    for error in errors.values():
+        number = links.nodes[error.origin].step.number
+        error.findings.sort(
             key=lambda f: (
                 f.step != number,
                 not f.proof,
@@ -216,13 +233,13 @@ def _group(links: Links, findings: Iterable[Finding]) -> list[Life]:
                 f.traits.role == "failure" and not f.impact,
             )
         )
-    return sorted(lives.values(), key=lambda life: life.origin)
+    return sorted(errors.values(), key=lambda error: error.origin)
 
 
-def _lasts(flow: Flow, life: Life) -> bool:
+def _lasts(flow: Flow, error: TracedError) -> bool:
     """Whether an unrepaired error reaches the outcome."""
     calls = flow.links.calls
-    for finding in life.findings:
+    for finding in error.findings:
         if finding.traits.role == "failure" and not finding.proof:
             failed = (calls[quote.call] for quote in finding.evidence if quote.call in calls)
             lasts = finding.impact == "budget" or any(
@@ -241,6 +258,6 @@ def _lasts(flow: Flow, life: Life) -> bool:
     return False
 
 
-def _impact(flow: Flow, life: Life) -> Impact:
-    declared = (finding.impact for finding in life.findings if finding.impact not in (None, "none"))
+def _impact(flow: Flow, error: TracedError) -> Impact:
+    declared = (finding.impact for finding in error.findings if finding.impact not in (None, "none"))
     return next(declared, None) or "semantic"

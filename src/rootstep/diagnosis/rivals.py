@@ -35,7 +35,7 @@ class Rival(NamedTuple):
         return self.start, self.start + len(self.value)
 
 
-class Source:
+class ValueSource:
     """A text that values were taken from. It is taken apart once, however many values are asked about."""
 
     def __init__(self, text: str) -> None:

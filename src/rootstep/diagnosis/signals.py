@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from rootstep.diagnosis.detectors.lost_context import shrinks
 from rootstep.diagnosis.flow import Flow
-from rootstep.diagnosis.lifecycle import Life
+from rootstep.diagnosis.lifecycle import TracedError
 from rootstep.links import Action
 from rootstep.model import Signal
 
@@ -19,12 +19,12 @@ _DENSITY_FAILURES = 3
 _Hit = tuple[int, str]
 
 
-def signals_of(flow: Flow, lives: list[Life]) -> list[Signal]:
+def signals_of(flow: Flow, errors: list[TracedError]) -> list[Signal]:
     found = {
         "shared-source": _shared_source(flow),
-        "failing-retries": _failing_retries(flow, lives),
-        "error-before-irreversible": _error_before_irreversible(flow, lives),
-        "lost-context": _lost_context(flow, lives),
+        "failing-retries": _failing_retries(flow, errors),
+        "error-before-irreversible": _error_before_irreversible(flow, errors),
+        "lost-context": _lost_context(flow, errors),
         "error-density": _error_density(flow),
     }
     hits = ((name, next(search, None)) for name, search in found.items())
@@ -54,10 +54,10 @@ def _shared_source(flow: Flow) -> Iterator[_Hit]:
         yield _likeliest(flow, shared), f"{most} failing steps depend on it"
 
 
-def _failing_retries(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
-    for life in lives:
-        if life.state == "persistent" and any(f.traits.signal == "failing-retries" for f in life.findings):
-            tries = flow.links.nodes[life.origin].actions
+def _failing_retries(flow: Flow, errors: list[TracedError]) -> Iterator[_Hit]:
+    for error in errors:
+        if error.state == "persistent" and any(f.traits.signal == "failing-retries" for f in error.findings):
+            tries = flow.links.nodes[error.origin].actions
             failed = next((action for action in tries if action.failed), None)
             if failed and (sources := feeders(flow, failed)):
                 yield (
@@ -65,9 +65,9 @@ def _failing_retries(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
                     f"it feeds the retries of `{failed.tool}`, which keep failing",
                 )
             elif failed:
-                yield life.origin, f"the retries of `{failed.tool}` keep failing"
+                yield error.origin, f"the retries of `{failed.tool}` keep failing"
             elif tries:
-                yield life.origin, f"the retries of `{tries[0].tool}` keep getting the same answer"
+                yield error.origin, f"the retries of `{tries[0].tool}` keep getting the same answer"
 
 
 def _likeliest(flow: Flow, sources: list[int]) -> int:
@@ -76,22 +76,22 @@ def _likeliest(flow: Flow, sources: list[int]) -> int:
     return next((p for p in sources if any(action.changed_state for action in nodes[p].actions)), sources[0])
 
 
-def _error_before_irreversible(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
-    for life in lives:
-        for position in life.path[1:] if life.impact == "irreversible" else ():
+def _error_before_irreversible(flow: Flow, errors: list[TracedError]) -> Iterator[_Hit]:
+    for error in errors:
+        for position in error.path[1:] if error.impact == "irreversible" else ():
             node = flow.links.nodes[position]
             for action in node.actions:
                 if action.did_irreversible:
                     yield (
-                        life.origin,
+                        error.origin,
                         f"it stands unrepaired when `{action.tool}` acts at step {node.step.number}",
                     )
 
 
-def _lost_context(flow: Flow, lives: list[Life]) -> Iterator[_Hit]:
-    for life in lives:
-        if life.state != "repaired" and life.findings[0].traits.signal == "lost-context":
-            yield life.origin, "it disagrees with what the run already knew"
+def _lost_context(flow: Flow, errors: list[TracedError]) -> Iterator[_Hit]:
+    for error in errors:
+        if error.state != "repaired" and error.findings[0].traits.signal == "lost-context":
+            yield error.origin, "it disagrees with what the run already knew"
     used: dict[str | None, float] = {}
     yield from ((node.position, "the context shrinks here") for node in flow.nodes if shrinks(node, used))
 

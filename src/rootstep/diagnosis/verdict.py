@@ -2,8 +2,8 @@
 
 from rootstep.coverage import hiding
 from rootstep.diagnosis.analysis import Analysis
-from rootstep.diagnosis.doubts import doubting_gap
-from rootstep.diagnosis.lifecycle import Life
+from rootstep.diagnosis.lifecycle import TracedError
+from rootstep.diagnosis.lost_steps import gap_that_answers
 from rootstep.model import Gap, Verdict
 
 _LEAST_CONFIDENCE = 0.25
@@ -11,45 +11,49 @@ _BLINDING = ("content_off", "missing_history", "incomplete_pagination")
 
 
 def decide(
-    analysis: Analysis, lives: list[Life], critical: int | None, life: Life | None, confidence: float
+    analysis: Analysis,
+    errors: list[TracedError],
+    critical: int | None,
+    error: TracedError | None,
+    confidence: float,
 ) -> tuple[Verdict, str]:
-    """`critical` is the position of the top step, and `life` the unrepaired error that starts there."""
+    """`critical` is the position of the top step, and `error` the unrepaired error that starts there."""
     outcome = analysis.run.outcome
-    lasting = [life for life in lives if life.state == "persistent"]
+    lasting = [error for error in errors if error.state == "persistent"]
     if outcome == "succeeded":
-        risks = sum(life.state != "repaired" for life in lives)
+        risks = sum(error.state != "repaired" for error in errors)
         return "no_fault_found", "the run succeeded" + (
             ", with errors that were never repaired" if risks else ""
         )
-    if life and (gap := doubting_gap(analysis, life)):
+    if error and (gap := gap_that_answers(analysis, error)):
         return undetermined(gap)
-    if life and _is_located(analysis, life, confidence) and not _hidden_cause(analysis, life.origin):
-        return "located", life.findings[0].headline
-    if gap := _deciding_gap(analysis, critical, life, bool(lasting)):
+    if error and _is_located(analysis, error, confidence) and not _hidden_cause(analysis, error.origin):
+        return "located", error.findings[0].headline
+    if gap := _deciding_gap(analysis, critical, error, bool(lasting)):
         return undetermined(gap)
     if critical is None and outcome == "failed":
         return "undetermined", "the run failed, and the trace holds no step of the agent's"
     if outcome == "unknown" and not lasting:
         return "no_fault_found", "the outcome is not recorded, and no unrepaired error reaches the end"
-    if life is None:
+    if error is None:
         return "suspected", "no step is provably wrong, so these are only ranked"
-    return "suspected", life.findings[0].headline
+    return "suspected", error.findings[0].headline
 
 
 def undetermined(gap: Gap) -> tuple[Verdict, str]:
     return "undetermined", f"the answer depends on what the trace does not hold: {gap.reason or gap.kind}"
 
 
-def _is_located(analysis: Analysis, life: Life, confidence: float) -> bool:
-    if life.state != "persistent" or confidence < _LEAST_CONFIDENCE:
+def _is_located(analysis: Analysis, error: TracedError, confidence: float) -> bool:
+    if error.state != "persistent" or confidence < _LEAST_CONFIDENCE:
         return False
-    standings = {(finding.traits.locates, finding.proof) for finding in life.findings}
+    standings = {(finding.traits.locates, finding.proof) for finding in error.findings}
     is_proven = any(proof and locates != "never" for locates, proof in standings)
     if analysis.run.outcome == "failed":
         return is_proven or ("always", False) in standings
     # With no recorded outcome, the run itself has to show that the error did harm.
-    is_harm = any(finding.traits.role == "harm" for finding in life.findings)
-    return is_proven and (life.surfaces or life.impact == "irreversible" or is_harm)
+    is_harm = any(finding.traits.role == "harm" for finding in error.findings)
+    return is_proven and (error.surfaces or error.impact == "irreversible" or is_harm)
 
 
 def _hidden_cause(analysis: Analysis, before: int) -> Gap | None:
@@ -62,7 +66,9 @@ def _hidden_cause(analysis: Analysis, before: int) -> Gap | None:
     return None
 
 
-def _deciding_gap(analysis: Analysis, critical: int | None, life: Life | None, lasting: bool) -> Gap | None:
+def _deciding_gap(
+    analysis: Analysis, critical: int | None, error: TracedError | None, lasting: bool
+) -> Gap | None:
     """A gap that the verdict depends on. Any other gap is only a caveat."""
     gaps = [gap for gap in analysis.coverage.gaps if gap.hides]
     if blinding := next((gap for gap in gaps if gap.kind in _BLINDING), None):
@@ -73,7 +79,7 @@ def _deciding_gap(analysis: Analysis, critical: int | None, life: Life | None, l
     if analysis.run.outcome == "unknown" and not lasting:
         # Finding nothing says little where the end of the run, or a part of it, is not there to look at.
         return next((gap for gap in gaps if gap.kind != "unreadable_content"), None)
-    if critical is None or (life and life.proven):
+    if critical is None or (error and error.proven):
         return None
     first, last = (flow.links.nodes[position].step.number for position in flow.episode(critical))
     feeding = [flow.links.nodes[source].step.number for source in flow.links.nodes[critical].sources]

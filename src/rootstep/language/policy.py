@@ -78,7 +78,7 @@ _OfACall = Literal[
 _OfARecord = Literal["only if", "any of", "barred", "too late"]
 
 
-class Rule(NamedTuple):
+class Clause(NamedTuple):
     shape: _OfACall | _OfARecord
     sentence: str
     words: frozenset[str] = frozenset()
@@ -96,7 +96,7 @@ class Rule(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def read_policy(prompt: str) -> tuple[tuple[Rule, ...], datetime | None]:
+def read_policy(prompt: str) -> tuple[tuple[Clause, ...], datetime | None]:
     """A prompt's rules, and the time that it says it is."""
     lines = [line for line in prompt[:_LONGEST_PROMPT_CHARS].splitlines() if line.strip()]
     rules, heading = [], ""
@@ -104,7 +104,7 @@ def read_policy(prompt: str) -> tuple[tuple[Rule, ...], datetime | None]:
         heading = next(iter(words_of(line)), "") if line.startswith("#") else heading
         if len(line) < _LONGEST_RULE_CHARS and (match := _ANY_OF.search(line.lower().rstrip())):
             bullets = tuple(map(_unmarked, takewhile(_BULLET.match, lines[at + 1 : at + 20])))
-            rules.append(Rule("any of", _unmarked(line), _verbs(match[1]), conditions=bullets))
+            rules.append(Clause("any of", _unmarked(line), _verbs(match[1]), conditions=bullets))
             continue
         for sentence in (match[0].strip(" -*") for match in _SENTENCE.finditer(line)):
             if len(sentence) < _LONGEST_RULE_CHARS and _CUE.search(lowered := sentence.lower()):
@@ -122,39 +122,41 @@ def moment_of(value: object) -> datetime | None:
         return None
 
 
-def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Rule]:
+def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Clause]:
     if (match := _NEVER.search(lowered)) and not _CONDITIONAL.search(lowered):
         name = clean_path(match["quoted"] or match["bare"])
-        yield Rule("never change" if match["change"] else "never call", sentence, value=name)
+        yield Clause("never change" if match["change"] else "never call", sentence, value=name)
     if match := _NEVER_DO.match(lowered):
-        yield Rule("never do", sentence, frozenset((stem(match[1]),)))
+        yield Clause("never do", sentence, frozenset((stem(match[1]),)))
     elif (match := _NEVER_ACT.match(lowered)) and _QUALIFIERS.isdisjoint(match[1].split()):
-        yield Rule("never act", sentence, stems_of(match[1]), value=stem(match[1].split()[0]))
+        yield Clause("never act", sentence, stems_of(match[1]), value=stem(match[1].split()[0]))
     if _NEEDS_APPROVAL.search(lowered) and (match := _THRESHOLD.search(lowered)):
-        yield Rule("approve", sentence, stems_of(lowered), value=spell_number(match[1]))
+        yield Clause("approve", sentence, stems_of(lowered), value=spell_number(match[1]))
     elif (match := _CAP.search(lowered)) and not _ALLOWS.search(lowered):
-        yield Rule("cap", sentence, stems_of(lowered), value=spell_number(match[1]))
+        yield Clause("cap", sentence, stems_of(lowered), value=spell_number(match[1]))
     for count, things in _AT_MOST.findall(lowered):
         noun = " ".join(word for word in things.split() if word not in COMMON)
-        yield Rule("at most", sentence, stems_of(things), noun, str(_COUNTS.get(count, count)))
+        yield Clause("at most", sentence, stems_of(things), noun, str(_COUNTS.get(count, count)))
     if "before" in lowered and _CONFIRM.search(lowered):
         # "Before any change (a, b, c)" names its verbs; without a list it covers every write.
         general = _ANY_CHANGE.search(lowered) and "(" not in lowered.partition("confirm")[0]
-        yield Rule("confirm", sentence, frozenset() if general else stems_of(lowered) - {"user"})
+        yield Clause("confirm", sentence, frozenset() if general else stems_of(lowered) - {"user"})
 
 
-def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Rule]:
+def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Clause]:
     if match := _ONLY_IF.search(lowered):
-        yield Rule("only if", sentence, frozenset((stem(match[1]),)), match[2], match[3])
+        yield Clause("only if", sentence, frozenset((stem(match[1]),)), match[2], match[3])
     if match := _ONLY_WHEN.search(lowered):
-        yield Rule("any of", sentence, _verbs(match[1] or match[2]), conditions=tuple(match[3].split(" or ")))
+        yield Clause(
+            "any of", sentence, _verbs(match[1] or match[2]), conditions=tuple(match[3].split(" or "))
+        )
     elif match := _BARRED.match(lowered):
-        yield Rule("barred", sentence, _verbs(match[2]), match[1])
+        yield Clause("barred", sentence, _verbs(match[2]), match[1])
     elif _TOO_LATE.search(lowered) and (match := _REFUSES.search(lowered)):
         if " be " in match[0]:
-            yield Rule("too late", sentence, _verbs(match[1]), lowered[: match.start()])
+            yield Clause("too late", sentence, _verbs(match[1]), lowered[: match.start()])
         else:  # A refusal that names no action is about the one in its section's heading.
-            yield Rule("too late", sentence, _verbs(match[1]) | _verbs(heading))
+            yield Clause("too late", sentence, _verbs(match[1]) | _verbs(heading))
 
 
 def _verbs(word: str) -> frozenset[str]:

@@ -39,8 +39,7 @@ QUOTED = re.compile(
 )
 ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
 CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
-GOES_BACK = vocabulary("rollback revert 回滚")
-ROLL_BACK = re.compile(r"\b[Rr]oll (?:it )?back")
+GOES_BACK = re.compile(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
 OBJECTS = re.compile(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"

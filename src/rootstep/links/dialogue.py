@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from rootstep.language import stem, user_says, words_of
-from rootstep.language.policy import Rule, read_policy
+from rootstep.language.policy import Clause, read_policy
 
 if TYPE_CHECKING:
     from rootstep.links.graph import Node
@@ -16,7 +16,7 @@ _MOST_RULES = 200
 
 class Dialogue:
     def __init__(self) -> None:
-        self.rules: list[tuple[int, Rule]] = []
+        self.rules: list[tuple[int, Clause]] = []
         """Each with the position of the prompt that holds it."""
         self.now: datetime | None = None
         self.spoken: deque[Node] = deque(maxlen=_REMEMBERED)
@@ -30,7 +30,7 @@ class Dialogue:
         """Whether the user's latest words approve what the agent put to them."""
         return bool(self.exchange and user_says.read_answer(self.exchange[1].step.prose).approves)
 
-    def rules_on(self, tool: str, *shapes: str) -> list[tuple[int, Rule]]:
+    def rules_on(self, tool: str, *shapes: str) -> list[tuple[int, Clause]]:
         """The rules of these shapes whose verb is the tool's."""
         verbs = set(map(stem, words_of(tool)[:2]))
         return [(at, rule) for at, rule in self.rules if rule.shape in shapes and rule.words & verbs]

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rootstep.counts import count
 from rootstep.coverage.content import is_whole
 from rootstep.coverage.protocol import lacks_stage, omissions
-from rootstep.coverage.totals import RESULTS, Totals
+from rootstep.coverage.totals import RESULTS, CoverageTotals
 from rootstep.model import STAGES, Gap
 from rootstep.model.coverage import (
     CallCoverage,
@@ -81,7 +81,7 @@ def render_line(report: CoverageReport) -> str:
     return f"{_title(report)}  {'; '.join(parts)}"
 
 
-def render_totals(totals: Totals) -> str:
+def render_totals(totals: CoverageTotals) -> str:
     runs = count(totals.runs, "run")
     states = (
         [_name(name), ", ".join(f"{_paint(state)} in {number:,}" for state, number in counts.most_common())]
@@ -93,7 +93,7 @@ def render_totals(totals: Totals) -> str:
     ]
     lines = [style(f"Layers of {runs}", bold=True), *(f"  {line}" for line in _table(states))]
     if sums:
-        lines += ["", style("Totals", bold=True), *(f"  {line}" for line in _table(sums))]
+        lines += ["", style("CoverageTotals", bold=True), *(f"  {line}" for line in _table(sums))]
     return "\n".join(lines)
 
 

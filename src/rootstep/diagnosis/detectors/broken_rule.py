@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import is_number, longest_term, quote_span, stem, terms_of, user_says, words_of
-from rootstep.language.policy import Rule
+from rootstep.language.policy import Clause
 from rootstep.links import Action, Node, arguments_of, leaves
 from rootstep.model import Evidence
 
@@ -61,7 +61,7 @@ class BrokenRule(Detector):
                 )
                 return
 
-    def _breach(self, rule: Rule, action: Action) -> tuple[str, *tuple[Evidence, ...]] | None:
+    def _breach(self, rule: Clause, action: Action) -> tuple[str, *tuple[Evidence, ...]] | None:
         governs = not rule.words.isdisjoint(map(stem, words_of(action.tool)))
         match rule.shape:
             case "never change" | "never call" | "never act" | "never do" if _is_forbidden(
@@ -90,7 +90,7 @@ class BrokenRule(Detector):
         return None
 
 
-def _is_forbidden(rule: Rule, action: Action, governs: bool) -> bool:
+def _is_forbidden(rule: Clause, action: Action, governs: bool) -> bool:
     if rule.shape == "never do":
         return governs
     if rule.shape == "never change":

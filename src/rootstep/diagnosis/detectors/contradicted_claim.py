@@ -63,7 +63,7 @@ class ContradictedClaim(Detector):
 
     def _wrong_figure(self, node: Node, source: Node) -> Findings:
         links = self.links
-        if not any(map(is_number, node.coined)) or not agent_says.WORKED_OUT.isdisjoint(node.said):
+        if not any(map(is_number, node.coined)) or agent_says.WORKED_OUT & node.said:
             return
         for said in fields_in(node.step.prose):
             if said.value not in node.coined or not is_number(said.value):

@@ -35,10 +35,7 @@ class FalseSuccess(Detector):
             return
         failures = [action for action in self._batch if action.failed][-_RECENT_ACTIONS:]
         failed = next((action for action in reversed(failures) if self._stands(action, node)), None)
-        if any(
-            action.only_tells and not agent_says.ADMITS_FAILURE.isdisjoint(action.terms)
-            for action in self._batch
-        ):
+        if any(action.only_tells and agent_says.ADMITS_FAILURE & action.terms for action in self._batch):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
         if (

@@ -17,10 +17,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from rootstep.diagnosis.causes import cause_of
 from rootstep.diagnosis.derivation import Derivations, edits
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.diagnosis.rivals import Rival, Source
+from rootstep.diagnosis.detectors.failed_call import type_of_failure
+from rootstep.diagnosis.rivals import Rival, ValueSource
 from rootstep.language import COMMON, field_names, is_number, is_value, stem, terms_of, tool_says, words_of
 from rootstep.links import OUTSIDE, Action, as_written, fields_in, fields_of
 from rootstep.model import Finding
@@ -51,7 +51,7 @@ class FaultyWrite(Detector):
     TRAITS = Traits(role="guess", repair="rewrite", lost_step="retry")
 
     def start(self) -> None:
-        self._source_at = cache(lambda position: Source(self.links.text_at(position)))
+        self._source_at = cache(lambda position: ValueSource(self.links.text_at(position)))
         self._derivations = Derivations(self.links)
         self._wanted = cache(
             lambda write, failure: terms_of(write.call.text).union(self.links.task_terms, failure.terms)
@@ -76,13 +76,13 @@ class FaultyWrite(Detector):
     def _writes_before(self, failure: Action) -> list[Action]:
         """The writes that could have caused a failure."""
         links = self.links
-        if failure.by_user or cause_of(links, failure) == "user":
+        if failure.by_user or type_of_failure(links, failure).FAULT == "user":
             return []
         if failure.command and any(action.changed_state for action in links.actions[failure.index + 1 :]):
             return []  # The agent went on working, so this was a stumble and not the symptom.
         # A cause comes before the first time that the complaint was heard.
         heard = next(
-            a.position for a in links.actions if (a.tool, a.failure) == (failure.tool, failure.failure)
+            a.position for a in links.actions if a.failure == failure.failure and a.tool == failure.tool
         )
         worked = (a for a in links.actions if not (a.failed or a.refused or a.by_user) and a.position < heard)
         changes = (a for a in worked if a.changed_state or (a.effect_unknown and len(a.terms) > 2))
@@ -101,13 +101,12 @@ class FaultyWrite(Detector):
         is_shut_out = not tool_says.NO_ACCESS.isdisjoint(
             failure.result_terms
         ) and field_names.GRANTS_ACCESS.isdisjoint(words)
-        if cause_of(self.links, failure) == "environment" or is_shut_out:
+        if type_of_failure(self.links, failure).FAULT == "environment" or is_shut_out:
             return suspect.value in failure.terms | failure.result_terms
         if failure.effect == "read":
             return True
-        return failure.tool != suspect.write.tool and (
-            failure.target is None or failure.target != suspect.write.target
-        )
+        is_same_record = failure.target is not None and failure.target == suspect.write.target
+        return failure.tool != suspect.write.tool and not is_same_record
 
     def _suspects(self, write: Action, failure: Action, upstream: set[int]) -> Iterator[_Suspect]:
         complaint = terms_of(failure.failure or "")
@@ -122,7 +121,7 @@ class FaultyWrite(Detector):
         )
         yield _Suspect(weight, write)
         for value in chosen[:_MOST_VALUES]:
-            for bonus, rival, proven in self._doubts(value, write, failure, complaint):
+            for bonus, rival, proven in self._grounds_against(value, write, failure, complaint):
                 proven = proven and failure.tool != write.tool and weight + bonus >= _CONVINCING
                 yield _Suspect(weight + bonus, write, value, rival, proven)
         if failure.tool != write.tool and weight >= _RELATED:
@@ -155,7 +154,7 @@ class FaultyWrite(Detector):
             ):
                 yield field.value, *given[0]
 
-    def _doubts(
+    def _grounds_against(
         self, value: str, write: Action, failure: Action, complaint: frozenset[str]
     ) -> Iterator[tuple[float, Rival | None, bool]]:
         """What speaks against one value: how much, with which rival, and whether that would be proof."""
@@ -170,9 +169,7 @@ class FaultyWrite(Detector):
         if len(write.terms) < _PROSE_TERMS or mentioned:
             wanted = self._wanted(write, failure)
             for rival in self._source_at(links.first[value]).rivals_of(value, wanted):
-                expected = is_value(rival.value) and (
-                    rival.value in complaint or rival.value in failure.terms
-                )
+                expected = is_value(rival.value) and (rival.value in complaint | failure.terms)
                 if rival.value not in write.terms:
                     bonus = 0.6 + 1.5 * mentioned + 2 * rival.fits_better + 2 * expected
                     yield bonus, rival, rival.fits_better or expected
@@ -196,11 +193,8 @@ class FaultyWrite(Detector):
         quotes = [used, self.cite.result(failure, "the later failure")]
         headline = f"`{write.tool}` is the likeliest cause of the later failure of `{failure.tool}`"
         if value and rival:
-            if source is None:
-                offered = self.cite.span(links.first[value], rival.span, "what its source also offered")
-            else:
-                offered = self.cite.span(source, rival.span, "what the record says")
-            quotes.insert(1, offered)
+            note = "what its source also offered" if source is None else "what the record says"
+            quotes.insert(1, offered := self.cite.span(source or links.first[value], rival.span, note))
             headline = (
                 f"`{write.tool}` took {as_written(used, value)} instead of {as_written(offered, rival.value)}"
             )
@@ -212,9 +206,9 @@ class FaultyWrite(Detector):
             write,
             headline,
             *quotes,
-            subject=f"value:{value}" if value else f"write:{write.call.id}",
-            values=(value,) if value else (),
-            expected=(rival.value,) if value and rival else (),
+            subject=f"write:{write.call.id}",
+            wrong=value or "",
+            right=rival.value if rival else "",
             impact="semantic",
             proof=proven,
             absence=bool(value and links.is_coined(value)),

@@ -28,9 +28,6 @@ class IdleWrite(Detector):
         changes = {key: value for key, value in given.items() if key in known or not key.endswith("_id")}
         if changes and all(key in known and not differs(value, known[key]) for key, value in changes.items()):
             key = next(iter(changes))
-            yield self.finding(
-                action,
-                f"`{action.tool}` changes nothing, as the record already has these values",
-                self.cite.call(action, "the call"),
-                self.cite.field(record, key, known[key]),
-            )
+            headline = f"`{action.tool}` changes nothing, as the record already has these values"
+            quotes = self.cite.call(action, "the call"), self.cite.field(record, key, known[key])
+            yield self.finding(action, headline, *quotes)

@@ -37,7 +37,7 @@ class IgnoredError(Detector):
             return  # Running a program is how a failure is looked into.
         if failed.tool == action.tool or failed.position == action.position:
             return
-        if action.only_tells and not agent_says.REPORTS_FAILURE.isdisjoint(action.terms):
+        if action.only_tells and agent_says.REPORTS_FAILURE & action.terms:
             return
         link = links.nodes[action.position].sources.get(failed.position)
         declared = link is not None and link.kind == "declared"
@@ -59,13 +59,9 @@ class IgnoredError(Detector):
             )
         elif declared or takes_its_file or is_blind:
             self._failed = None
-            yield self.finding(
-                action,
-                f"`{action.tool}` went ahead although `{failed.tool}` had failed",
-                self.cite.call(action, "goes ahead"),
-                self.cite.result(failed, "the failure before it"),
-                proof=failed.is_check,
-            )
+            headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed"
+            quotes = self.cite.call(action, "goes ahead"), self.cite.result(failed, "the failure before it")
+            yield self.finding(action, headline, *quotes, proof=failed.is_check)
 
     def _stand_in(self, failed: Action, write: Action) -> str | None:
         """A figure of the agent's own, in a run that has seen no number to work it out from."""

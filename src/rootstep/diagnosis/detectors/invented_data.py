@@ -25,8 +25,9 @@ class InventedData(Detector):
         step = node.step
         if step.kind == "bookkeeping" or any(a.command or a.is_check for a in node.actions):
             return
-        if len(self.links.task_terms) < _SHORT_TASK_TERMS and not user_says.ASKS_FOR_DUMMY_DATA.isdisjoint(
-            self.links.task_terms
+        if (
+            len(self.links.task_terms) < _SHORT_TASK_TERMS
+            and user_says.ASKS_FOR_DUMMY_DATA & self.links.task_terms
         ):
             return
         if step.kind == "plan" or any(action.command for action in self.links.actions[-1:]):

@@ -22,9 +22,9 @@ class MisreadTask(Detector):
     CONFLICT = "task"
     HINT = "have the agent restate the task's exact values before it acts, and compare each call with them"
 
-    def on_call(self, action: Action) -> Findings:
+    def on_write(self, action: Action) -> Findings:
         task = self.links.run.task or ""
-        if not action.may_write or action.command or action.by_user or len(task) > _SHORT_TASK_CHARS:
+        if action.command or len(task) > _SHORT_TASK_CHARS:
             return
         yield from self._changed_numbers(action, task)
         yield from self._changed_texts(action, task)

@@ -44,17 +44,13 @@ class NearMiss(Detector):
 
     def _slips(self, action: Action) -> Findings:
         links = self.links
-        fresh = {
-            term
-            for term in action.terms - self._judged
-            if links.is_coined(term) and _could_slip(term, action)
-        }
+        fresh = {t for t in action.terms - self._judged if links.is_coined(t) and _could_slip(t, action)}
         if not fresh or action.by_user:
             return
         if not action.may_write and not action.failed:
             # A lookup that works proves its id real. A number that goes into a calculation proves nothing.
             self._judged |= (ids := {term for term in fresh if not is_number(term)})
-            fresh = set() if action.command or not _passes_numbers_on(action) else fresh - ids
+            fresh = set() if action.command or not action.is_named(tool_names.PASSES_ON) else fresh - ids
         for field in _fields(action) if fresh else ():
             is_new = field.value in fresh and field.value not in self._judged
             if is_new and (original := self._original(action, field)):
@@ -76,8 +72,10 @@ class NearMiss(Detector):
             position = links.observed[rival]
             if position >= links.first[value] or links.is_coined(rival) or rival in action.terms:
                 continue
-            if {rival, value} <= said or _is_edited_in_place(links, action, position):
-                continue
+            if {rival, value} <= said or any(
+                rewrites_file(action, read) for read in links.answered_at(position)
+            ):
+                continue  # Changing a value in the very file that it was read from is an edit.
             start = _place_of_same_thing(links, position, rival, field, action)
             if start is not None and not self._is_meant(field, rival, position, action):
                 return rival, position, start
@@ -86,11 +84,11 @@ class NearMiss(Detector):
     def _is_meant(self, field: Field, rival: str, source: int, action: Action) -> bool:
         """Whether the agent had a reason to differ from the rival."""
         links = self.links
-        value, is_users = field.value, source == OUTSIDE or not links.nodes[source].answered
+        value, is_users = field.value, not links.answered_at(source)
         takes_small_unit = is_users or not quantities.SMALL_UNITS.isdisjoint(field.words)
         if self._derivations.is_sum(value) or (takes_small_unit and _is_in_smaller_unit(value, rival)):
             return True
-        sets_it = not is_users and [r for r in links.nodes[source].answered if edits(action, r)]
+        sets_it = [r for r in links.answered_at(source) if edits(action, r)]
         if sets_it and len(action.terms - sets_it[0].terms) == 1:
             return True  # It is all that the write changes.
         if is_swap(value, rival):
@@ -161,7 +159,7 @@ def _is_same_thing(one: Field, other: Field) -> bool:
     if one.is_named_like(other) or (len(one.value) > SHORTEST_NUMBER and one.words[-1:] == other.words[-1:]):
         return True
     # Sums of money go by many names, and are close by chance, so only moved digits count there.
-    is_money = not field_names.MONEY.isdisjoint(one.key) and not field_names.MONEY.isdisjoint(other.key)
+    is_money = all(field_names.MONEY & field.key for field in (one, other))
     return is_money and is_swap(*(field.value.replace(".", "").strip("0") for field in (one, other)))
 
 
@@ -170,18 +168,8 @@ def _could_slip(term: str, action: Action) -> bool:
     return is_value(term) or ("-" in term and not action.command and len(action.terms) < _SUMMARY_TERMS)
 
 
-def _passes_numbers_on(action: Action) -> bool:
-    return action.is_named(tool_names.PASSES_ON)
-
-
 def _fields(action: Action) -> list[Field]:
     """A summary or a short command names few of its values, so there each one counts, named or not."""
     is_text = isinstance(action.call.arguments, str) or action.command
     summary = is_text and len(action.terms) < _SUMMARY_TERMS
     return [*fields_of(action), *(Field("", term) for term in sorted(action.terms) if summary)]
-
-
-def _is_edited_in_place(links: Links, action: Action, source: int) -> bool:
-    """Changing a value in the very file that it was read from is an edit, not a slip."""
-    readers = links.nodes[source].answered if source != OUTSIDE else ()
-    return any(rewrites_file(action, reader) for reader in readers)

@@ -25,7 +25,7 @@ class PartialResult(Detector):
         links = self.links
         asked = user_says.ASKS_FOR_ALL & links.task_terms
         agents = links.agent_nodes()
-        if not asked or not agents or not agent_says.ADMITS_A_PART.isdisjoint(agents[-1].prose_terms):
+        if not asked or not agents or agent_says.ADMITS_A_PART & agents[-1].prose_terms:
             return
         # The agent may have gone on with any later call of the same tool.
         own = (action for action in links.actions if action.position >= agents[0].position)
@@ -67,11 +67,7 @@ def _says_more(text: str) -> tuple[int, int] | None:
 
 def _is_enough(listing: Action, answer: Node) -> bool:
     """The agent asked for the top one alone, or answers with a count that the result gave."""
-    counts = (
-        f.value
-        for f in fields_in(listing.result.text if listing.result else "")
-        if f.key in field_names.COUNTS
-    )
+    counts = (f.value for f in fields_in(listing.output) if f.key in field_names.COUNTS)
     return Field("limit", "1") in arguments_of(listing) or not answer.said.isdisjoint(counts)
 
 

@@ -11,8 +11,8 @@ last, and the others may be the cause.
 
 from collections.abc import Iterable
 
-from rootstep.diagnosis.causes import subject_of
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.diagnosis.detectors.failed_call import subject_of
 from rootstep.language import COMMON, terms_of, words_of
 from rootstep.links import Action
 

@@ -12,8 +12,8 @@ answer changes.
 
 from itertools import takewhile
 
-from rootstep.diagnosis.causes import cause_of, subject_of
 from rootstep.diagnosis.detector import Detector, Findings, Traits
+from rootstep.diagnosis.detectors.failed_call import subject_of, type_of_failure
 from rootstep.language import tool_names
 from rootstep.links import OUTSIDE, Action, Node
 from rootstep.model import Finding
@@ -86,5 +86,5 @@ class RetryLoop(Detector):
             self.cite.result(last, f"try {len(tries)}" if len(tries) > 1 else "its last result"),
             subject=subject_of(first),
             impact="budget",
-            fault="environment" if cause_of(self.links, last) == "environment" else self.FAULT,
+            fault="environment" if type_of_failure(self.links, last).FAULT == "environment" else "agent",
         )

@@ -36,16 +36,16 @@ class StaleValue(Detector):
         self._corrections: dict[str, tuple[int, str]] = {}
         """By shape, the position and value of the user's latest correction."""
         self._heard_at = OUTSIDE
-        self._may_go_back = _asks_to_go_back(self.links.task_terms, self.links.run.task or "")
+        self._may_go_back = bool(user_says.GOES_BACK.search(self.links.run.task or ""))
         self._change = lru_cache(maxsize=16)(_Change)
         self._answers_by_term = cache(_answers_by_term)
 
     def on_user_step(self, node: Node) -> None:
         self._heard_at = node.position
-        self._may_go_back |= _asks_to_go_back(node.seen, node.step.text)
+        self._may_go_back |= bool(user_says.GOES_BACK.search(node.step.text))
         values = sorted(filter(is_value, node.seen))
         self._last_seen.update(dict.fromkeys(values, node.position))
-        if not user_says.CORRECTS.isdisjoint(node.seen) or "make it" in node.step.text.lower():
+        if user_says.CORRECTS & node.seen or "make it" in node.step.text.lower():
             new = (value for value in values if self.links.first[value] == node.position)
             self._corrections.update({_pattern(value): (node.position, value) for value in new})
 
@@ -56,12 +56,9 @@ class StaleValue(Detector):
             if action.changed_state and action.target:
                 self._latest[action.target] = action
 
-    def on_call(self, action: Action) -> Findings:
-        if not action.may_write or action.by_user:
-            return
-        if self._may_go_back or not tool_names.MEANS_THE_OLD.isdisjoint(
-            action.terms if action.command else words_of(action.tool)
-        ):
+    def on_write(self, action: Action) -> Findings:
+        verbs = action.terms if action.command else words_of(action.tool)
+        if self._may_go_back or tool_names.MEANS_THE_OLD.intersection(verbs):
             return
         is_short_command = action.command and not _is_long(action.terms)
         words = (Field("", term) for term in sorted(action.terms) if is_short_command and not is_number(term))
@@ -91,7 +88,7 @@ class StaleValue(Detector):
     def _reread(self, value: str) -> tuple[int, str] | None:
         """What took the value's place in a later answer to the same question, or about the same record."""
         source = self.links.first.get(value, OUTSIDE)
-        answers = self.links.nodes[source].answered if source != OUTSIDE else []
+        answers = self.links.answered_at(source)
         if len(answers) > _MANY_ANSWERS:
             answers = self._answers_by_term(self.links.nodes[source]).get(value, [])
         for first in answers:
@@ -115,7 +112,7 @@ class _Change:
     """What a later result holds that an earlier one did not."""
 
     def __init__(self, earlier: Action, later: Action) -> None:
-        old, new = (fields_in(action.result.text) if action.result else () for action in (earlier, later))
+        old, new = (fields_in(action.output) for action in (earlier, later))
         self._keys: defaultdict[str, set[frozenset[str]]] = defaultdict(set)
         self._new: defaultdict[frozenset[str] | str, set[str]] = defaultdict(set)
         """The new values by key, and by shape."""
@@ -133,12 +130,6 @@ class _Change:
         if not found and not is_number(value):
             found = self._new[shape_of(value)]
         return min(found) if len(found) == 1 else None
-
-
-def _asks_to_go_back(terms: frozenset[str], text: str) -> bool:
-    return not user_says.GOES_BACK.isdisjoint(terms) or (
-        "roll" in terms and user_says.ROLL_BACK.search(text) is not None
-    )
 
 
 def _is_long(terms: frozenset[str]) -> bool:

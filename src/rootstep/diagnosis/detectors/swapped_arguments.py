@@ -13,7 +13,7 @@ to use the pair, and the task must not speak of going back.
 from itertools import combinations
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import field_names, places, terms_of, user_says, words_of
+from rootstep.language import field_names, longest_term, places, user_says, words_of
 from rootstep.links import Action, Node
 
 
@@ -30,7 +30,7 @@ class SwappedArguments(Detector):
     def on_call(self, action: Action) -> Findings:
         if self._reverses or not (sensed := _sensed_arguments(action)):
             return
-        values = {sense: max(sorted(terms_of(text)), key=len, default="") for sense, text in sensed.items()}
+        values = {sense: longest_term(text) or "" for sense, text in sensed.items()}
         for (one, first), (other, second) in combinations(values.items(), 2):
             pair, source = frozenset((first, second)), self.links.observed.get(first)
             if len(pair) < 2 or pair in self._used or source is None or source >= action.position:
@@ -55,8 +55,7 @@ class SwappedArguments(Detector):
 def _sensed_arguments(action: Action) -> dict[str, str]:
     if action.command:
         return dict(zip(("from", "to"), action.command.copied or (), strict=False))
-    arguments = action.call.arguments if isinstance(action.call.arguments, dict) else {}
-    return {sense: str(value) for name, value in arguments.items() if (sense := _sense(name))}
+    return {sense: str(value) for name, value in action.arguments.items() if (sense := _sense(name))}
 
 
 def _sense(name: str) -> str | None:

@@ -21,7 +21,7 @@ from rootstep.model import Evidence, Finding
 _SHORT_CHARS = 600
 
 
-class _Doubt(NamedTuple):
+class _FlawedResult(NamedTuple):
     action: Action
     flaw: str
     evidence: Evidence
@@ -34,44 +34,46 @@ class UncheckedData(Detector):
     HINT = "validate this tool's result, and stop or ask again when it does not look right"
 
     def start(self) -> None:
-        self._doubts: dict[int, _Doubt] = {}
+        self._flawed: dict[int, _FlawedResult] = {}
         """By the position of the result."""
 
     def on_result(self, action: Action) -> None:
         if action.effect != "read" or action.failed or action.refused or action.command or action.is_check:
             return
-        if (doubt := self._doubt(action)) and action.result_position is not None:
-            self._doubts[action.result_position] = doubt
-        elif self._doubts:
-            recent = list(self._doubts.items())[-16:]
-            self._doubts = {at: doubt for at, doubt in recent if doubt.action.tool != action.tool}
+        if (result := self._flaw_of(action)) and action.result_position is not None:
+            self._flawed[action.result_position] = result
+        elif self._flawed:
+            recent = list(self._flawed.items())[-16:]
+            self._flawed = {at: result for at, result in recent if result.action.tool != action.tool}
 
     def on_agent_step(self, node: Node) -> Findings:
-        if not self._doubts:
+        if not self._flawed:
             return
         for position in [
-            at for at, link in node.sources.items() if at in self._doubts and _carries_data(link)
+            at for at, link in node.sources.items() if at in self._flawed and _carries_data(link)
         ]:
-            doubt = self._doubts.pop(position)
-            if node.step.kind != "retry" and all(action.tool != doubt.action.tool for action in node.actions):
-                yield self._taken_in(doubt, node)
+            result = self._flawed.pop(position)
+            if node.step.kind != "retry" and all(
+                action.tool != result.action.tool for action in node.actions
+            ):
+                yield self._taken_in(result, node)
         # Nothing links to an empty result, so see whether the very next write makes up for it, or uses it.
-        if before := self._doubts.get(node.position - 1):
+        if before := self._flawed.get(node.position - 1):
             stand_ins = (node.coined | before.action.terms) - {before.action.target}
             writes = (
                 a for a in node.actions if a.effect != "read" and not makes_what_was_missing(before.action, a)
             )
             if any(any(map(is_value, write.terms & stand_ins)) for write in writes):
-                yield self._taken_in(self._doubts.pop(node.position - 1), node)
+                yield self._taken_in(self._flawed.pop(node.position - 1), node)
 
-    def _doubt(self, action: Action) -> _Doubt | None:
+    def _flaw_of(self, action: Action) -> _FlawedResult | None:
         if action.result is None or action.result_position is None or len(action.result.text) > _SHORT_CHARS:
             return None
         text, terms = action.result.text, action.result_terms
         if tool_says.EMPTY.fullmatch(text) or tool_says.EMPTY_RECORD.fullmatch(text):
             if {"think", "wait", "todo"} & {*words_of(action.tool)} or action.call.arguments is None:
                 return None
-            return _Doubt(action, "an empty result", self.cite.result(action, "empty"), frozenset())
+            return _FlawedResult(action, "an empty result", self.cite.result(action, "empty"), frozenset())
         match = None
         if not text.isascii() or not tool_says.DOUBTFUL_CUES.isdisjoint(terms - action.terms):
             match = tool_says.DOUBTFUL.search(text)
@@ -83,23 +85,23 @@ class UncheckedData(Detector):
             return None
         quote = self.cite.text(action.result_position, quote_span(text, *match.span()), "the doubtful result")
         own = (term for term in terms if is_value(term) and self.links.first[term] == action.result_position)
-        return _Doubt(action, "a doubtful result", quote, frozenset(own))
+        return _FlawedResult(action, "a doubtful result", quote, frozenset(own))
 
-    def _taken_in(self, doubt: _Doubt, user: Node) -> Finding:
-        action = doubt.action
-        term = min(doubt.values & user.said, default=None)
+    def _taken_in(self, result: _FlawedResult, user: Node) -> Finding:
+        action = result.action
+        term = min(result.values & user.said, default=None)
         if user.actions:
             use = self.cite.call(user.actions[0], "used unchecked", term)
         else:
             use = self.cite.term(user.position, term or "", "used unchecked")
         return self.finding(
             action,
-            f"`{action.tool}` gave {doubt.flaw}, and step {user.step.number} used it unchecked",
-            doubt.evidence,
+            f"`{action.tool}` gave {result.flaw}, and step {user.step.number} used it unchecked",
+            result.evidence,
             use,
-            values=tuple(sorted(doubt.values)),
+            values=tuple(sorted(result.values)),
             impact="semantic" if any(action.effect != "read" for action in user.actions) else None,
-            proof=bool(doubt.values),
+            proof=bool(result.values),
         )
 
 

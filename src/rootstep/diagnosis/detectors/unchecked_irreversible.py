@@ -37,12 +37,9 @@ class UncheckedIrreversible(Detector):
             return
         targets = action.writes or filter(is_value, action.terms)
         if not any(map(self._was_seen, targets)) and (action.writes or not self._checked):
-            yield self.finding(
-                action,
-                f"`{action.tool}` cannot be undone, and nothing was checked before it",
-                self.cite.call(action, "no check or approval precedes it"),
-                absence=True,
-            )
+            headline = f"`{action.tool}` cannot be undone, and nothing was checked before it"
+            quote = self.cite.call(action, "no check or approval precedes it")
+            yield self.finding(action, headline, quote, absence=True)
 
     def _was_seen(self, target: str) -> bool:
         return target in self._looked_at or bool(

@@ -26,7 +26,7 @@ class _RuleOnRecords(Detector):
     TRAITS = Traits(holds="afresh", repair="retry")
 
     def breach(
-        self, action: Action, what: str, at: int, rule: policy.Rule, *facts: Evidence, **flags: Any
+        self, action: Action, what: str, at: int, rule: policy.Clause, *facts: Evidence, **flags: Any
     ) -> Finding:
         quotes = self.cite.call(action, "the call"), self.cite.text(at, rule.sentence, "the rule"), *facts
         return self.finding(action, f"`{action.tool}` {what}", *quotes, rule=rule.sentence, **flags)
@@ -102,7 +102,7 @@ class BarredRecord(_RuleOnRecords):
                         action, "acts on a record that a rule puts out of bounds", at, rule, facts[0]
                     )
 
-    def _of_kind(self, rule: policy.Rule, action: Action, record: Record) -> list[Evidence]:
+    def _of_kind(self, rule: policy.Clause, action: Action, record: Record) -> list[Evidence]:
         kind = stems_of(rule.field.strip().rpartition(" ")[0])
         # A call that takes the record out of that kind is the way round the rule, not a breach of it.
         kept = (

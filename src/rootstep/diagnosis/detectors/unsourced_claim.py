@@ -58,12 +58,8 @@ class UnsourcedClaim(Detector):
         figures = sorted(term for term in answer.coined if is_number(term) and len(term) > 1)
         if figures and not answer.actions and len(answer.step.text) < _SHORT_ANSWER_CHARS:
             stated = self.cite.term(answer.position, figures[0], "nothing earlier holds this")
+            headline = f"the agent answered {as_written(stated, figures[0])} although every call had failed"
+            quotes = stated, self.cite.result(self.links.actions[-1], "the last call")
             yield self.finding(
-                answer.position,
-                f"the agent answered {as_written(stated, figures[0])} although every call had failed",
-                stated,
-                self.cite.result(self.links.actions[-1], "the last call"),
-                values=tuple(figures),
-                impact="semantic",
-                absence=True,
+                answer.position, headline, *quotes, values=tuple(figures), impact="semantic", absence=True
             )

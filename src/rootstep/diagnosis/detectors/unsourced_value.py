@@ -67,4 +67,4 @@ def _names_new_thing(field: Field, action: Action) -> bool:
     is_own = (
         bool(field.key) and not tool_names.CREATES.isdisjoint(words) and field.key - {"id", "uuid"} <= words
     )
-    return is_own or not field_names.OWN_KEYS.isdisjoint(field.key)
+    return is_own or bool(field_names.OWN_KEYS & field.key)

@@ -25,9 +25,7 @@ class UnsupportedClaim(Detector):
     def on_call(self, action: Action) -> None:
         # A tool that we cannot see into, such as a code runner, may run tests if its arguments name them.
         names_tests = (
-            action.command is None
-            and not action.reads
-            and not tool_names.TEST_RUNNERS.isdisjoint(action.terms)
+            action.command is None and not action.reads and bool(tool_names.TEST_RUNNERS & action.terms)
         )
         self._tested |= action.is_check or names_tests
         self._changed |= action.effect != "read"
@@ -38,7 +36,7 @@ class UnsupportedClaim(Detector):
         self._tested |= action.command is None and not action.reads and "passed" in terms and "tests" in terms
 
     def on_user_step(self, node: Node) -> None:
-        if not self._tested and not agent_says.CLAIM_CUES.isdisjoint(node.seen):
+        if not self._tested and agent_says.CLAIM_CUES & node.seen:
             self._tested = (
                 self._claim(node, agent_says.TESTS_PASS) is not None
             )  # The user ran them, and says so.

@@ -28,7 +28,7 @@ class WrongArithmetic(Detector):
     def on_agent_step(self, node: Node) -> Findings:
         if " = " in node.step.prose:
             yield from self._wrong_equations(node)
-        elif not quantities.TOTALS.isdisjoint(node.said) or (node.actions and self._is_asked_for_total):
+        elif quantities.TOTALS & node.said or (node.actions and self._is_asked_for_total):
             yield from self._wrong_total(node)
 
     def _wrong_total(self, node: Node) -> Findings:
@@ -71,13 +71,10 @@ class WrongArithmetic(Detector):
                 actual, stated = _evaluate(match[1]), match[2].lstrip("$¥€£").rstrip(",")
                 if actual is not None and not _agrees(stated, actual):
                     right = spell_number(f"{abs(actual):.4f}")
+                    headline = f"{match[1]} is {right}, not {stated}"
+                    quote = self.cite.text(node.position, quote_span(line, *match.span()), "does not add up")
                     yield self.finding(
-                        node.position,
-                        f"{match[1]} is {right}, not {stated}",
-                        self.cite.text(node.position, quote_span(line, *match.span()), "does not add up"),
-                        wrong=spell_number(stated),
-                        right=right,
-                        proof=True,
+                        node.position, headline, quote, wrong=spell_number(stated), right=right, proof=True
                     )
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.diagnosis.rivals import Rival, Source, parts_in, shape_of
+from rootstep.diagnosis.rivals import Rival, ValueSource, parts_in, shape_of
 from rootstep.language import COMMON, DATE, is_number, is_value
 from rootstep.links import OUTSIDE, Action, Node, arguments_of, as_written
 
@@ -32,7 +32,7 @@ class WrongRecord(Detector):
         if links.run.outcome == "succeeded" or not any(action.changed_state for action in links.actions):
             return
         tried = {term for action in links.actions for term in action.terms}
-        source_at = cache(lambda position: Source(links.text_at(position)))
+        source_at = cache(lambda position: ValueSource(links.text_at(position)))
         for value, (call, request) in list(self._choices().items())[-_LAST_CHOICES:]:
             others = links.nodes[links.first[value]].seen - tried
             if shape_of(value) in map(shape_of, others):

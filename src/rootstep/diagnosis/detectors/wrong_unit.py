@@ -26,7 +26,7 @@ class WrongUnit(Detector):
 
     def on_step(self, node: Node) -> None:
         is_short = len(node.seen) < _SHORT_TERMS
-        if (is_short or node.step.role == "system") and not quantities.STATED_UNIT_CUES.isdisjoint(node.seen):
+        if (is_short or node.step.role == "system") and quantities.STATED_UNIT_CUES & node.seen:
             asked = [action.terms for action in node.answered]
             for match in quantities.STATED_UNIT.finditer(node.step.text):
                 names = terms_of(quote_span(node.step.text, *match.span())).union(*asked)

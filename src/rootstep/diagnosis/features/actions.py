@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from rootstep.diagnosis.features.table import Case, Table
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.diagnosis.flow import Flow
 from rootstep.language import is_value, tool_names, tool_says, words_of
 from rootstep.links import OUTSIDE, Action
@@ -30,7 +30,7 @@ REASONS: dict[str, str | None] = {
 }
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     flow = case.flow
     delegated = 0
     for node in table.nodes:
@@ -45,13 +45,13 @@ def add_features(case: Case, table: Table) -> None:
             row["delegated"] = 0.7**delegated
             delegated += 1
     # A write is suspect for being a write only where no error explains the outcome.
-    if not any(life.state == "persistent" and life.explains for life in case.lives):
+    if not any(error.state == "persistent" and error.explains for error in case.errors):
         _write_features(flow, table)
     if flow.submission is None:  # On the way to a patch, failing commands are how the agent finds its way.
         _call_features([action for action in flow.actions if not action.by_user], table)
 
 
-def _call_features(actions: list[Action], table: Table) -> None:
+def _call_features(actions: list[Action], table: FeatureTable) -> None:
     working = [action for action in actions if not action.is_named(tool_names.FINISHES)]
     for action in working:
         words = words_of(action.tool)
@@ -79,7 +79,7 @@ def _call_features(actions: list[Action], table: Table) -> None:
             table.set(node.position, "talks_past_failure", any(action.failed for action in before.actions))
 
 
-def _write_features(flow: Flow, table: Table) -> None:
+def _write_features(flow: Flow, table: FeatureTable) -> None:
     writes = [action for action in flow.lasting if not action.by_user]
     writes = [action for action in writes if not _follows_up(flow, action)] or writes
     for action in writes:

@@ -1,7 +1,7 @@
 """The errors that start at a step, and the signals that point at it."""
 
-from rootstep.diagnosis.features.table import Case, Table
-from rootstep.diagnosis.lifecycle import Life
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
+from rootstep.diagnosis.lifecycle import TracedError
 from rootstep.diagnosis.signals import feeders
 from rootstep.language import is_value, terms_of
 
@@ -27,20 +27,20 @@ REASONS: dict[str, str | None] = {
 }
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     firsts: set[str] = set()
-    for life in case.lives:
-        feature = _standing_of(life)
-        table.set(life.origin, feature)
+    for error in case.errors:
+        feature = _standing_of(error)
+        table.set(error.origin, feature)
         if f"first_{feature}" in REASONS and feature not in firsts:
             firsts.add(feature)
-            table.set(life.origin, f"first_{feature}")
-        if life.surfaces and not life.is_symptom and not life.cause:
-            table.set(life.origin, "confirmed_error" if life.proven else "surfacing_error")
-        if life.impact == "budget" and not life.cause and _is_endless(case, life):
-            table.set(life.origin, "endless_loop")
-        for finding in life.findings:
-            is_excused = finding.traits.omission and (not finding.proof or _follows_outage(life))
+            table.set(error.origin, f"first_{feature}")
+        if error.surfaces and not error.is_symptom and not error.cause:
+            table.set(error.origin, "confirmed_error" if error.proven else "surfacing_error")
+        if error.impact == "budget" and not error.cause and _is_endless(case, error):
+            table.set(error.origin, "endless_loop")
+        for finding in error.findings:
+            is_excused = finding.traits.omission and (not finding.proof or _follows_outage(error))
             if finding.traits.feature in REASONS and not is_excused:
                 table.set(case.flow.links.position_of[finding.step], finding.traits.feature)
     _trace_failure_message(case, table)
@@ -51,19 +51,19 @@ def add_features(case: Case, table: Table) -> None:
         table.set(case.flow.links.position_of[signal.step], "signal")
 
 
-def _follows_outage(life: Life) -> bool:
-    return life.cause is not None and life.cause.findings[0].fault == "environment"
+def _follows_outage(error: TracedError) -> bool:
+    return error.cause is not None and error.cause.findings[0].fault == "environment"
 
 
-def _is_endless(case: Case, life: Life) -> bool:
+def _is_endless(case: TracedRun, error: TracedError) -> bool:
     """It goes on to the end, and no write before it could be what feeds it."""
-    if any(write.position < life.origin for write in case.flow.lasting):
+    if any(write.position < error.origin for write in case.flow.lasting):
         return False
-    tried = {action.identity for action in case.flow.links.nodes[life.origin].actions}
+    tried = {action.identity for action in case.flow.links.nodes[error.origin].actions}
     return any(action.identity in tried for action in case.flow.actions[-3:])
 
 
-def _trace_failure_message(case: Case, table: Table) -> None:
+def _trace_failure_message(case: TracedRun, table: FeatureTable) -> None:
     """The outcome's own words are one more complaint to walk back from."""
     flow = case.flow
     failure = flow.links.run.failure
@@ -77,9 +77,9 @@ def _trace_failure_message(case: Case, table: Table) -> None:
             table.set(write.position, "named_in_failure", term=term)
 
 
-def _standing_of(life: Life) -> str:
-    if life.state != "persistent":
-        return f"{life.state}_error"
-    if life.cause:
+def _standing_of(error: TracedError) -> str:
+    if error.state != "persistent":
+        return f"{error.state}_error"
+    if error.cause:
         return "consequence"
-    return "proven_error" if life.proven else "likely_error" if life.explains else "standing_failure"
+    return "proven_error" if error.proven else "likely_error" if error.explains else "standing_failure"

@@ -3,7 +3,7 @@
 from collections import Counter
 from math import log1p
 
-from rootstep.diagnosis.features.table import Case, Table
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.language import COMMON, agent_says, terms_of
 from rootstep.links.graph import code_lines
 from rootstep.links.shell import edits_in
@@ -20,7 +20,7 @@ REASONS: dict[str, str | None] = {
 _LEAD_UP_TURNS = 10
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     flow = case.flow
     if flow.submission is None:
         return

@@ -2,7 +2,7 @@
 
 from math import log1p
 
-from rootstep.diagnosis.features.table import Case, Table
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.diagnosis.flow import Flow
 from rootstep.language import COMMON, agent_says, is_number, is_value, terms_of
 from rootstep.links import OUTSIDE, Node
@@ -22,7 +22,7 @@ _SHORT_ANSWER_CHARS = 200
 _ENDING_CHARS = 1500
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     flow = case.flow
     if flow.submission:
         return
@@ -37,7 +37,7 @@ def add_features(case: Case, table: Table) -> None:
             table.set(opening.position, "off_task", 1 - len(asked & opening.said) / len(asked))
 
 
-def _trace_back(flow: Flow, table: Table, name: str, terms: frozenset[str]) -> None:
+def _trace_back(flow: Flow, table: FeatureTable, name: str, terms: frozenset[str]) -> None:
     """Credit each step with its share of the terms, apart from those that the task gave."""
     links = flow.links
     own = [term for term in sorted(terms) if links.first[term] != OUTSIDE]
@@ -58,7 +58,7 @@ def _conclusion(answer: Node) -> frozenset[str]:
     return terms_of(marked[-1]) & answer.said if marked else frozenset()
 
 
-def _figure_features(table: Table) -> None:
+def _figure_features(table: FeatureTable) -> None:
     said_later: set[str] = set()
     first = None
     for node in reversed(table.agents):

@@ -2,14 +2,14 @@
 
 from math import log1p, sqrt
 
-from rootstep.diagnosis.features.table import Case, Table
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 
 REASONS: dict[str, str | None] = dict.fromkeys(
     ("position", "middle", "turn", "first", "last", "length", "longest", "by_user")
 )
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     lengths = [log1p(len(node.step.text)) for node in table.nodes]
     mean = sum(lengths) / len(lengths)
     spread = sqrt(sum((length - mean) ** 2 for length in lengths) / len(lengths)) or 1.0

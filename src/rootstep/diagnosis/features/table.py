@@ -3,22 +3,22 @@
 from typing import NamedTuple
 
 from rootstep.diagnosis.flow import Flow
-from rootstep.diagnosis.lifecycle import Life
+from rootstep.diagnosis.lifecycle import TracedError
 from rootstep.model import Signal
 
 
-class Case(NamedTuple):
+class TracedRun(NamedTuple):
     """What the features are read from."""
 
     flow: Flow
-    lives: list[Life]
+    errors: list[TracedError]
     signals: list[Signal]
 
 
-class Table:
-    def __init__(self, case: Case) -> None:
+class FeatureTable:
+    def __init__(self, case: TracedRun) -> None:
         flow = case.flow
-        origins = {life.origin for life in case.lives}
+        origins = {error.origin for error in case.errors}
         acted = next(
             (node.position for node in flow.nodes if node.step.role == "agent"), len(flow.links.nodes)
         )

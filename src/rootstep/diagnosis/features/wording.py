@@ -2,7 +2,7 @@
 
 from math import log1p
 
-from rootstep.diagnosis.features.table import Case, Table
+from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.language import agent_says
 
 REASONS: dict[str, str | None] = {
@@ -17,7 +17,7 @@ REASONS: dict[str, str | None] = {
 _ALL_CUES = frozenset[str]().union(*agent_says.STANCES.values())
 
 
-def add_features(case: Case, table: Table) -> None:
+def add_features(case: TracedRun, table: FeatureTable) -> None:
     own = _ALL_CUES - case.flow.links.task_terms
     for node in table.agents:
         if said := own & node.prose_terms:

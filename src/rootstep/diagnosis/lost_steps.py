@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from rootstep.diagnosis.analysis import Analysis
-from rootstep.diagnosis.lifecycle import Life
+from rootstep.diagnosis.lifecycle import TracedError
 from rootstep.model import Finding, Gap
 
 _LOST_STEPS = ("missing_call", "missing_result", "missing_span", "missing_step")
 
 
-def doubting_gap(analysis: Analysis, life: Life) -> Gap | None:
+def gap_that_answers(analysis: Analysis, error: TracedError) -> Gap | None:
     """A gap that could answer the error: one for each finding that its verdict would rest on."""
-    grounds = [finding for finding in life.findings if finding.proof] or life.findings[:1]
+    grounds = [finding for finding in error.findings if finding.proof] or error.findings[:1]
     gaps = [next(_could_answer(analysis, finding), None) for finding in grounds]
     return gaps[0] if all(gaps) else None
 
