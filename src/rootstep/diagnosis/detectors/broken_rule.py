@@ -59,7 +59,8 @@ class BrokenRule(Detector):
                     proof=rule.shape != "confirm",
                     absence=rule.shape in ("confirm", "approve"),
                 )
-                return
+                if rule.shape != "confirm":  # A missing confirmation must not hide a proven breach.
+                    return
 
     def _breach(self, rule: Clause, action: Action) -> tuple[str, *tuple[Evidence, ...]] | None:
         governs = not rule.words.isdisjoint(map(stem, words_of(action.tool)))
