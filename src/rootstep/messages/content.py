@@ -102,11 +102,11 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
     """A tool's answer, without the wrapping that the AI SDK, MCP or a hosted shell puts around it."""
     error = fields.take("error_text", "error")
     flags = [fields.take("is_error"), error]
-    words = [fields.take(key) for key in ("status", "outcome", "state")]
+    words = [fields.get("status"), fields.get("outcome"), fields.get("state")]
     is_flagged = isinstance(output, str) and ('"isError"' in output or '"is_error"' in output)
     inner = as_dict(parse_arguments(output) if is_flagged else output)
     flags += (inner.get("isError"), inner.get("is_error"))
-    if inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}):
+    if inner and inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}):
         words.append(kind := snake(as_text(inner["type"])))
         if kind in ("text", "json", "content", *_STATUSES):
             output = inner.get("value", inner.get("reason"))
@@ -120,9 +120,11 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
         exit_code = max((as_int(command["outcome"].get("exit_code")) or 0 for command in output), key=abs)
         flags.append(exit_code != 0)
         output = "\n".join(as_text(c[key]) for c in output for key in ("stdout", "stderr") if c.get(key))
-    status = next(filter(None, (_STATUSES.get(snake(word)) for word in words if isinstance(word, str))), None)
-    if status is None and (code or any(flag and as_bool(flag) is not False for flag in flags)):
-        status = "error"
+    status: Status | None = "error" if code else None
+    for flag in flags:
+        status = "error" if flag and as_bool(flag) is not False else status
+    for word in words:
+        status = _STATUSES.get(snake(word), status) if isinstance(word, str) else status
     texts = [_output_text(output, unread)]
     if error and as_bool(error) is None and (said := text_of(error, unread)) not in texts[0]:
         texts.append(said)

@@ -30,6 +30,15 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "step_kind": ("kind", as_str),
     "handoff_to": ("recipient", as_str),
 }
+_BESIDE_CONTENT = {
+    "reasoning_content",
+    "reasoning",
+    "thinking",
+    "refusal",
+    "audio",
+    "images",
+    "tool_invocations",
+}
 _CONTENT = ("content", "text", "parts", "tool_calls", "function_call")
 
 
@@ -153,18 +162,22 @@ def _is_answer(part: Json) -> bool:
 
 
 def _read_speech(builder: StepBuilder, fields: Fields, content: Json) -> None:
-    if thought := fields.take("reasoning_content", "reasoning", "thinking"):
-        builder.thoughts.append(text_of(thought, builder.unread))
     builder.add_content(content)
-    if refusal := fields.take("refusal"):
-        builder.add_content(refusal)
-        builder.details["stop"] = "refusal"
-    for kind in ("audio", "images"):
-        if media := fields.take(kind):
-            builder.add_content(dig(media, "transcript") or {"type": kind.removesuffix("s")})
-    if not builder.steps and not builder.calls:
-        for invocation in as_list(fields.take("tool_invocations")):
-            builder.add_part({"type": "tool-invocation", "tool_invocation": invocation})
+    for key in sorted(_BESIDE_CONTENT & fields.keys()):
+        if not (value := fields.pop(key)):
+            continue
+        if key in ("audio", "images"):
+            builder.add_content(dig(value, "transcript") or {"type": key.removesuffix("s")})
+        elif key == "refusal":
+            builder.add_content(value)
+            builder.details["stop"] = "refusal"
+        elif (
+            key == "tool_invocations"
+        ):  # Version 4 of the AI SDK has them here, and may repeat them in parts.
+            for invocation in as_list(value) if isinstance(content, str) else ():
+                builder.add_part({"type": "tool-invocation", "tool_invocation": invocation})
+        elif (thought := text_of(value, builder.unread)) not in builder.thoughts:
+            builder.thoughts.append(thought)
     listed = []
     requests = fields.take("tool_calls") or dig(fields.get("additional_kwargs"), "tool_calls") or []
     for request in [*(requests if isinstance(requests, list) else [requests]), fields.take("function_call")]:

@@ -57,7 +57,7 @@ class StepBuilder:
         return not (self.texts or self.thoughts or self.calls or self.results)
 
     def end_step(self) -> None:
-        message, reasoning = ("\n".join(filter(None, texts)) for texts in (self.texts, self.thoughts))
+        message, reasoning = "\n".join(filter(None, self.texts)), "\n".join(filter(None, self.thoughts))
         role = "tool" if self.results and not message and not self.calls else self.role
         step = Step(0, "", role, message, reasoning, tuple(self.calls), tuple(self.results), **self.details)
         self.steps.append((step, self.unread))
@@ -74,10 +74,12 @@ class StepBuilder:
 
     def add_content(self, content: Json) -> None:
         """Add a string, a part or a list of parts. An object without a type is a structured reply."""
-        if isinstance(content, list | tuple):
+        if isinstance(content, str):
+            self.texts += [content] * bool(content)
+        elif isinstance(content, list | tuple):
             for part in content:
                 self.add_part(part)
-        elif open_part(content)[0]:
+        elif content and open_part(content)[0]:
             self.add_part(content)
         elif content:
             self.texts.append(as_text(content))
@@ -183,7 +185,7 @@ class StepBuilder:
             call = call or as_str(fields.get("name"))
         if kind == "retry_prompt":
             fields["status"] = "error"
-        is_recorded = not kind or any(key in fields for key in (*_OUTPUTS, kind))
+        is_recorded = not kind or not fields.keys().isdisjoint((*_OUTPUTS, kind))
         output: Json = fields.take(*_OUTPUTS, kind) if is_recorded else self._missing
         if kind == "function_response" and as_dict(output).keys() == {"error"}:
             fields["error"], output = output["error"], None

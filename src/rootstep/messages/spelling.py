@@ -42,6 +42,6 @@ class Fields(dict[str, Json]):
     def take(self, *keys: str) -> Json:
         """Remove and return the first of these fields that is not null."""
         for key in keys:
-            if self.get(key) is not None:
-                return self.pop(key)
+            if key in self and (value := self.pop(key)) is not None:
+                return value
         return None

@@ -54,11 +54,11 @@ class Unread:
     def left_over(self, fields: dict[str, Json]) -> None:
         """Note the prose, the arguments and the outputs in fields that nothing has read."""
         for name, value in fields.items():
-            if value and not isinstance(value, int | float) and not _is_beside(name, isinstance(value, str)):
-                said = (
-                    text for key, text in _leaves(value, name) if _SAID.fullmatch(key) or _PROSE.search(text)
-                )
-                self._left += ((name, text) for text in said)
+            if not value or isinstance(value, int | float) or _is_beside(name, isinstance(value, str)):
+                continue
+            for key, text in [(name, value)] if isinstance(value, str) else _leaves(value, name):
+                if _SAID.fullmatch(key) or _PROSE.search(text):
+                    self._left.append((name, text))
 
     def gaps(self, steps: Sequence[Step] = ()) -> list[Gap]:
         """Return a gap for each kind of loss. A field that only repeats what the steps show is none."""
