@@ -10,9 +10,12 @@ from tests.clis.scenarios import ERRAND, FOLLOW_UP, TASK
 LEFT_OUT = "(The vendor's text is left out.)"
 _LONGEST = 320
 """A longer text is the vendor's too, though no first request held it."""
+_LONG_NOTICE = re.compile(r"^((?:\S+ ){10})(?:\S+ ){9}.*", re.M)
+"""What a CLI tells the model on the way is known by its opening words."""
 _BULKY = re.compile(
     r"tools|toolsAdded|shape|digests|\w*Lines|\w*Names|names|\w*Types|skills|plugins|capabilities|betas"
-    r"|\w*commands|permission_profile|thread_settings|accountingSnapshot|\w*Metrics|toolTelemetry"
+    r"|\w*_commands|permission_profile|thread_settings|accountingSnapshot|\w*Metrics|toolTelemetry"
+    r"|\w*_passthrough|retained_source|params|cacheControl|model_?[uU]sage\w*|subagent_stats|\w*_policy|partial"
 )
 
 
@@ -29,7 +32,7 @@ class Scrubber:
     def without_paths(self, text):
         for real, neutral in self._places.items():
             text = text.replace(real, neutral)
-        return re.sub(r"/tmp/[\w.-]+", "/var/cache", text)
+        return re.sub(r"([/-])tmp\b(/(?!memory)[\w.-]+)?", r"\1cache", text)
 
     def log(self, text):
         try:
@@ -40,7 +43,7 @@ class Scrubber:
         return self.without_paths("".join(f"{line}\n" for line in lines))
 
     def _value(self, value, key=""):
-        if _BULKY.fullmatch(key) and isinstance(value, dict | list) and len(json.dumps(value)) > 600:
+        if _BULKY.fullmatch(key) and isinstance(value, dict | list) and len(json.dumps(value)) > 200:
             return type(value)()
         if isinstance(value, dict):
             return {name: self._value(field, name) for name, field in value.items()}
@@ -53,6 +56,6 @@ class Scrubber:
             return text
         sentences = [line for line in text.splitlines() if line.count(" ") >= 5]
         if not any(line in self._prompts for line in sentences) and len(text) <= _LONGEST:
-            return text
+            return _LONG_NOTICE.sub(r"\1...", text)
         tag = re.match(r"\s*<([\w-]+)>", text)
         return f"<{tag[1]}>{LEFT_OUT}</{tag[1]}>" if tag else LEFT_OUT

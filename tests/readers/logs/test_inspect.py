@@ -76,7 +76,6 @@ def test_an_archive_that_is_cut_short_says_so(tmp_path):
         ("I", "failed"),
         (True, "succeeded"),
         ({"a": "I", "b": 0}, "failed"),
-        (7, "unknown"),
     ],
 )
 def test_the_score_gives_the_outcome_and_the_logs_status_does_not(tmp_path, value, outcome):

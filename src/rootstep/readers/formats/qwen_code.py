@@ -39,6 +39,8 @@ def _read_thread(document: Document) -> Thread:
     for line in thread.objects(lines_of(document), unique_by="uuid"):
         step_id, time = as_string(line.get("uuid")), as_time(line.get("timestamp"))
         event = as_dict(dig(line, "systemPayload", "uiEvent"))
+        if dig(line, "message", "parts") == []:
+            continue
         if dig(line, "message", "parts"):
             message = line["message"] | {"model": line.get("model"), "usage": line.get("usageMetadata")}
             thread.add_message(message, step_id, time, is_request=_is_typed(line))

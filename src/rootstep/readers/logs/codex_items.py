@@ -16,7 +16,7 @@ from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import command_line, make_result
 
 _SCRIPT_HEADER = re.compile(
-    r"Script (completed|failed|terminated|running[^\n]*)\nWall time [^\n]*\nOutput:\n*"
+    r"Script (completed|failed|terminated|running[^\n]*)\nWall time:? [\d.]+ \w+\nOutput:\n*"
 )
 _TOOL_USE = re.compile(r"\btools\.(\w+)\(")
 _LITERAL = re.compile(
