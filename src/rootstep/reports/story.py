@@ -152,13 +152,19 @@ def notes(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
     if diagnosis.twin:
         yield "twin", f"contrasted with the successful run {diagnosis.twin}"
     if judgement := diagnosis.judgement:
-        choice = "gave no usable answer" if judgement.step is None else f"chooses step {judgement.step}"
+        no_step = "names no step" if judgement.answered else "gave no usable answer"
+        choice = no_step if judgement.step is None else f"chooses step {judgement.step}"
         keyless = "no step" if judgement.keyless_step is None else f"step {judgement.keyless_step}"
         agrees = "as the rules do" if judgement.step == judgement.keyless_step else f"the rules {keyless}"
         rejected = (
             f"; {count(judgement.rejected_quotes, 'quote')} rejected" if judgement.rejected_quotes else ""
         )
         yield "model", f"{judgement.model} {choice}, {agrees}{rejected}"
+        if judgement.step is not None:
+            unmeasured = (
+                "this model is not measured, so it locates nothing: see --measured-as and `eval --calibrate`"
+            )
+            yield "trust", f"rests on {judgement.calibration}" if judgement.calibration else unmeasured
     if (error := diagnosis.critical_error) and len(error.sources) > 1:
         others = (finding for finding in error.findings[1:] if finding.source != error.findings[0].source)
         yield from ((f"by {finding.source}", finding.headline) for finding in islice(others, 2))
@@ -169,7 +175,11 @@ def notes(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
 
 
 def hint(diagnosis: Diagnosis) -> str | None:
-    if diagnosis.judgement and diagnosis.judgement.hint:
+    if (
+        diagnosis.judgement
+        and diagnosis.judgement.hint
+        and diagnosis.judgement.step == diagnosis.critical_step
+    ):
         return diagnosis.judgement.hint
     if error := diagnosis.critical_error:
         return error.hint
