@@ -78,7 +78,7 @@ def _drawn(text: str) -> str:
 
 
 def _hidden(run: Run) -> Run:
-    return replace(run, outcome="unknown", score=None, failure=None)
+    return replace(run, outcome="unknown", score=None, failure=None, expected=None)
 
 
 def cases(*, development: bool) -> Iterator[Case]:
@@ -96,8 +96,8 @@ def cases(*, development: bool) -> Iterator[Case]:
                 yield case._replace(group="hidden", run=_hidden(run))
                 continue
             yield case
-            if run.failure and not development:
-                yield case._replace(group="no reason", run=replace(run, failure=None))
+            if (run.failure or run.expected) and not development:
+                yield case._replace(group="no reason", run=replace(run, failure=None, expected=None))
     for source, count in _SUCCESSES.items():
         good = {run.task_id or run.id: run for run in _drawn_runs(source, "succeeded")}
         for task, run in list(good.items())[slice(count, count + 2) if development else slice(count)]:

@@ -12,7 +12,7 @@ from tests.runs import act, result, run, say, system, user
 STAGES = {
     "triggers": 'Reply {"triggers"',
     "state": 'Reply {"errors"',
-    "origin": '"origin": the step',
+    "origin": "A search of the run found",
     "direct": '"critical": the error',
     "follow-up": 'Reply {"answer"',
     "causes": 'Reply {"causes"',
@@ -60,7 +60,7 @@ def course(*triggers, **fields):
 
 
 def origin(step):
-    return {"origin": step, "sureness": 0.8}
+    return direct(sureness=0.8) | ({} if step else {"critical": None})
 
 
 @dataclass

@@ -100,8 +100,8 @@ def test_new_weights_twins_or_names_cost_no_call_and_a_new_reason_does(model, ju
         content_key(refund_run())
     )
     assert len(model.requests) == 1
-    judge().diagnose(refund_run(failure=Failure("Expected: store credit")))
-    assert "why it failed\nExpected: store credit" in model.requests[1].text
+    judge().diagnose(refund_run(failure=Failure("Wrong payout"), expected="store credit"))
+    assert "why it failed\nWrong payout\nExpected: store credit" in model.requests[1].text
 
 
 def test_what_was_paid_for_is_kept_when_a_batch_stops(model, judge):

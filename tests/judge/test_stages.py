@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judge.scripted import Ended, cite, claim, course, origin, refund_run
+from tests.judge.scripted import Ended, cite, claim, course, direct, origin, refund_run
 
 REFUND = claim((6, 'issue_refund(item="blender")'), kind="act", problem="It paid out.")
 
@@ -27,14 +27,12 @@ def test_an_error_that_a_later_stage_leaves_out_is_kept(model, staged):
     assert states(staged()) == [(4, "semantic", None), (6, "semantic", None)]
 
 
-@pytest.mark.parametrize(
-    ("step", "headline"), [(4, "It promised a refund for an opened item"), (6, "It paid out")]
-)
-def test_the_origin_keeps_its_own_step_and_words_within_a_group(model, staged, step, headline):
+def test_the_origin_keeps_its_own_step_and_words_within_a_group(model, staged):
     model.script["triggers"] = {"triggers": [REFUND, claim()]}
-    model.script |= {"state": {"errors": [course(1, 2, impact="none")]}, "origin": origin(step)}
+    model.script |= {"state": {"errors": [course(1, 2, impact="none")]}, "origin": direct(REFUND)}
     [error] = staged().claims
-    assert (error.step, error.headline, error.impact) == (step, headline, "semantic")
+    assert (error.step, error.headline, error.impact) == (6, "It paid out", "semantic")
+    assert "Error at step 6: It paid out" in model.requests[-1].question
 
 
 @pytest.mark.parametrize(
@@ -53,7 +51,7 @@ def test_the_state_of_an_error(model, staged, fields, expected, rejected):
 
 
 def test_an_origin_with_no_quoted_error_is_rejected(model, staged):
-    model.script["origin"] = origin(8)
+    model.script["origin"] = direct(claim((8, "made up")))
     opinion = staged()
     assert (opinion.step, opinion.rejected_quotes, len(opinion.claims)) == (None, 1, 1)
 

@@ -63,7 +63,7 @@ def test_gaps_are_shown_as_gaps():
     gaps = (Gap("content_off", reason="no prompts"), Gap("truncated", 101, reason="cut"))
     view = Views(long_run(gaps=gaps)).around([101], (), 2000)
     assert "§§ gap: content off. no prompts" in view
-    assert "§§ step 101: result of read_page\n§§ gap: truncated at step 101. cut\n" in view
+    assert "§§ step 101: result of read_page\n§§ gap: truncated. cut\n" in view
     assert "§§ not shown: steps 2 to " in view
 
 
@@ -111,7 +111,14 @@ def test_any_run_fits_the_budget(strategy, steps, task, reason, context):
     async def ask(prompt):
         assert prompt.size <= context * 3 // 4
         return parse(
-            json.dumps({**direct(seen[-1]), "triggers": seen, "errors": [], "origin": None}), prompt.form
+            json.dumps(
+                {
+                    **direct(seen[-1]),
+                    "triggers": seen,
+                    "errors": [],
+                }
+            ),
+            prompt.form,
         )
 
     asyncio.run(

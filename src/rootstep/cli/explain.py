@@ -6,7 +6,7 @@ import click
 
 from rootstep.diagnosis import kinds
 from rootstep.errors import RootstepError
-from rootstep.judge.prompts import KINDS
+from rootstep.model.opinion import KINDS
 
 
 @click.command("explain")

@@ -171,7 +171,8 @@ def _weigh(
     confidence = calibration.confidence(grounds_of(opinion, keyless)) if calibration else None
     decision = _decide(analysis, case, _distinct(*chosen, *ranked), None)._replace(confidence=confidence)
     is_shown = len(claim.evidence) > 1 or not opinion.rejected_quotes  # Or all its support was made up.
-    least = calibration.located_from if calibration and is_shown else None
+    is_misled = opinion.outcome == "failed" != analysis.run.outcome  # It was told what is no longer known.
+    least = calibration.located_from if calibration and is_shown and not is_misled else None
     if gap := answering_gap(analysis, claim):
         decision = _Decision(*undetermined(gap), confidence, _distinct(*chosen, *ranked))
     elif decision.verdict == "suspected" and confidence and least is not None and confidence >= least:
@@ -285,7 +286,7 @@ def _chosen(flow: Flow, choice: RunnerUp, claim: Claim | None = None) -> Candida
     first, last = (flow.links.nodes[at].step.number for at in flow.episode(position))
     quotes = (quote.quote for quote in (claim.evidence if claim else ()) if quote.step == step.number)
     quote = next(quotes, None) or carried_on(step.text, first_line(step.prose.strip() or step.text))
-    reason = choice.reason if claim else f"the model's runner-up: {choice.reason}".removesuffix(": ")
+    reason = choice.why if claim else f"the model's runner-up: {choice.why}".removesuffix(": ")
     return Candidate(step.number, round(choice.sureness, 3), step.id, (reason,), (first, last), quote)
 
 

@@ -8,18 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
-from rootstep.judge.prompts import KINDS
-from rootstep.judge.replies import (
-    Citation,
-    DirectReply,
-    OriginReply,
-    Seen,
-    SeenAnswer,
-    SeenRepaired,
-    parse,
-)
+from rootstep.judge.replies import Citation, DirectReply, Seen, SeenAnswer, parse
 from rootstep.judge.views import failure_text
 from rootstep.model import Claim, Conflict, Evidence, Fault, Opinion, Run, RunnerUp, Step
+from rootstep.model.opinion import KINDS
 from rootstep.redaction import Redactor, redact_run
 from rootstep.settings import Settings
 
@@ -66,28 +58,17 @@ class Checker:
         """The reply's critical step and repaired errors. Its answers are noted for `finish`."""
         self.note_answers(reply.answers)
         critical = self.claim(reply.critical) if reply.critical else None
-        return self.choice(reply, critical, filter(None, map(self._repaired, reply.repaired)))
-
-    def choice(
-        self, reply: DirectReply | OriginReply, critical: Claim | None, others: Iterable[Claim]
-    ) -> Opinion:
-        """An opinion that puts one claim first. With none, the rest of the choice falls too."""
+        repairs = ((self.claim(seen), seen.repair) for seen in reply.repaired)
+        others = tuple(filter(None, (self.with_repair(claim, at) for claim, at in repairs if claim and at)))
         if critical is None or self.run.outcome == "succeeded":
-            return Opinion("", claims=tuple(others))
+            return Opinion("", claims=others)
         steps: dict[int, RunnerUp] = {}
         for other in reply.runners_up:
-            if (step := self._blamed(other.step)) and step.number != critical.step:
-                steps.setdefault(
-                    step.number, RunnerUp(step.number, _chance(other.sureness), self.words(other.why))
-                )
-        return Opinion(
-            "",
-            step=critical.step,
-            sureness=_chance(reply.sureness),
-            claims=(critical, *others),
-            runners_up=tuple(steps.values())[:_RUNNERS_UP],
-            pattern=self.words(reply.pattern),
-        )
+            if (step := self._blamed(other.step)) and (at := step.number) != critical.step:
+                steps.setdefault(at, RunnerUp(at, _chance(other.sureness), self.words(other.why)))
+        sureness, runners_up = _chance(reply.sureness), tuple(steps.values())[:_RUNNERS_UP]
+        claims, pattern = (critical, *others), self.words(reply.pattern)
+        return Opinion("", "", critical.step, sureness, claims, runners_up, pattern)
 
     def note_answers(self, answers: Iterable[SeenAnswer]) -> None:
         """A yes from any piece of the run stands. One without a real quote is no answer."""
@@ -166,10 +147,6 @@ class Checker:
         said = " ".join(self.redacted(text).split())
         return said if len(said) <= _SENTENCE_CHARS else f"{said[:_SENTENCE_CHARS].rsplit(' ', 1)[0]}…"
 
-    def _repaired(self, seen: SeenRepaired) -> Claim | None:
-        claim = self.claim(Seen(seen.step, seen.quote, seen.problem, kind=seen.kind))
-        return claim and self.with_repair(claim, seen.repair)
-
     def _blamed(self, number: int) -> Step | None:
         """For a result, the step that made the call. The rules and earlier requests are never at fault."""
         step = self.run.by_number.get(number)
@@ -181,9 +158,8 @@ class Checker:
         against = shown[0].step if shown else None
         if against == step.number:
             return "self"
-        return (
-            "task" if against is None or self.run.by_number[against].role in ("system", "user") else "history"
-        )
+        is_given = against is None or self.run.by_number[against].role in ("system", "user")
+        return "task" if is_given else "history"
 
 
 def _chance(sureness: float) -> float:

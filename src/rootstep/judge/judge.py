@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import blake2b
+from itertools import tee
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from msgspec import Struct
@@ -87,9 +88,8 @@ class Judge:
             raise RootstepError(f"the judge needs a context of {_LEAST_CONTEXT_TOKENS:,} tokens or more")
         if concurrency < 1 or not 0 < timeout_s < float("inf"):
             raise RootstepError("the judge's concurrency and timeout must be numbers above 0")
-        self._endpoint = parse_endpoint(
-            model, base_url, effort and _known("effort", effort, EFFORTS), timeout_s
-        )
+        effort = effort and _known("effort", effort, EFFORTS)
+        self._endpoint = parse_endpoint(model, base_url, effort, timeout_s)
         self.model = str(self._endpoint)
         self.strategy = _known("strategy", strategy, STRATEGIES)
         self._reply_tokens = context_tokens // 4
@@ -114,15 +114,9 @@ class Judge:
         other.strategy = _known("strategy", strategy, STRATEGIES)
         return other
 
-    def opinion(
-        self,
-        run: Run,
-        kept: KeptOpinions | None = None,
-        settings: Settings | None = None,
-        questions: Questions = None,
-    ) -> Opinion | None:
-        """The opinion on one run, as `opinions` gives it."""
-        [(_, opinion)] = self.opinions([run], kept, settings, questions)
+    def opinion(self, run: Run, *place: Any, **options: Any) -> Opinion | None:
+        """The opinion on one run. It takes the arguments of `opinions`."""
+        [(_, opinion)] = self.opinions([run], *place, **options)
         return opinion
 
     def opinions(
@@ -139,6 +133,7 @@ class Judge:
         """
         line: deque[tuple[Run, Future[Opinion] | Opinion | None]] = deque()
         asking: dict[_Key, Future[Opinion]] = {}
+        ahead = _RUNS_AHEAD * self._concurrency
         with self._keeping(kept, create=True) as kept, self._session() as (portal, client):
 
             def settle() -> None:
@@ -147,7 +142,7 @@ class Judge:
 
             def first() -> tuple[Run, Opinion | None]:
                 run, made = line.popleft()
-                while isinstance(made, Future) and made in asking.values():
+                while made in asking.values():
                     wait(asking.values(), return_when=FIRST_COMPLETED)
                     settle()
                 return run, made.result() if isinstance(made, Future) else made
@@ -161,7 +156,7 @@ class Judge:
                         made = asking[key] = portal.start_task_soon(self._judge, inquiry, client)
                     line.append((run, made))
                     settle()
-                    while line and (len(line) >= _RUNS_AHEAD * self._concurrency or _is_ready(line[0][1])):
+                    while line and (len(line) >= ahead or line[0][1] not in asking.values()):
                         yield first()
                 while line:
                     yield first()
@@ -186,18 +181,10 @@ class Judge:
         self, cases: Cases, settings: Settings | None = None, weights: Weights | str | Path | None = None
     ) -> Iterator[tuple[Run, Diagnosis]]:
         """Yield each run with its diagnosis, in order. It is keyless where the model fails."""
-        waiting: deque[Iterable[Run | Twin]] = deque()
-
-        def runs() -> Iterator[Run]:
-            for run, twins in cases:
-                waiting.append(twins)
-                yield run
-
-        for run, opinion in self.opinions(runs(), settings=settings):
-            yield (
-                run,
-                diagnose(run, twins=waiting.popleft(), settings=settings, weights=weights, opinion=opinion),
-            )
+        cases, ahead = tee(cases)
+        judged = self.opinions((run for run, _ in ahead), settings=settings)
+        for (run, opinion), (_, twins) in zip(judged, cases, strict=True):
+            yield run, diagnose(run, twins=twins, settings=settings, weights=weights, opinion=opinion)
 
     def estimate(
         self, cases: Cases, settings: Settings | None = None, weights: Weights | str | Path | None = None
@@ -276,14 +263,13 @@ class Judge:
         if kept is not None and self._cache:
             yield kept
             return
-        if self._cache:
-            kept = open_cache(None if self._cache is True else self._cache, create=create)
-            if kept is None and create:
-                warnings.warn("the cache folder cannot be used, so no opinion is kept", stacklevel=1)
-        if kept is None or not self._cache:
-            kept = KeptOpinions(sqlite3.connect(":memory:", check_same_thread=False))
-        with closing(kept.connection):
-            yield kept
+        kept = (
+            open_cache(None if self._cache is True else self._cache, create=create) if self._cache else None
+        )
+        if kept is None and self._cache and create:
+            warnings.warn("the cache folder cannot be used, so no opinion is kept", stacklevel=1)
+        with closing(sqlite3.connect(":memory:") if kept is None else kept.connection) as connection:
+            yield KeptOpinions(connection)
 
     def _key(self, run: Run, questions: Questions) -> _Key | None:
         """Under what the opinion on a run is kept. None for a run that is not sent."""
@@ -317,10 +303,6 @@ class Judge:
             warning = f"diagnosed without {self.model}, because {error}"
             opinion = Opinion(self.model, self.strategy, warnings=(warning,), answered=False)
         return replace(opinion, usage=asker.usage, measured_as=self._measured_as)
-
-
-def _is_ready(made: Future[Opinion] | Opinion | None) -> bool:
-    return not isinstance(made, Future) or made.done()
 
 
 def _keep(kept: KeptOpinions, key: _Key, opinion: Opinion) -> None:

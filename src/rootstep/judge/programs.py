@@ -29,18 +29,12 @@ _CLAUDE_FLAGS = (
 _NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 """Or else `@path` in a run would send that file."""
 _DETAIL_TOKENS = 80
-
-
-class _ClaudeUsage(Struct):
-    input_tokens: int = 0
-    cache_creation_input_tokens: int = 0
-    cache_read_input_tokens: int = 0
-    output_tokens: int = 0
+_POSIX = os.name != "nt"
 
 
 class _ClaudeResult(Struct):
     is_error: bool
-    usage: _ClaudeUsage
+    usage: dict[str, Any]
     result: str = ""
 
 
@@ -50,14 +44,10 @@ class Program:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         try:
-            words = (
-                shlex.split(endpoint.name, posix=os.name != "nt")
-                if endpoint.provider == "command"
-                else ["claude"]
-            )
+            words = shlex.split(endpoint.name if endpoint.provider == "command" else "claude", posix=_POSIX)
         except ValueError as error:
             raise RootstepError(f"{endpoint} is no command line: {error}") from None
-        program, *self._arguments = (word.strip('"') if os.name == "nt" else word for word in words)
+        program, *self._arguments = (word if _POSIX else word.strip('"') for word in words)
         if (path := shutil.which(os.path.expanduser(program))) is None:  # noqa: PTH111 - Path drops "./"
             raise RootstepError(f"{endpoint}: there is no program {program!r} to run")
         self._path = os.path.abspath(path)  # noqa: PTH100 - a link's name can matter to the program
@@ -75,19 +65,17 @@ class Program:
         flags = [*_CLAUDE_FLAGS, *(f"{flag}={value}" for flag, value in chosen.items() if value)]
         # On Windows the program is a batch file, whose arguments end at a line break.
         flags += ["--system-prompt", " ".join(prompt.system.split())]
+        environment = os.environ | _NO_ATTACHMENTS
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
-            status, output, complaint = await self._run(
-                flags, prompt.text, cwd=empty, env=os.environ | _NO_ATTACHMENTS
-            )
+            status, output, complaint = await self._run(flags, prompt.text, cwd=empty, env=environment)
         try:
             answer = parse(output, _ClaudeResult)
         except ValueError:
             raise _failed(status, complaint or output) from None
         if answer.is_error:
             raise _failed(status, answer.result or complaint)
-        used = answer.usage
-        read = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
-        return Completion(answer.result, Usage(1, read, used.output_tokens))
+        read = sum(size for name, size in answer.usage.items() if name.endswith("input_tokens"))
+        return Completion(answer.result, Usage(1, read, answer.usage.get("output_tokens", 0)))
 
     async def _run(self, arguments: Sequence[str], text: str, **place: Any) -> tuple[int, str, str]:
         """Return the exit status, the output and the errors."""

@@ -7,22 +7,11 @@ from typing import Generic, NamedTuple
 from rootstep.judge.replies import Reply, schema_of
 from rootstep.judge.tokens import line, tokens
 from rootstep.model import Claim
+from rootstep.model.opinion import KINDS
 
 VERSION = 2
 """Raise it when a change here or in the views should have every run asked about again."""
 
-KINDS = {
-    "plan": "it chose a goal, approach or order that cannot give what was asked",
-    "reason": "it drew a conclusion, or stated a fact, that is wrong or has no support",
-    "act": "its call or answer has the wrong tool, target, value or form",
-    "observe": "it misread or ignored what a result or a person said",
-    "verify": "it accepted or announced a result that the checks contradict, or skipped a required check",
-    "omit": "it left out something that was required, or stopped too soon",
-    "drift": "it began a slide away from the task, or a loop, of which no single step is plainly wrong",
-    "user": "the user gave wrong information or made the wrong choice, and the agent did well to follow it",
-    "task": "the task as it was set is wrong, ambiguous or impossible",
-    "environment": "a tool or service gave a wrong or broken answer to a sound request",
-}
 ENTRY_TOKENS = 200
 """The most that a claim takes in a list."""
 
@@ -52,25 +41,6 @@ the harm shows,
  "missing": "earlier" if the claim rests on something being absent before the step (a source, a check), \
 "later" if on an action that never came, else "nothing"}}
 {kinds}""".format(kinds="\n".join(f"- {kind}: {meaning}" for kind, meaning in KINDS.items()))
-
-_CRITICAL = """\
-The critical step is the earliest error that was never put right and that decided the outcome: had that \
-step been right, the run would most likely have succeeded. Work out what is wrong with the final answer or \
-state, and trace it back to where it came in.
-- Choose the step that brought in the wrong fact, assumption, choice or action, not a later one that \
-carried it on, failed to catch it or reported it.
-- Pass over errors that were repaired or did no harm, and fair tries that failed.
-- Where a fault spans steps, choose the one that settles on it: not the musing before, nor the work that \
-then carries out the decision.
-- For something left undone, choose the step that turned away from it. For a drift, choose its first step.
-- For a faulty result, choose the step that made the call.
-- The user, or the task itself, may be at fault where the agent did all that it could."""
-
-_SURENESS = """\
- "pattern": the fault as a line in a list of causes over many runs: at most twelve words, no ids or values,
- "sureness": the chance, from 0 to 1, that an expert who knew the right outcome would choose exactly this \
-step. Keep it under 0.5 where you are guessing why the run failed, or another step has as good a claim,
- "runners_up": the two next most likely steps, each {"step": N, "sureness": ..., "why": a few words}"""
 
 _OUTCOMES = {
     "failed": "This run failed, even if it looks sound. Find its critical step.",
@@ -116,6 +86,12 @@ to the end of the run. Reply {{"errors": [...]}}, each of them:
  "impact": "irreversible" if it led to an action that could not be taken back, "semantic" if it lives on in \
 the final answer or state, "budget" if it used up the steps or time that the task needed, else "none"}}"""
 
+ORIGIN = """\
+A search of the run found these errors, whose quotes are real. Choose among them.
+{entries}
+
+"""
+
 FOLLOW_UP = """\
 {entries}The engineer asks: {question}
 
@@ -148,12 +124,25 @@ def instructions(outcome: str = "failed", questions: Mapping[str, str] | None = 
     return f"""\
 {_OUTCOMES[outcome]}
 
-{_CRITICAL}
+The critical step is the earliest error that was never put right and that decided the outcome: had that \
+step been right, the run would most likely have succeeded. Work out what is wrong with the final answer or \
+state, and trace it back to where it came in.
+- Choose the step that brought in the wrong fact, assumption, choice or action, not a later one that \
+carried it on, failed to catch it or reported it.
+- Pass over errors that were repaired or did no harm, and fair tries that failed.
+- Where a fault spans steps, choose the one that settles on it: not the musing before, nor the work that \
+then carries out the decision.
+- For something left undone, choose the step that turned away from it. For a drift, choose its first step.
+- For a faulty result, choose the step that made the call.
+- The user, or the task itself, may be at fault where the agent did all that it could.
 
 Reply:
 {{"analysis": a few sentences on what is wrong with the outcome, and where that came from,
  "critical": the error at the critical step, or null if there is none,
-{_SURENESS},
+ "pattern": the fault as a line in a list of causes over many runs: at most twelve words, no ids or values,
+ "sureness": the chance, from 0 to 1, that an expert who knew the right outcome would choose exactly this \
+step. Keep it under 0.5 where you are guessing why the run failed, or another step has as good a claim,
+ "runners_up": the two next most likely steps, each {{"step": N, "sureness": ..., "why": a few words}},
  "repaired": up to three errors that were later put right, each {{"step", "quote", "problem", "kind", \
 "repair": citation of the repair}}}}
 {_ERROR}{_asked(questions)}"""
@@ -167,19 +156,6 @@ def ask_piece(steps: str, best: Claim | None, sureness: float) -> str:
 
 def ask_triggers(steps: str, most: int, questions: Mapping[str, str]) -> str:
     return _TRIGGERS.format(steps=steps, most=most) + _ERROR + _asked(questions)
-
-
-def ask_origin(outcome: str, claims: Iterable[Claim]) -> str:
-    return f"""\
-{_OUTCOMES[outcome]} Choose among these errors, whose quotes are real:
-{entries(claims)}
-
-{_CRITICAL}
-
-Reply:
-{{"analysis": a few sentences that weigh the errors,
- "origin": the step of the error that you choose, or null if none of them decided the outcome,
-{_SURENESS}}}"""
 
 
 def entries(claims: Iterable[Claim], *, numbered: bool = False) -> str:

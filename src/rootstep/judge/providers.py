@@ -35,6 +35,7 @@ _ANTHROPIC_REPLY_TOKENS = 64_000
 """Its protocol wants a limit. pydantic-ai lowers it to the model's own."""
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
 _DETAIL_TOKENS = 60
+_REJECTED = "it rejected the request"
 _FAULTS: tuple[tuple[type[Exception], Reach, str], ...] = (
     (exceptions.ContentFilterError, "question", "it refused to answer"),
     (exceptions.ModelQuotaExceededError, "batch", "the account's quota is used up"),
@@ -43,17 +44,12 @@ _FAULTS: tuple[tuple[type[Exception], Reach, str], ...] = (
         "question",
         "its context is too small: lower --context-tokens",
     ),
-    (exceptions.ModelRequestRejectedError, "question", "it rejected the request"),
+    (exceptions.ModelRequestRejectedError, "question", _REJECTED),
     (exceptions.ModelRateLimitError, "server", "its rate limit was reached"),
     (exceptions.ModelTimeoutError, "server", "it timed out"),
     (exceptions.ModelConnectionError, "server", "it could not be reached"),
     (exceptions.ModelHTTPError, "server", "its server failed"),
     (Exception, "server", "its server's answer could not be read"),
-)
-_NO_REQUEST_HELPS = (
-    exceptions.ModelAuthenticationError,
-    exceptions.ModelNotFoundError,
-    exceptions.ModelContextWindowExceededError,
 )
 
 
@@ -81,25 +77,20 @@ class Provider:
         dropped = set(self._unsupported)
         while True:
             try:
-                response = await self._request(
-                    prompt, None if "limit" in dropped else limit, "schema" not in dropped
-                )
+                response = await self._request(prompt, limit, dropped)
                 break
-            except (
-                Exception
-            ) as error:  # A server that is not what it claims to be fails in the SDKs in any way.
+            except Exception as error:  # A server that is not what it claims fails in the SDKs in any way.
                 part = "limit" if any(field in str(error) for field in _LIMIT_FIELDS) else "schema"
-                is_refused = isinstance(error, exceptions.ModelRequestRejectedError)
-                if not is_refused or isinstance(error, _NO_REQUEST_HELPS) or part in dropped:
-                    raise self._explain(error) from None
+                if not str(fault := self._explain(error)).startswith(_REJECTED) or part in dropped:
+                    raise fault from None
                 dropped.add(part)
         self._unsupported |= dropped
         text, used = response.text or "", response.usage
         usage = Usage(1, used.input_tokens or prompt.size, used.output_tokens or tokens(text))
         return Completion(text, usage, response.finish_reason)
 
-    async def _request(self, prompt: Prompt[Any], limit: int | None, with_schema: bool) -> ModelResponse:
-        endpoint = self._endpoint
+    async def _request(self, prompt: Prompt[Any], limit: int | None, dropped: set[str]) -> ModelResponse:
+        endpoint, limit = self._endpoint, None if "limit" in dropped else limit
         settings: Any = {
             "timeout": endpoint.timeout_s,
             "max_retries": _RETRIES,
@@ -117,7 +108,7 @@ class Provider:
             self._model,
             [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(prompt.text)])],
             model_settings=settings,
-            model_request_parameters=native if with_schema else None,
+            model_request_parameters=None if "schema" in dropped else native,
             instrument=False,
         )
 
@@ -180,9 +171,7 @@ class Provider:
             body = next(filter(None, map(body.get, ("error", "message", "detail", "Error", "Message"))), None)
         key = self._key or getattr(self._client, "api_key", None)
         said = str(body or "").replace(key, "[key]") if key and key != _NO_KEY else str(body or "")
-        return (
-            f" (HTTP {error.status_code}{': ' if said else ''}{line(Redactor().text(said), _DETAIL_TOKENS)})"
-        )
+        return f" (HTTP {error.status_code}: {line(Redactor().text(said), _DETAIL_TOKENS)}".rstrip(": ") + ")"
 
 
 def _key(endpoint: Endpoint) -> tuple[str | None, str]:
@@ -217,6 +206,5 @@ def _compatible(name: str, client: Any) -> Model:
         supports_thinking=True,
         openai_chat_supports_max_completion_tokens=False,
     )
-    return CompatibleModel(
-        name, provider=OpenAICompatibleProvider("compatible", openai_client=client, profile=profile)
-    )
+    server = OpenAICompatibleProvider("compatible", openai_client=client, profile=profile)
+    return CompatibleModel(name, provider=server)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from rootstep.model import Impact
+from rootstep.model import Impact, RunnerUp
 from rootstep.model.opinion import Missing
 
 MOST_ITEMS = 12
@@ -33,14 +33,7 @@ class Seen(Struct, frozen=True):
     kind: str = "reason"
     instead: str = ""
     missing: Missing = "nothing"
-
-
-class SeenRepaired(Struct, frozen=True):
-    step: int
-    quote: str
-    problem: str
-    repair: Citation
-    kind: str = "reason"
+    repair: Citation | None = None
 
 
 class SeenAnswer(Struct, frozen=True):
@@ -48,19 +41,13 @@ class SeenAnswer(Struct, frozen=True):
     yes: Seen | None
 
 
-class OtherStep(Struct, frozen=True):
-    step: int
-    sureness: float = 0.0
-    why: str = ""
-
-
 class DirectReply(Struct, frozen=True, kw_only=True):
     analysis: str = ""
     critical: Seen | None
     pattern: str = ""
     sureness: float = 0.0
-    runners_up: Few[OtherStep] = []
-    repaired: Few[SeenRepaired] = []
+    runners_up: Few[RunnerUp] = []
+    repaired: Few[Seen] = []
     answers: Few[SeenAnswer] = []
 
 
@@ -77,14 +64,6 @@ class Course(Struct, frozen=True):
 
 class StateReply(Struct, frozen=True):
     errors: list[Course]
-
-
-class OriginReply(Struct, frozen=True, kw_only=True):
-    analysis: str = ""
-    origin: int | None
-    pattern: str = ""
-    sureness: float = 0.0
-    runners_up: Few[OtherStep] = []
 
 
 class FollowUpReply(Struct, frozen=True):

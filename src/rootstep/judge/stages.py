@@ -1,9 +1,8 @@
 """The staged strategies: from triggers, through the state of each error, to the origin of the failure."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,11 +11,8 @@ from rootstep.judge.checking import Checker
 from rootstep.judge.endpoint import Unanswered
 from rootstep.judge.inquiry import Ask, Inquiry
 from rootstep.judge.prompts import Prompt
-from rootstep.judge.replies import MOST_ITEMS, OriginReply, StateReply, TriggersReply
+from rootstep.judge.replies import MOST_ITEMS, DirectReply, StateReply, TriggersReply
 from rootstep.model import Claim, Opinion
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _TRIGGERS_A_STEP = 3
 _MOST_ENTRIES = 40
@@ -41,12 +37,19 @@ class StagedInquiry(Inquiry):
 
     async def opinion(self, ask: Ask) -> Opinion:
         triggers, warnings = await self._triggers(ask)
-        size = self._most_entries
-        batches = [triggers[start : start + size] for start in range(0, len(triggers), size)]
-        errors = [
-            error for group in await self._each(batches, lambda b: self._state(ask, b)) for error in group
-        ]
-        return replace(await self._attribute(ask, errors), warnings=warnings)
+        errors: list[list[Claim]] = []
+        for start in range(0, len(triggers), self._most_entries):
+            errors += await self._state(ask, triggers[start : start + self._most_entries])
+        standing = [claim for error in errors for claim in error if claim.repaired_at is None]
+        chosen = Opinion("")
+        if standing and self.checker.run.outcome != "succeeded":
+            offered = sorted(standing, key=lambda claim: claim.impact == "none")[: self._most_entries]
+            question = prompts.ORIGIN.format(entries=prompts.entries(offered))
+            question += prompts.instructions(self.checker.run.outcome)
+            chosen = self.checker.opinion(await ask(self.prompt(question, DirectReply, claims=offered)))
+        origin = () if chosen.step is None else chosen.claims[:1]
+        others = (error[0] for error in errors if all(claim.step != chosen.step for claim in error))
+        return replace(chosen, claims=(*origin, *others), warnings=warnings)
 
     @cached_property
     def _windows(self) -> list[list[int]]:
@@ -65,21 +68,22 @@ class StagedInquiry(Inquiry):
 
     async def _triggers(self, ask: Ask) -> tuple[list[Claim], tuple[str, ...]]:
         """A window that gets no answer costs only itself, as long as most of them get one."""
-        unread: list[tuple[list[int], Unanswered]] = []
+        pending, found, unread = iter(self._windows), list[Claim](), []
 
-        async def read(window: list[int]) -> list[Claim]:
-            try:
-                reply = await ask(self._about_window(window))
-            except Unanswered as error:
-                unread.append((window, error))
-                return []
-            self.checker.note_answers(reply.answers)
-            return list(filter(None, map(self.checker.claim, reply.triggers)))[: self._most_triggers]
+        async def read() -> None:  # Each takes the next window, so that only a few prompts exist at a time.
+            for window in pending:
+                try:
+                    reply = await ask(self._about_window(window))
+                except Unanswered as error:
+                    unread.append((window, error))
+                    continue
+                self.checker.note_answers(reply.answers)
+                found.extend(filter(None, map(self.checker.claim, reply.triggers[: self._most_triggers])))
 
-        found = await self._each(self._windows, read)
-        if unread and 2 * len(unread) >= len(found):
+        await asyncio.gather(*(read() for _ in range(self._concurrency)))
+        if unread and 2 * len(unread) >= len(self._windows):
             raise unread[0][1]
-        distinct = {claim.evidence[0]: claim for claims in found for claim in claims}
+        distinct = {claim.evidence[0]: claim for claim in found}
         warnings = (f"the model did not judge {self.views.name(at)}: {error}" for at, error in unread)
         return sorted(distinct.values(), key=lambda claim: claim.step), tuple(warnings)
 
@@ -94,33 +98,3 @@ class StagedInquiry(Inquiry):
             repair = course.repaired
             errors.append([(repair and self.checker.with_repair(claim, repair)) or claim for claim in stated])
         return [*filter(None, errors), *([claim] for claim in free.values())]
-
-    async def _attribute(self, ask: Ask, errors: list[list[Claim]]) -> Opinion:
-        """Any unrepaired trigger can be the origin, and then speaks for its error."""
-        standing = [claim for error in errors for claim in error if claim.repaired_at is None]
-        if not standing or self.checker.run.outcome == "succeeded":
-            return Opinion("", claims=tuple(error[0] for error in errors))
-        offered = sorted(standing, key=lambda claim: claim.impact == "none")[: self._most_entries]
-        question = prompts.ask_origin(self.checker.run.outcome, offered)
-        reply = await ask(self.prompt(question, OriginReply, claims=offered))
-        origin = next((claim for claim in standing if claim.step == reply.origin), None)
-        self.checker.rejected += origin is None and reply.origin is not None
-        others = [error[0] for error in errors if origin not in error]
-        if origin and origin.impact == "none":
-            origin = replace(origin, impact="semantic")
-        return self.checker.choice(reply, origin, others)
-
-    async def _each(self, items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
-        """The results in order, with only a few prompts built at a time. The first failure ends the rest."""
-        slots = asyncio.Semaphore(self._concurrency)
-
-        async def in_turn(item: T) -> R:
-            async with slots:
-                return await work(item)
-
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(in_turn(item)) for item in items]
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-        return [task.result() for task in tasks]

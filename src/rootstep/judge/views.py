@@ -2,13 +2,16 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, count, islice
 
 from rootstep.coverage.gaps import find_gaps
 from rootstep.judge.condensing import Condenser
 from rootstep.judge.tokens import level, line, shorten, tokens
 from rootstep.model import Evidence, Gap, Run, Step
+
+Passages = Mapping[int, Sequence[str]]
+"""Positions, each with the passages to keep if its text has to be cut."""
 
 _BRIEF_SHARE = 0.3
 """Of the budget, for the outcome, the task and the rules, where the run does not fit whole."""
@@ -21,9 +24,8 @@ _CITED_TOKENS = 1_500
 _NEAR_TOKENS = 160
 _LINE_TOKENS = 28
 _OMISSION_TOKENS = 36
-_NEAR_STEPS = 8
 _OPENING_STEPS = 4
-_GAPS_SHOWN = 2
+_GAPS_SHOWN = 3
 _MARKERS = re.compile(r"§(?=(\d*)§)")
 
 
@@ -34,7 +36,8 @@ class Views:
         self._run, self._steps = run, run.steps
         self._position = {step.number: at for at, step in enumerate(run.steps)}
         self._callers = {call.id: (call.name, step) for step in run.steps for call in step.calls}
-        given = {"why it failed": failure_text(run), "task": run.task, "instructions": run.instructions}
+        why = "why it failed" if run.outcome == "failed" else "notes on the outcome"
+        given = {why: failure_text(run), "task": run.task, "instructions": run.instructions}
         self.marker = _unused_marker([*filter(None, given.values()), *(step.text for step in run.steps)])
         """Starts each of our own lines. The run does not contain it, so its text cannot pose as a step."""
         gaps = _gaps_by_position(run)
@@ -95,13 +98,13 @@ class Views:
         for quote in cited:
             if quote.step is not None:
                 passages.setdefault(self._position[quote.step], []).append(quote.quote)
-        left -= self._show(shown, stretch, int(left * _STRETCH_SHARE), budget)
-        left -= self._show(shown, passages, left * 2 // 3, _CITED_TOKENS, passages)
+        left -= self._show(shown, dict.fromkeys(stretch, ()), int(left * _STRETCH_SHARE), budget)
+        left -= self._show(shown, passages, left * 2 // 3, _CITED_TOKENS)
         last = len(self._steps) - 1
-        left -= self._show(shown, range(last, max(-1, last - 3), -1), left // 3, _CITED_TOKENS)
-        outward = [at for at in self._outward([*stretch, *passages] or [last]) if at not in shown]
-        left -= self._show(shown, outward[:_NEAR_STEPS], left // 2, _NEAR_TOKENS)
-        self._show(shown, outward, left, _NEAR_TOKENS)
+        left -= self._show(shown, dict.fromkeys(range(last + 1)[:-4:-1], ()), left // 3, _CITED_TOKENS)
+        centre = (stretch[0] + stretch[-1]) // 2 if stretch else next(iter(passages), last)
+        near = sorted(range(last), key=lambda at: abs(at - centre))
+        self._show(shown, dict.fromkeys(near, ()), left, _NEAR_TOKENS)
         return self._render(parts, shown)
 
     def name(self, stretch: Sequence[int]) -> str:
@@ -116,14 +119,7 @@ class Views:
         shown = {at: shorten(self._texts[at], cap) for at in self._pinned}
         return parts, shown, budget - tokens(self._render(parts, shown)) - _OMISSION_TOKENS
 
-    def _show(
-        self,
-        shown: dict[int, str],
-        wanted: Iterable[int],
-        budget: int,
-        most: int,
-        passages: Mapping[int, list[str]] | None = None,
-    ) -> int:
+    def _show(self, shown: dict[int, str], wanted: Passages, budget: int, most: int) -> int:
         """Add as many steps as can have a line at least, cut the longest to fit, and return the cost."""
         sizes: dict[int, int] = {}
         overhead = least = 0
@@ -138,17 +134,8 @@ class Views:
             sizes[at], shown[at] = size, ""
         cap = level(list(sizes.values()), budget - overhead)
         for at, size in sizes.items():
-            shown[at] = shorten(self._texts[at], min(size, cap), passages[at] if passages else ())
+            shown[at] = shorten(self._texts[at], min(size, cap), wanted[at])
         return overhead + sum(min(size, cap) for size in sizes.values())
-
-    def _outward(self, centres: list[int]) -> Iterator[int]:
-        """The other positions, from the nearest to the farthest."""
-        seen, edge = set(centres), centres
-        while edge:
-            beside = dict.fromkeys(at + way for at in edge for way in (-1, 1))
-            edge = [at for at in beside if 0 <= at < len(self._steps) and at not in seen]
-            seen.update(edge)
-            yield from edge
 
     def _render(self, parts: Mapping[str, str], shown: Mapping[int, str]) -> str:
         blocks = [self._opening, *(f"{self.marker} {name}\n{text}" for name, text in parts.items())]
@@ -181,25 +168,21 @@ class Views:
         return f"{self.marker} step {step.number}: {line(who, 24)}{about}"
 
     def _gap_lines(self, gaps: list[Gap]) -> str:
-        reasons = list(dict.fromkeys(map(_describe, gaps)))
-        more = ["more of the same kind"] if len(reasons) > _GAPS_SHOWN else []
-        return "".join(f"\n{self.marker} gap: {reason}" for reason in (*reasons[:_GAPS_SHOWN], *more))
+        reasons = dict.fromkeys(line(f"{gap.kind.replace('_', ' ')}. {gap.reason}", 36) for gap in gaps)
+        return "".join(f"\n{self.marker} gap: {reason}" for reason in islice(reasons, _GAPS_SHOWN))
 
     def _find_pinned(self) -> list[int]:
         """The steps that set the rules and the task."""
-        steps = self._steps
-        request = next((at for at, step in enumerate(steps) if not step.history), 0)
-        asked = range(request, min(request + _OPENING_STEPS, len(steps)))
-        rules = [at for at, step in enumerate(steps[:_OPENING_STEPS]) if step.role == "system"]
-        spoke = next((at for at in asked if steps[at].role != "system"), None)
-        is_task = spoke is not None and steps[spoke].role == "user" and not steps[spoke].calls
-        return [*rules, spoke] if is_task and spoke is not None else rules
+        rules = [at for at, step in enumerate(self._steps[:_OPENING_STEPS]) if step.role == "system"]
+        first = ((at, s) for at, s in enumerate(self._steps) if not s.history and s.role != "system")
+        return rules + [at for at, step in islice(first, 1) if step.role == "user" and not step.calls]
 
 
 def failure_text(run: Run) -> str:
     """What is said of the failure: a grader's message, the failing tests or the right answer."""
-    said = (run.failure.code, run.failure.message) if run.failure else ()
-    return shorten(": ".join(filter(None, said)), _FAILURE_TOKENS)
+    said = ": ".join(filter(None, (run.failure.code, run.failure.message) if run.failure else ()))
+    expected = f"Expected: {run.expected}" if run.expected and run.outcome != "succeeded" else ""
+    return "\n".join(shorten(text, _FAILURE_TOKENS) for text in (said, expected) if text)
 
 
 def _unused_marker(texts: Iterable[str]) -> str:
@@ -216,9 +199,3 @@ def _gaps_by_position(run: Run) -> dict[int | None, list[Gap]]:
             at = None if gap.step is None else min(bisect_left(numbers, gap.step), len(numbers) - 1)
             placed.setdefault(at, []).append(gap)
     return placed
-
-
-def _describe(gap: Gap) -> str:
-    place = "" if gap.step is None else f" at step {gap.step}"
-    until = f" to {gap.until}" if place and gap.until is not None else ""
-    return line(f"{gap.kind.replace('_', ' ')}{place}{until}. {gap.reason}", 36)

@@ -7,6 +7,19 @@ from msgspec import Struct
 from rootstep.model.diagnosis import Conflict, Evidence, Fault, Impact, NamedCause
 from rootstep.model.run import Outcome
 
+KINDS = {
+    "plan": "it chose a goal, approach or order that cannot give what was asked",
+    "reason": "it drew a conclusion, or stated a fact, that is wrong or has no support",
+    "act": "its call or answer has the wrong tool, target, value or form",
+    "observe": "it misread or ignored what a result or a person said",
+    "verify": "it accepted or announced a result that the checks contradict, or skipped a required check",
+    "omit": "it left out something that was required, or stopped too soon",
+    "drift": "it began a slide away from the task, or a loop, of which no single step is plainly wrong",
+    "user": "the user gave wrong information or made the wrong choice, and the agent did well to follow it",
+    "task": "the task as it was set is wrong, ambiguous or impossible",
+    "environment": "a tool or service gave a wrong or broken answer to a sound request",
+}
+"""The kinds of a model's errors, each with what the step did."""
 Missing: TypeAlias = Literal["nothing", "earlier", "later"]
 """Where a claim needs something not to be in the run."""
 
@@ -30,7 +43,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """An error that a model saw, with quotes that stand in the run."""
 
     kind: str
-    """One of the model's kinds, or the name of the user's question that it answers."""
+    """One of `KINDS`, or the name of the user's question that it answers."""
     step: int
     headline: str
     evidence: tuple[Evidence, ...]
@@ -48,8 +61,8 @@ class RunnerUp(Struct, frozen=True):
     """Another step that the model thinks may be the critical one."""
 
     step: int
-    sureness: float
-    reason: str = ""
+    sureness: float = 0.0
+    why: str = ""
 
 
 class Opinion(Struct, frozen=True, omit_defaults=True):
