@@ -1,6 +1,7 @@
 """One run in each framework's spelling. The libraries wrote `samples/` themselves, with a scripted model."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -90,10 +91,10 @@ def test_planted_text_shows_or_is_a_gap(runs_of, name):
 @each_sample
 def test_the_guard_takes_the_same_messages(name):
     guard = Guard()
-    for message in messages_of(name):
+    for message in json.loads(json.dumps(messages_of(name)).replace(ERROR, "It is now item ZX-99812.")):
         guard.observe(message)
-    assert guard.check({"name": "reserve", "arguments": {"sku": "B-17"}}).kind != "guard-failure"
-    assert guard.check({"name": "delete_item", "arguments": {"item_id": "ZX-99812"}}).action != "allow"
+    told, made_up = ({"name": "reserve", "arguments": {"item_id": id}} for id in ("ZX-99812", "QP-40417"))
+    assert (guard.check(told).allowed, guard.check(made_up).allowed) == (True, False)
 
 
 @each_sample
@@ -143,3 +144,30 @@ def test_the_format_cases(shared):
             assert case | {key: found[key] for key in found.keys() & case.keys()} == case
             checked += 1
     assert checked == 13
+
+
+def test_a_history_that_browser_use_saved(runs_of):
+    saved = json.loads((Path(__file__).parent / "browser-use-history.json").read_text())
+    (run,) = runs_of(saved)
+    assert (run.task, run.gaps) == (TASK, ())
+    assert [result.status for step in run.steps for result in step.results] == ["error", "refused", None]
+    assert [step.message for step in run.steps if step.stop == "error"] == ["The model timed out."]
+    saved["history"][0]["state_message"] = None
+    assert [(gap.step, gap.kind) for gap in runs_of(saved)[0].gaps] == [(0, "unreadable_content")]
+
+
+@each_sample
+def test_no_damage_trips_the_parser(name):
+    chance = random.Random(0)
+    junk = [None, True, -1, "", "x", [], [None], [[{}]], {}, {"type": []}, ["a", "b"], {"a": "b"}]
+
+    def damaged(value):
+        if chance.random() < 0.04:
+            return chance.choice(junk)
+        if isinstance(value, dict):
+            return {key: damaged(item) for key, item in value.items() if chance.random() > 0.02}
+        return list(map(damaged, value)) if isinstance(value, list) else value
+
+    for _ in range(100):
+        steps = read_messages([("user", TASK), *map(damaged, messages_of(name))]).steps
+        assert all(isinstance(step.text, str) for step in steps)

@@ -152,3 +152,11 @@ def test_the_messages_of_several_conversations_are_a_run_each(runs_of, key):
 def test_an_envelopes_outcome_and_domain(runs_of):
     (run,) = runs_of({"messages": [USER, REPLY], "success": False, "domain": "retail"})
     assert (run.outcome, run.suite) == ("failed", "retail")
+
+
+def test_the_ai_sdks_denials_and_its_parts_for_the_page(runs_of):
+    call = {"type": "tool-call", "toolCallId": "a", "toolName": "pay", "input": {}}
+    denied = {"type": "tool-result", "toolCallId": "a", "output": {"type": "execution-denied"}}
+    shown = {"type": "data-status", "data": {"text": "Paying the bill"}}
+    (run,) = runs_of([USER, REPLY | {"content": [call, shown]}, {"role": "tool", "content": [denied]}])
+    assert (run.steps[2].results, run.gaps) == ((Result("", "a", "refused"),), ())

@@ -31,7 +31,7 @@ class Feed:
 
     @property
     def watch(self) -> Watch:
-        """Made at the first step that needs it, as the task may arrive as a message."""
+        """The run's watch. It is made late, as the task may arrive as a message."""
         if self._watch is None:
             self._watch = Watch(self._task, self._instructions, self._settings)
             for step in self._opening:
@@ -43,7 +43,7 @@ class Feed:
         self._take(step)
 
     def add_input(self, messages: Sequence[Step]) -> None:
-        """What a request shows the model for the first time, and the agent has not reported otherwise."""
+        """Add what a request shows the model for the first time, unless the agent has reported it."""
         for step in self._new_messages.new_in(messages):
             if step.role == "system" and self._watch is None and self._instructions is None:
                 self._instructions = step.message
@@ -71,7 +71,7 @@ class Feed:
         return action
 
     def refuse(self, action: Action, message: str) -> None:
-        """The message is kept out of the run: its quotes would pass for a source of the values in them."""
+        """Answer a call as refused. The message stays out, as its quotes would pass for a source."""
         self._refusals[self._open.get(action, "")] = message
         self._answer(action, Result("", status="refused"))
 
@@ -95,14 +95,14 @@ class Feed:
         return actions
 
     def _answer(self, action: Action | None, result: Result) -> None:
-        """A result has the number of the latest step, so that the recorder's numbers stay the guard's."""
+        """Add a result under the latest step's number, so that the recorder's numbers stay the guard's."""
         if action:
             self._close(action)
         result = replace(result, call=action.call.id if action else None)
         self.watch.add(Step(max(0, self.next_number - 1), "", "tool", results=(result,)))
 
     def _answered_by(self, result: Result) -> Action | None:
-        """With no id to go by, the first unanswered call of the latest step."""
+        """The call that a result answers. With no id, it is the first open call of the latest step."""
         named = [action for action, id in self._open.items() if result.call in (None, id)]
         return max(named, key=lambda action: action.position, default=None)
 
@@ -117,6 +117,6 @@ class Feed:
 
 
 def _is(action: Action, call: Call) -> bool:
-    """By content, since a tool's decorator does not know the model's id, and a caller may edit a call."""
+    """Whether an action has a call's content. A decorator lacks the model's id, and callers edit calls."""
     same = (action.call.name, action.call.arguments) == (call.name, call.arguments)
     return same and call.effect in (None, action.effect)

@@ -3,8 +3,9 @@
 A field is removed as it is read. What is left over, and could hold a step, becomes a gap.
 """
 
-from rootstep.messages.content import content_text, parse_arguments, read_content
+from rootstep.messages.content import content_text, read_content
 from rootstep.messages.parser import is_message, parse_call, parse_message, split_message
+from rootstep.messages.spelling import parse_arguments
 from rootstep.messages.unread import unread_fields
 from rootstep.messages.usage import stop_of, token_counts
 

@@ -1,9 +1,8 @@
 """The kinds of content part, and the text of content that may also be a tool's data."""
 
-import json
 import re
 
-from rootstep.messages.spelling import Fields, snake
+from rootstep.messages.spelling import Fields, parse_arguments, snake
 from rootstep.messages.unread import Unread, holds_content
 from rootstep.model import Gap, Json, Result, Status, as_text
 from rootstep.model.fields import as_bool, as_dict, as_int, as_list, as_str, dig
@@ -24,16 +23,6 @@ _STATUSES: dict[str | None, Status] = {
     **dict.fromkeys(("denied", "interrupted", "skipped", "execution_denied", "output_denied"), "refused"),
     "approval_requested": "refused",
 }
-
-
-def parse_arguments(value: Json) -> Json:
-    """The object that a JSON string holds. Any other value, broken JSON included, stays as it is."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
 
 
 def open_part(part: Json) -> tuple[str, Fields]:
@@ -75,7 +64,7 @@ def text_of(content: Json, unread: Unread) -> str:
 
 
 def _block_text(block: Json, unread: Unread) -> str | None:
-    """None for a tool's data, which may have a `type` too: `{"type": "file", "name": ...}`."""
+    """The text of a block, or None for a tool's data. That may have a `type` too, as in a file listing."""
     if not isinstance(block, dict):
         return block if isinstance(block, str) else None
     kind, fields = open_part(block)
@@ -106,9 +95,16 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
     is_flagged = isinstance(output, str) and ('"isError"' in output or '"is_error"' in output)
     inner = as_dict(parse_arguments(output) if is_flagged else output)
     flags += (inner.get("isError"), inner.get("is_error"))
-    if inner and inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}):
-        words.append(kind := snake(as_text(inner["type"])))
-        if kind in ("text", "json", "content", *_STATUSES):
+    if inner and inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}, {"type"}):
+        if (kind := snake(as_text(inner["type"]))) in (
+            "text",
+            "json",
+            "content",
+            "error_text",
+            "error_json",
+            "execution_denied",
+        ):
+            words.append(kind)
             output = inner.get("value", inner.get("reason"))
     elif inner and _is_mcp_answer(inner):
         output = inner["content"]

@@ -8,13 +8,12 @@ from rootstep.messages.spelling import Fields
 from rootstep.model import Json, as_text
 from rootstep.model.fields import as_dict, as_list, as_str, dig
 
-Messages: TypeAlias = list[dict[str, Json]]
+Chat: TypeAlias = list[dict[str, Json]]
 
 _LANGCHAIN = re.compile(r"(human|ai|system|tool|function|chat|user|assistant)(?:Message)?(?:Chunk)?", re.I)
-_REQUEST = re.compile(r"<user_request>\s*(.*)</user_request>", re.DOTALL)
 
 
-def respelled(record: Fields) -> Messages | None:
+def respelled(record: Fields) -> Chat | None:
     """The chat messages that a framework's record stands for. None if it is no framework's."""
     kind = as_str(record.get("type")) or ""
     if record.get("kind") in ("request", "response") and isinstance(record.get("parts"), list):
@@ -28,7 +27,7 @@ def respelled(record: Fields) -> Messages | None:
     return _smolagents(record) or langchain(record)
 
 
-def langchain(record: dict[str, Json]) -> Messages | None:
+def langchain(record: dict[str, Json]) -> Chat | None:
     """A LangChain message: itself, or as `messages_to_dict` or `dumpd` wraps it."""
     fields = as_dict(record.get("kwargs") if "lc" in record else record.get("data")) or record
     kind = _LANGCHAIN.fullmatch(as_text(fields.get("type") or dig(record, "id", -1) or record.get("type")))
@@ -40,23 +39,20 @@ def langchain(record: dict[str, Json]) -> Messages | None:
     message = {key: reply[key] for key in about if key in reply} | extra | fields
     message["usage"] = fields.get("usage_metadata") or reply.get("token_usage") or reply.get("usage")
     message["tool_calls"] = [as_dict(call) | {"error": None} for call in calls] or extra.get("tool_calls")
-    dropped = (
-        "additional_kwargs",
-        "invalid_tool_calls",
-        "tool_call_chunks",
-        "function_call" if calls else "",
+    dropped = ["additional_kwargs", "invalid_tool_calls", "tool_call_chunks"] + ["function_call"] * bool(
+        calls
     )
     return [message | dict.fromkeys(dropped) | {"role": fields.get("role") or kind[1].lower()}]
 
 
-def _pydantic_ai(record: Fields) -> Messages:
+def _pydantic_ai(record: Fields) -> Chat:
     if record.take("kind") == "response":
         return [record | {"role": "assistant"}]
     instructions = {"role": "system", "content": record.take("instructions"), "step_kind": "instructions"}
     return [instructions] * bool(instructions["content"]) + [record | {"role": "user"}]
 
 
-def _autogen(kind: str, record: Fields) -> Messages:
+def _autogen(kind: str, record: Fields) -> Chat:
     source, content = record.take("source"), record.take("content")
     message = {"role": "assistant", "name": source, "reasoning": record.take("thought")}
     if source in ("user", "user_proxy") or kind == "UserMessage":
@@ -87,7 +83,7 @@ def _autogen(kind: str, record: Fields) -> Messages:
     return [record | message | {"content": content}]
 
 
-def _adk(event: Fields) -> Messages:
+def _adk(event: Fields) -> Chat:
     author, actions = event.take("author"), Fields(event.take("actions"))
     summary = Fields(actions.get("compaction")).get("compacted_content")
     parts = dig(event.take("content") or summary, "parts")
@@ -105,7 +101,7 @@ def _adk(event: Fields) -> Messages:
     return [event | speaker | {"parts": parts}]
 
 
-def _smolagents(step: Fields) -> Messages | None:
+def _smolagents(step: Fields) -> Chat | None:
     if step.keys() == {"system_prompt"}:
         return [{"role": "system", "content": step["system_prompt"], "step_kind": "instructions"}]
     if step.keys() == {"task", "task_images"}:
@@ -118,7 +114,7 @@ def _smolagents(step: Fields) -> Messages | None:
     return prompt + _smolagents_turn(step)
 
 
-def _smolagents_turn(step: Fields) -> Messages:
+def _smolagents_turn(step: Fields) -> Chat:
     reply = as_dict(step.take("model_output_message"))
     calls = as_list(step.take("tool_calls") or reply.get("tool_calls"))
     kind = "plan" if "plan" in step else "answer" if step.get("is_final_answer") else None
@@ -136,23 +132,16 @@ def _smolagents_turn(step: Fields) -> Messages:
     return [said | {"step_kind": kind}, {"role": "tool", "tool_responses": answers}]
 
 
-def _browser_use(item: Fields) -> Messages:
-    output, state, page = (
-        Fields(item.take("model_output")),
-        Fields(item.take("state")),
-        item.take("state_message"),
-    )
-    actions = [
-        pair
-        for each in as_list(output.take("action"))
-        for pair in as_dict(each).items()
-        if pair[1] is not None
-    ]
+def _browser_use(item: Fields) -> Chat:
+    output, state = Fields(item.take("model_output")), Fields(item.take("state"))
+    page = item.take("state_message")
+    listed = (pair for each in as_list(output.take("action")) for pair in as_dict(each).items())
+    actions = [(name, arguments) for name, arguments in listed if arguments is not None]
     thoughts = (output.take("current_state") or output).values()
-    answers: Messages = []
+    answers: Chat = []
     for result in map(Fields, as_list(item.take("result"))):
-        texts = dict.fromkeys(filter(None, map(result.take, ("extracted_content", "long_term_memory"))))
-        content = ["\n".join(map(as_text, texts)), *[{"type": "image"}] * len(as_list(result.get("images")))]
+        texts = dict.fromkeys(map(content_text, map(result.get, ("extracted_content", "long_term_memory"))))
+        content = ["\n".join(filter(None, texts)), *[{"type": "image"}] * len(as_list(result.get("images")))]
         answers.append({"content": content if content[1:] else content[0], "error": result.get("error")})
     failure = answers.pop()["error"] if answers and not actions else None  # The model gave no reply.
     # An action that fails or changes the page ends the step, and those after it never run.
@@ -161,12 +150,12 @@ def _browser_use(item: Fields) -> Messages:
     said = {
         "role": "assistant",
         "error": failure,
-        "reasoning": "\n".join(content_text(each) for each in thoughts if isinstance(each, str | list)),
+        "reasoning": "\n".join(content_text(each) for each in thoughts if each and not isinstance(each, int)),
         "tool_calls": [{"name": name, "arguments": arguments} for name, arguments in actions],
         "timestamp": dig(item.get("metadata"), "step_start_time"),
         "step_kind": "answer" if "done" in dict(actions) else None,
     }
-    request = _REQUEST.search(as_text(page or ""))
-    task = [{"role": "user", "content": request[1].strip(), "step_kind": "instructions"}] if request else []
+    request, is_closed, _ = as_text(page).partition("<user_request>")[2].partition("</user_request>")
+    task = [{"role": "user", "content": request.strip(), "step_kind": "instructions"}] if is_closed else []
     shown = {"role": "system", "content": seen, "step_kind": "bookkeeping"}
     return [*task, shown, item | said] + [{"role": "tool", "tool_responses": answers}] * bool(answers)

@@ -13,7 +13,7 @@ from rootstep.model import Call, Gap, Json, Step
 from rootstep.model.fields import as_dict, as_float, as_list, as_str, as_time, dig
 
 ROLES = {
-    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("user", "human", "customer"), "user"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("assistant", "agent", "ai", "model", "tool_call"), "agent"),
     **dict.fromkeys(("tool", "function", "ipython", "observation", "environment"), "tool"),
@@ -30,15 +30,8 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "step_kind": ("kind", as_str),
     "handoff_to": ("recipient", as_str),
 }
-_BESIDE_CONTENT = {
-    "reasoning_content",
-    "reasoning",
-    "thinking",
-    "refusal",
-    "audio",
-    "images",
-    "tool_invocations",
-}
+_THOUGHTS = ("reasoning_content", "reasoning", "thinking", "thinking_blocks")
+_BESIDE_CONTENT = {*_THOUGHTS, "refusal", "audio", "images", "tool_invocations"}
 _CONTENT = ("content", "text", "parts", "tool_calls", "function_call")
 
 
@@ -122,7 +115,7 @@ def _opened(fields: Fields) -> Fields:
 
 
 def _read(builder: StepBuilder, fields: Fields) -> None:
-    speaker = as_str(fields.get("role"))
+    speaker = as_str(fields.get("role")) if fields.get("type") != "additional_tools" else None
     kind = open_part(fields)[0] if speaker is None else ""
     if speaker is None and (kind not in ("", "message") or "content" not in fields):
         builder.role = "system" if kind == "compaction" else "agent"
@@ -176,6 +169,8 @@ def _read_speech(builder: StepBuilder, fields: Fields, content: Json) -> None:
         ):  # Version 4 of the AI SDK has them here, and may repeat them in parts.
             for invocation in as_list(value) if isinstance(content, str) else ():
                 builder.add_part({"type": "tool-invocation", "tool_invocation": invocation})
+        elif key == "thinking_blocks":
+            builder.add_content(None if builder.thoughts else value)  # LiteLLM's copy of the reasoning.
         elif (thought := text_of(value, builder.unread)) not in builder.thoughts:
             builder.thoughts.append(thought)
     listed = []

@@ -1,18 +1,9 @@
 """Builds steps from a message's parts: text, thoughts, calls, results and media, in any spelling."""
 
 import re
-import shlex
 
-from rootstep.messages.content import (
-    MEDIA,
-    TEXT,
-    media_text,
-    open_part,
-    parse_arguments,
-    parse_result,
-    text_of,
-)
-from rootstep.messages.spelling import Fields
+from rootstep.messages.content import MEDIA, TEXT, media_text, open_part, parse_result, text_of
+from rootstep.messages.spelling import Fields, parse_arguments
 from rootstep.messages.unread import Unread
 from rootstep.model import Call, Gap, Json, Result, Step, as_text
 from rootstep.model.fields import as_dict, as_list, as_str, dig
@@ -35,7 +26,7 @@ _OUTPUTS = ("content", "output", "response", "result", "results", "outputs", "to
 
 
 class StepBuilder:
-    """The steps of one message. A part that has another speaker, or follows a step's end, starts the next."""
+    """Builds the steps of one message. A change of speaker, or a step marker, starts the next."""
 
     def __init__(self, missing: str = "", pair_by_name: bool = False) -> None:
         self.steps: list[tuple[Step, Unread]] = []
@@ -147,11 +138,8 @@ class StepBuilder:
             fields.update(Fields(inner))
         name = as_str(fields.take("name", "tool_name") or inner)
         arguments = parse_arguments(fields.take(*_ARGUMENTS, kind))
-        if kind.endswith("shell_call") and isinstance(arguments, dict):
-            lines = [*map(as_text, as_list(arguments.pop("commands", None)))]
-            if words := as_list(arguments.get("command")):
-                lines.append(shlex.join(map(as_text, words)))
-            arguments = {"command": "\n".join(lines)} | {k: v for k, v in arguments.items() if k != "command"}
+        if kind == "shell_call" and as_list(dig(arguments, "commands")):
+            arguments = {"command": "\n".join(map(as_text, arguments.pop("commands")))} | arguments
         if kind == "function_call" and self._pair_by_name:
             call_id = call_id or name
         if name is None and kind not in ("tool_call", "tool_use", "function_call", "function"):
@@ -159,7 +147,7 @@ class StepBuilder:
         return Call(call_id or "", name or "unnamed", arguments)
 
     def _add_call_part(self, kind: str, fields: Fields) -> None:
-        """A tool that the provider runs has its result in the same item."""
+        """Add a call, and its result if the provider ran the tool."""
         self.calls.append(call := self.read_call(kind, fields))
         if kind == "image_generation_call" and fields.take("result"):
             self.unread.media("image")
@@ -169,7 +157,7 @@ class StepBuilder:
             self.results.append(parse_result(fields, output, call.id or None, self.unread))
 
     def _add_interface_call(self, fields: Fields) -> None:
-        """The AI SDK's UI messages hold a call and its result in one part, whose type names the tool."""
+        """Add the call and result in one part of the AI SDK's UI messages, whose type names the tool."""
         fields.setdefault("tool_name", as_text(fields.get("type")).removeprefix("tool-"))
         fields["args"] = fields.take("args", "raw_input")
         self.calls.append(call := self.read_call("", fields))

@@ -1,5 +1,6 @@
 """One spelling for what SDKs write as objects or as JSON, in snake_case, camelCase or with hyphens."""
 
+import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,6 +16,16 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|-")
 @lru_cache(1024)
 def snake(name: str) -> str:
     return _WORD_BREAK.sub("_", name).lower()
+
+
+def parse_arguments(value: Json) -> Json:
+    """The object that a JSON string holds. Any other value, broken JSON included, stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
 
 
 def as_json(value: object) -> Json:

@@ -13,7 +13,9 @@ _ABOUT = re.compile(
     r"|provider_\w+|sdk_\w+|cache_control|encrypted_content|tools(?:_\w+)?|internal|artifact|extras?|raw(?:_data|_response)?"
 )
 """Fields that describe a message or configure a model, whatever they hold."""
-_LABEL = re.compile(r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl)")
+_LABEL = re.compile(
+    r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl|effort)"
+)
 _SAID = re.compile(r"(?:\w*_)?(?:text|message|content|output|result|arguments|args|input)")
 _PROSE = re.compile(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _WORD = re.compile(r"\\[nrt]|(\w+)")

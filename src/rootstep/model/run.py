@@ -83,7 +83,7 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     """One message or action."""
 
     number: int
-    """What people see. It rises through the run, and may skip."""
+    """The number that people see. It rises through the run, and may skip."""
     id: str
     """Unique within the run, and stable when late spans shift the numbers."""
     role: str

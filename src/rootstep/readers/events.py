@@ -32,7 +32,7 @@ def parse_events(records: list[Json]) -> tuple[Capture, list[Gap]]:
 
 
 def parse_receipt(receipt: dict[str, Json]) -> Gap:
-    """An old receipt has only the total: its split is unknown, never zero."""
+    """The gap that a receipt reports. An old one has only the total: its split is unknown, never zero."""
     total, fragments, others = (_count(receipt.get(key, receipt.get(name))) for key, name in _COUNTS.items())
     reason = as_str(receipt.get("reason")) or ""
     if _FAILURE.search(f"{receipt.get('stage')} {reason}"):

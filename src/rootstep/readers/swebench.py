@@ -12,7 +12,7 @@ _TEST_GROUPS = {"FAIL_TO_PASS": "still failing", "PASS_TO_PASS": "newly failing"
 
 
 def is_report(value: Json) -> bool:
-    """A report is one instance's verdict, bare or under the instance's id."""
+    """Whether this is one instance's verdict, bare or under the instance's id."""
     return _is_verdict(value) or _is_verdict(next(iter(as_dict(value).values()), None))
 
 

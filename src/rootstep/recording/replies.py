@@ -111,7 +111,7 @@ class Reply:
             self._complete(reason)
 
     def _langchain_chunk(self, chunk: dict[str, Json]) -> None:
-        """Its `tool_calls` are guesses at the fragments' ends, and its call blocks repeat the fragments."""
+        """Add a chunk's text and fragments. Its `tool_calls` and call blocks only repeat the fragments."""
         self._chat_delta({"tool_calls": chunk.get("tool_call_chunks")}, None)
         if isinstance(content := chunk.get("content"), list):
             content = [part for part in content if not {"input", "partial_json", "arguments"} & {*part}]

@@ -105,7 +105,7 @@ class Tap:
         )
 
     def _catch_up(self) -> None:
-        """The SDKs' helpers, such as `text_stream`, read past the tap, but keep what they have read."""
+        """Take the reply from the SDK's snapshot, since helpers such as `text_stream` read past the tap."""
         for name in ("current_message_snapshot", "current_completion_snapshot"):
             with suppress(Exception):
                 snapshot = getattr(self._stream, name)

@@ -286,7 +286,7 @@ def _kind(record: dict[str, Json], role: str, message: str, calls: list[Call]) -
 def _results(
     thread: Thread, record: Json, observed: list[dict[str, Json]], calls: list[Call]
 ) -> list[Result]:
-    """A result without a call id answers the step's next open call, or all of them if it is the only one."""
+    """A step's results. One without an id answers the next open call, or all if it is the only one."""
     tools = {call.id: call.name for call in calls}
     named = {as_string(result.get("source_call_id")) for result in observed}
     unanswered = [call for call in calls if call.id not in named]

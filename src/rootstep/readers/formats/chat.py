@@ -114,7 +114,7 @@ def _messages(entry: Json) -> list[Json]:
 
 
 def _with_effects(steps: list[Step], tools: Json) -> tuple[Step, ...]:
-    """Tool definitions that came from an MCP server may say what each tool does."""
+    """The steps, with each call's effect as its tool's MCP annotations declare it."""
     effects: dict[str | None, Effect] = {}
     for tool in map(as_dict, as_list(tools)):
         definition = tool | as_dict(tool.get("function"))

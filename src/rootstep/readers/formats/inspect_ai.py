@@ -86,7 +86,7 @@ def _run(document: Document, log: dict[str, Json], sample: Json) -> Run:
 
 
 def _task(given: Json) -> str | None:
-    """Of a list of messages, the last from the user: those before it are examples."""
+    """A sample's request. In a list it is the user's last message, as those before it are examples."""
     asked = [message.get("content") for message in as_dicts(given) if message.get("role") == "user"]
     return content_text(asked[-1]) if asked else as_str(given)
 

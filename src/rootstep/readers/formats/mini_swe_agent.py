@@ -112,7 +112,7 @@ def _refusal(complaint: str) -> Result:
 
 
 def _observation(step: Step, extra: dict[str, Json]) -> Step:
-    """Version 2 keeps the facts beside the text that the model saw, whose template the user may change."""
+    """A result from the facts that version 2 keeps beside the text, whose template the user may change."""
     seen = step.results[0] if step.results else Result(step.message)
     result = replace(seen, exit_code=as_int(extra["returncode"]))
     output = content_text(extra.get("raw_output")).strip("\r\n")
@@ -127,7 +127,7 @@ def _observation(step: Step, extra: dict[str, Json]) -> Step:
 
 
 def _normalise(ending: str | None, steps: dict[int, Step]) -> None:
-    """The framework answers each reply in the user's role. What it says shows whether the reply was run."""
+    """Turn the framework's answers, which have the user's role, into results of the replies that ran."""
     last = max(steps)
     for number, step in steps.items():
         reply = steps.get(number - 1)

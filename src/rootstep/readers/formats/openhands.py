@@ -68,7 +68,7 @@ def _index(path: Path) -> int | None:
 
 
 def _leads_folder(document: Document) -> bool:
-    """Without a base state to read the folder, its first event does."""
+    """Whether this event reads its folder: it is the first, and there is no base state to do so."""
     own = _index(Path(document.source)) or 0
     state = document.open("../base_state.json")
     if (state and _is_base_state(state.first)) or document.open(f"{own - 1}.json"):
@@ -125,7 +125,7 @@ def _run(document: Document, events: list[Json], state: dict[str, Json], fallbac
 
 
 def _evaluated(document: Document, entry: Json, fallback_id: str) -> Run:
-    """One instance of an evaluation's `output.jsonl`."""
+    """The run of one instance in an evaluation's `output.jsonl`."""
     record = as_dict(entry)
     run = _run(document, _listed_events(record), record, fallback_id)
     error = as_str(record.get("error"))

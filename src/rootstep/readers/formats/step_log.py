@@ -96,7 +96,7 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
 
 
 class _Numbering:
-    """Step ids are the steps' numbers. Where a log uses names for them, positions stand in."""
+    """Numbers the steps by their ids, or by position where the ids are names."""
 
     def __init__(self, records: list[dict[str, Json]]) -> None:
         ids = [record.get("step_id") for record in records]
@@ -160,7 +160,7 @@ def _declared(record: dict[str, Json], number: int, numbering: _Numbering) -> De
 
 
 def _in_order(steps: Iterable[Step]) -> tuple[Step, ...]:
-    """Records that share a number are one step, in which a record that was written twice counts once."""
+    """The steps by number. Records that share one are joined, and one written twice counts once."""
     groups: dict[int, dict[str, Step]] = {}
     for step in steps:
         groups.setdefault(step.number, {}).setdefault(step.text, step)

@@ -155,7 +155,7 @@ def _written_call(action: str, message: str) -> Call:
 
 
 def _add_submission(thread: Thread, patch: str) -> None:
-    """The patch is mostly the last output already. A file without `info` has it nowhere else."""
+    """Mark the last output as the submission if it is the patch, or else add the patch as a step."""
     last = thread.entries[-1] if thread.entries else None
     output = last.step.results[0].text.strip() if last and last.step.results else ""
     if last and output.startswith("diff --git") and patch.strip() in output:

@@ -80,7 +80,7 @@ def _step(message: dict[str, Json], said: Step) -> Step:
 
 
 def _with_page(step: Step) -> Step:
-    """Part what a browsing or file agent did from what it was shown."""
+    """Split a browsing or file agent's message into its call and the page that it was shown."""
     text = step.message
     if page := _PAGE.search(text):
         action = text[: page.start()].strip()

@@ -31,7 +31,9 @@ class Actor:
 MAIN = Actor()
 
 
-class Events:
+class SampleEvents:
+    """Finds a sample's events by call and by reply, and rebuilds each agent's conversation."""
+
     def __init__(self, sample: dict[str, Json]) -> None:
         self._final = as_list(sample.get("messages"))
         self._attachments = as_dict(sample.get("attachments") or dig(sample, "transcript", "content"))
@@ -53,7 +55,7 @@ class Events:
         return self._of_reply.get(self._key(message), {})
 
     def resolved(self, value: Json) -> Json:
-        """Long strings are stored once, and referred to."""
+        """The value, with each reference to an attachment replaced by its text."""
         if isinstance(value, str) and value.startswith(_ATTACHMENT):
             return self._attachments.get(value.partition("://")[2], value)
         if isinstance(value, list):
@@ -103,7 +105,7 @@ class Events:
             seen.update(identities)
 
     def _identities(self, messages: list[Json]) -> list[list[_Identity]]:
-        """A message is known again by its id or, as bridges and old logs keep none, by what it says."""
+        """The keys by which each message is known again: its id, and its text, as old logs keep no ids."""
         counts: Counter[str] = Counter()
         identities = []
         for message in messages:
@@ -126,8 +128,8 @@ class Events:
 
 def _solving_events(events: list[dict[str, Json]], owner: Actor) -> Iterator[tuple[Actor, dict[str, Json]]]:
     """The model, tool and compaction events of the agents, without those of scorers and other helpers."""
-    spans: dict[str, _Span] = {}
-    outside = _Span(owner)
+    spans: dict[str, _OpenSpan] = {}
+    outside = _OpenSpan(owner)
     calls: dict[Actor, str] = {}
     for event in events:
         kind = event.get("event")
@@ -148,25 +150,27 @@ def _solving_events(events: list[dict[str, Json]], owner: Actor) -> Iterator[tup
             yield span.actor, event
 
 
-def _is_agent_turn(event: dict[str, Json], span: "_Span") -> bool:
+def _is_agent_turn(event: dict[str, Json], span: "_OpenSpan") -> bool:
     return event["origin"] == "agent" if event.get("origin") else span.inside != "tool"
 
 
 @dataclass(frozen=True)
-class _Span:
+class _OpenSpan:
+    """Says whose work the events inside one span are."""
+
     actor: Actor
     inside: str = ""
     """The type of the nearest tool or agent span around it."""
     scores: bool = False
 
-    def child(self, event: dict[str, Json], latest_call: str) -> "_Span":
+    def child(self, event: dict[str, Json], latest_call: str) -> "_OpenSpan":
         kind = as_string(event.get("type"))
         actor = self.actor
         # The outermost agent is the sample's own. One that a tool or an agent starts is a subagent.
         if kind == "agent" and self.inside:
             actor = Actor(as_string(event.get("name")), actor, latest_call)
         inside = kind if kind in ("tool", "handoff", "agent") else self.inside
-        return _Span(actor, inside, self.scores or kind in ("scorer", "scorers"))
+        return _OpenSpan(actor, inside, self.scores or kind in ("scorer", "scorers"))
 
 
 def _reply(event: dict[str, Json]) -> dict[str, Json]:

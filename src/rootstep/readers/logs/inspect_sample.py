@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rootstep.model import Call, Gap, Json, Result, Step
 from rootstep.model.fields import as_dict, as_float, as_int, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
-from rootstep.readers.logs.inspect_events import MAIN, Events
+from rootstep.readers.logs.inspect_events import MAIN, SampleEvents
 from rootstep.readers.logs.thread import Subagent, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish
 
@@ -20,13 +20,15 @@ _TRUNCATED = Gap(
 
 
 def read_sample(sample: dict[str, Json]) -> Thread:
-    return _Sample(sample).read()
+    return _SampleReader(sample).read()
 
 
-class _Sample:
+class _SampleReader:
+    """Reads each agent's messages into a thread."""
+
     def __init__(self, sample: dict[str, Json]) -> None:
         self._sample = sample
-        self._events = Events(sample)
+        self._events = SampleEvents(sample)
 
     def read(self) -> Thread:
         conversations = self._events.conversations()
@@ -77,7 +79,7 @@ class _Sample:
         return thread.add(step).step.calls
 
     def _add_recorded_result(self, thread: Thread, call_id: str) -> None:
-        """The result of a call that no model saw, because the agent finished or the tool crashed."""
+        """Add the result of a call that no model saw, because the agent finished or the tool crashed."""
         event = self._events.resolved(self._events.of_call[call_id])
         error = event.get("error")
         if event.get("failed") and not error:

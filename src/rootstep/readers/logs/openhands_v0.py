@@ -30,7 +30,7 @@ def is_event(value: Json) -> bool:
 
 def read_events(events: list[Json]) -> tuple[Thread, str]:
     """The steps, and the agent's last state."""
-    reader = _Events()
+    reader = _ActionReader()
     for event in reader.thread.objects(events, unique_by="id"):
         if "action" in event:
             reader.read_action(event, as_dict(event.get("args")))
@@ -39,7 +39,9 @@ def read_events(events: list[Json]) -> tuple[Thread, str]:
     return reader.thread, reader.state
 
 
-class _Events:
+class _ActionReader:
+    """Reads actions and observations into a thread."""
+
     def __init__(self) -> None:
         self.thread = Thread()
         self.state = ""

@@ -30,7 +30,7 @@ def is_event(value: Json) -> bool:
 
 def read_events(events: list[Json], state: dict[str, Json]) -> tuple[Thread, str]:
     """The steps, and the conversation's last execution status. `state` is its base state, or empty."""
-    reader = _Events()
+    reader = _EventReader()
     for event in reader.thread.objects(events, unique_by="id"):
         reader.read(event, as_string(event.get("id")), as_time(event.get("timestamp")))
     reader.count_tokens(state.get("stats") or reader.state.get("stats"))
@@ -40,7 +40,9 @@ def read_events(events: list[Json], state: dict[str, Json]) -> tuple[Thread, str
     return reader.thread, as_string(next(filter(None, statuses), None))
 
 
-class _Events:
+class _EventReader:
+    """Reads the SDK's events into a thread."""
+
     def __init__(self) -> None:
         self.thread = Thread()
         self.state: dict[str, Json] = {}
@@ -106,7 +108,7 @@ class _Events:
         self._add_reply(event, Step(0, step_id, "agent", text, reasoning, (call,), kind=kind, time=time))
 
     def _add_reply(self, event: dict[str, Json], step: Step) -> None:
-        """Parallel calls are separate events of one response."""
+        """Add a reply, joining parallel calls, which are separate events of one response."""
         response_id = as_string(event.get("llm_response_id"))
         earlier = self._replies.get(response_id)
         if response_id and earlier is not None and earlier is self.thread.entries[-1]:
@@ -131,7 +133,7 @@ class _Events:
         return terminal_result(result, seen)
 
     def _read_hosted_call(self, event: dict[str, Json], step_id: str, time: float | None) -> None:
-        """A call that another agent, driven by OpenHands, ran itself. It is reported as it progresses."""
+        """Add a call that another agent, driven by OpenHands, ran itself and reports as it progresses."""
         call_id = as_string(event.get("tool_call_id"))
         if call_id not in self.thread.callers:
             name = "bash" if event.get("tool_kind") == "execute" else as_string(event.get("tool_kind"))
