@@ -13,8 +13,8 @@ from rootstep.coverage.reconcile import run_ids
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Json, Run, as_text
 from rootstep.model.coverage import OwnerRecord
+from rootstep.model.fields import as_str, as_time
 from rootstep.readers.document import read_bytes
-from rootstep.readers.fields import as_str, as_time
 from rootstep.readers.rows import read_rows
 
 _IDENTITIES = ("run", "scope", "action", "request", "version", "call")

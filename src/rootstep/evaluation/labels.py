@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rootstep.errors import InputError
 from rootstep.model import Json
+from rootstep.model.fields import as_str
 from rootstep.readers.document import OnError
-from rootstep.readers.fields import as_str
 from rootstep.readers.rows import Row, cell_number, read_rows
 
 _STEP_COLUMNS = ("step", "critical_step")

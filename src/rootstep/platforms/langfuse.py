@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from rootstep.errors import RootstepError, needs_extra
 from rootstep.model import Json
+from rootstep.model.fields import as_dict, as_int, as_list, dig
 from rootstep.platforms.notes import NOTE_NAME, Note, stable_id
 from rootstep.platforms.platform import Page, Pushed
 from rootstep.platforms.server import PlatformError, Server
-from rootstep.readers.fields import as_dict, as_int, as_list, dig
 from rootstep.readers.formats.langfuse import scored_trace, spans_from
 from rootstep.store.store import batched
 

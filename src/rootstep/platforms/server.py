@@ -16,7 +16,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from rootstep.errors import RootstepError
-from rootstep.readers.fields import as_float
+from rootstep.model.fields import as_float
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 import re
 
 from rootstep.model import STAGES, Capture, Event, Gap, Json, Run
-from rootstep.readers.fields import as_dict, as_int, as_str, as_time
+from rootstep.model.fields import as_dict, as_int, as_str, as_time
 
 _FAILURE = re.compile("error|fail|exception", re.IGNORECASE)
 _KIND = re.compile("[a-z][a-z_]{0,39}")

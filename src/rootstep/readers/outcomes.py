@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Failure, Json, Outcome, Run
+from rootstep.model.fields import as_str
 from rootstep.readers.document import OnError, stem_of
-from rootstep.readers.fields import as_str
 from rootstep.readers.rows import Row, cell_name, cell_number, read_rows
 from rootstep.readers.verdicts import (
     ENDING_FIELDS,

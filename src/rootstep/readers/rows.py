@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from rootstep.errors import InputError
 from rootstep.model import Json
+from rootstep.model.fields import as_float, as_str
 from rootstep.readers.document import Document, OnError, read_bytes
-from rootstep.readers.fields import as_float, as_str
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20

@@ -3,9 +3,9 @@
 import re
 
 from rootstep.model import Json
+from rootstep.model.fields import as_dict
 from rootstep.readers.decoding import EMPTY, NOT_JSON
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict
 
 _TRACE_ENDING = re.compile(r"\.(json|jsonl|ndjson|traj|eval|pb|binpb|otlp|gz|zst)$", re.IGNORECASE)
 _OWN_ENDING = re.compile(r"\.(?!(txt|log|out)$)[a-z]+$", re.IGNORECASE)

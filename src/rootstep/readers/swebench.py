@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from rootstep.errors import InputError
 from rootstep.model import Failure, Json, Run
+from rootstep.model.fields import as_bool, as_dict, as_list, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_bool, as_dict, as_list, dig
 
 _TESTS_NAMED = 10
 _TEST_GROUPS = {"FAIL_TO_PASS": "still failing", "PASS_TO_PASS": "newly failing"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rootstep.errors import RootstepError
 from rootstep.model import Json, Outcome
-from rootstep.readers.fields import as_float, as_str
+from rootstep.model.fields import as_float, as_str
 
 VERDICT_FIELDS = (
     "outcome",

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from rootstep.errors import RootstepError
 from rootstep.messages import content_text, token_counts, unread_fields
 from rootstep.model import Call, Failure, Gap, Json, Result, Run, Step
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.subagents import MAX_DEPTH

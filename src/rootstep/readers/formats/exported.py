@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rootstep.errors import RootstepError
 from rootstep.model import Json, Run
+from rootstep.model.fields import as_dict, as_int
 from rootstep.readers.checks import saved_run
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_int
 
 NAME = "exported"
 

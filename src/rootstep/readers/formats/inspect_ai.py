@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from rootstep.errors import InputError, RootstepError
 from rootstep.messages import content_text
 from rootstep.model import Failure, Json, Run
+from rootstep.model.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, dig
 from rootstep.readers.document import Document, as_input_error
-from rootstep.readers.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, dig
 from rootstep.readers.logs.archive import Archive
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_sample import read_sample

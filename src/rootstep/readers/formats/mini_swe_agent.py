@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from rootstep.messages import content_text, parse_message
 from rootstep.model import Call, Failure, Json, Result, Run, Step
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, between, fenced_calls, parse_report
-from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.swebench import is_report, with_report
 from rootstep.readers.transcript import read_messages
 

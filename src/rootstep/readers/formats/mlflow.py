@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from rootstep.model import Json, Run
+from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.spans import Span, build_runs
 from rootstep.readers.spans.attributes import as_records, pick
 from rootstep.readers.spans.build import Scores

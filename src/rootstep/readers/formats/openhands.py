@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Failure, Gap, Json, Run, Step
+from rootstep.model.fields import as_bool, as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_bool, as_dict, as_list, as_str, dig
 from rootstep.readers.logs import openhands_v0, openhands_v1
 from rootstep.readers.logs.fields import as_string
 from rootstep.readers.logs.runs import whole_run

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from rootstep.model import Json, Run
+from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.decoding import without_surrogates
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.formats.otlp import runs_of
 from rootstep.readers.spans import LogRecord, Span, SpanEvent, Telemetry
 from rootstep.readers.spans.attributes import nanoseconds

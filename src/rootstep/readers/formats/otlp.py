@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Run
+from rootstep.model.fields import as_dict
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict
 from rootstep.readers.spans import (
     LogRecord,
     OtlpError,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rootstep.model import Run
+from rootstep.model.fields import dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import dig
 
 NAME = "recording"
 

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from rootstep.errors import InputError
 from rootstep.model import Json, Run
+from rootstep.model.fields import as_dict, as_list
 from rootstep.readers.checks import saved_run
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_list
 
 NAME = "rootstep-slice"
 VERSION = 1

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from rootstep.errors import RootstepError
 from rootstep.messages import unread_fields
 from rootstep.model import Call, Declared, Failure, Gap, Json, Result, Run, Step, as_text
+from rootstep.model.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.document import Document
 from rootstep.readers.events import parse_events
-from rootstep.readers.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, as_time, dig
 from rootstep.readers.limits import check_steps
 from rootstep.readers.verdicts import parse_verdict
 

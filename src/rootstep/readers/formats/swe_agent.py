@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from rootstep.errors import RootstepError
 from rootstep.messages import content_text, parse_arguments, parse_message, unread_fields
 from rootstep.model import Call, Failure, Json, Result, Run, Step
+from rootstep.model.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.thread import Thread

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from rootstep.errors import InputError
 from rootstep.messages import stop_of
 from rootstep.model import Failure, Json, Run, Step, as_text
+from rootstep.model.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import score_outcome
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from rootstep.model import Failure, Json, Run, as_text
+from rootstep.model.fields import as_dict, as_float, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_dict, as_float, as_str, dig
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import score_outcome
 

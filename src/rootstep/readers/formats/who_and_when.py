@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from rootstep.messages import content_text
 from rootstep.model import Call, Gap, Json, Result, Run, Step
+from rootstep.model.fields import as_dict, as_list, as_str
 from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, join_executions
-from rootstep.readers.fields import as_dict, as_list, as_str
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import parse_outcome
 

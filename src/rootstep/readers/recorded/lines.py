@@ -6,8 +6,8 @@ from typing import get_args
 import msgspec
 
 from rootstep.errors import InputError
+from rootstep.model.fields import dig
 from rootstep.readers.document import Document
-from rootstep.readers.fields import dig
 from rootstep.readers.limits import check_steps
 from rootstep.recording.format import (
     STEPS_A_PROCESS,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from rootstep.model import Json
-from rootstep.readers.fields import as_time
+from rootstep.model.fields import as_time
 
 
 def pick(attributes: dict[str, Json], *keys: str) -> Json:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from rootstep.model import Failure, Gap, Json, Outcome, Run, Step
-from rootstep.readers.fields import as_float, as_str
+from rootstep.model.fields import as_float, as_str
 from rootstep.readers.limits import check_steps
 from rootstep.readers.spans.attributes import pick
 from rootstep.readers.spans.dialects import genai, step_log

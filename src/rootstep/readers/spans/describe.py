@@ -4,7 +4,7 @@ import re
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Json, Status, Step, as_text
-from rootstep.readers.fields import as_dict, as_list, as_str
+from rootstep.model.fields import as_dict, as_list, as_str
 from rootstep.readers.spans.dialects import DIALECTS
 from rootstep.readers.spans.marks import CUT, WITHHELD, decode
 from rootstep.readers.spans.operation import Messages, Operation

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run
-from rootstep.readers.fields import as_dict, as_int
+from rootstep.model.fields import as_dict, as_int
 from rootstep.readers.formats.step_log import DETAIL, parse_log
 from rootstep.readers.spans.marks import CUT, decode
 from rootstep.readers.spans.span import Span

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Json, Run
+from rootstep.model.fields import as_int
 from rootstep.readers.document import Document
-from rootstep.readers.fields import as_int
 from rootstep.readers.formats import step_log as step_log_format
 from rootstep.readers.spans.dialects.step_log import dependencies, field
 from rootstep.readers.spans.marks import unmarked_value

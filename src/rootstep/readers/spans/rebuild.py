@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rootstep.model import Step, as_text
-from rootstep.readers.fields import as_dict, as_list
+from rootstep.model.fields import as_dict, as_list
 from rootstep.readers.spans.dialects import step_log
 from rootstep.readers.spans.entries import BEFORE, REPLY, Entry
 from rootstep.readers.spans.errors import add_other_errors, blame_silent_tools

@@ -12,7 +12,7 @@ from rootstep.messages import split_message
 from rootstep.messages.frameworks import langchain
 from rootstep.messages.parser import NOTHING
 from rootstep.model import Json, Step, as_text
-from rootstep.readers.fields import as_dict, as_list, as_str
+from rootstep.model.fields import as_dict, as_list, as_str
 from rootstep.readers.spans.marks import CUT, MEDIA, WITHHELD, decode, is_cut_json
 from rootstep.readers.spans.operation import Messages
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Capture, Declared, Step, Turn
+from rootstep.model.fields import as_bool, as_float, as_int, as_str
 from rootstep.readers.conversation import UniqueIds
-from rootstep.readers.fields import as_bool, as_float, as_int, as_str
 from rootstep.readers.limits import check_steps
 from rootstep.readers.spans.dialects import step_log
 from rootstep.readers.spans.entries import Entry, Slot

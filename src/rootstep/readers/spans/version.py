@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from rootstep.model import Json
+from rootstep.model.fields import as_str
 from rootstep.model.run import AGENT_ATTRIBUTES
-from rootstep.readers.fields import as_str
 from rootstep.readers.spans.operation import Operation
 
 _LABEL, *_VERSIONS = AGENT_ATTRIBUTES

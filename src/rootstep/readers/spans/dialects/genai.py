@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rootstep.model import Json
-from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str
 from rootstep.readers.spans.attributes import pick
 from rootstep.readers.spans.marks import WITHHELD, decode
 from rootstep.readers.spans.operation import Kind, Operation

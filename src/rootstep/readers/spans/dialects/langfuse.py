@@ -1,7 +1,7 @@
 """Langfuse: the attributes that its SDK sends, and its stored observations as spans that carry them."""
 
 from rootstep.model import Json, as_text
-from rootstep.readers.fields import as_dict, as_float, as_int, as_str
+from rootstep.model.fields import as_dict, as_float, as_int, as_str
 from rootstep.readers.spans.attributes import nanoseconds, pick
 from rootstep.readers.spans.marks import decode
 from rootstep.readers.spans.operation import Kind, Operation

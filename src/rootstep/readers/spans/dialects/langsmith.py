@@ -1,7 +1,7 @@
 """LangSmith: its runs as spans, and the metadata that LangChain gives to every tracer."""
 
 from rootstep.model import Json, as_text
-from rootstep.readers.fields import as_dict, as_float, as_int, as_list, as_str
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str
 from rootstep.readers.spans.attributes import nanoseconds, pick
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span

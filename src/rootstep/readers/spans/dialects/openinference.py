@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rootstep.model import Json, as_text
-from rootstep.readers.fields import as_dict, as_float, as_int, as_str
+from rootstep.model.fields import as_dict, as_float, as_int, as_str
 from rootstep.readers.spans.attributes import nested, pick
 from rootstep.readers.spans.dialects import langsmith
 from rootstep.readers.spans.marks import WITHHELD, decode

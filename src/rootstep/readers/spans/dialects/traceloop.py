@@ -1,7 +1,7 @@
 """Traceloop (OpenLLMetry): its decorators' spans, and the flat message keys of its older versions."""
 
 from rootstep.model import Json
-from rootstep.readers.fields import as_str
+from rootstep.model.fields import as_str
 from rootstep.readers.spans.attributes import nested, pick
 from rootstep.readers.spans.marks import WITHHELD
 from rootstep.readers.spans.operation import Kind, Messages, Operation
