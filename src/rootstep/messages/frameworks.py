@@ -158,4 +158,5 @@ def _browser_use(item: Fields) -> Chat:
     request, is_closed, _ = as_text(page).partition("<user_request>")[2].partition("</user_request>")
     task = [{"role": "user", "content": request.strip(), "step_kind": "instructions"}] if is_closed else []
     shown = {"role": "system", "content": seen, "step_kind": "bookkeeping"}
-    return [*task, shown, item | said] + [{"role": "tool", "tool_responses": answers}] * bool(answers)
+    turns: Chat = [*task, shown, item | said, {"role": "tool", "tool_responses": answers}]
+    return turns if answers else turns[:-1]
