@@ -34,6 +34,7 @@ def server(request, monkeypatch):
     if server.name == "langsmith":
         from langsmith import utils
 
+        monkeypatch.setattr("rootstep.platforms.langsmith._WITHIN_S", 0)
         # It remembers its settings for the life of the process.
         monkeypatch.setattr(utils, "get_env_var", utils.get_env_var.__wrapped__)
     yield server

@@ -209,6 +209,17 @@ def test_a_rate_limit_is_waited_out(server):
     assert [said(run) for run in stored().values()] == [PAYMENT]
 
 
+@pytest.mark.parametrize("server", ["langsmith"], indirect=True)
+def test_langsmith_is_asked_for_full_pages_at_the_rate_that_it_allows(server, monkeypatch):
+    monkeypatch.setattr("rootstep.platforms.langsmith._WITHIN_S", 1)
+    server.page_size = 1
+    add_payments(server, 1, 2, 3)
+    pull(server)
+    pages = [request for request in server.requests if server.is_page(request)]
+    assert {request.body["page_size"] for request in pages} == {1000} and len(pages) > 15
+    assert all(later.time - first.time >= 1 for first, later in zip(pages, pages[15:], strict=False))
+
+
 @langfuse
 def test_a_wait_of_hours_stops_the_pull(server):
     add_payments(server, 1)

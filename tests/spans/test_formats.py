@@ -135,6 +135,21 @@ def test_a_run_that_straddles_pages_is_whole_only_after_the_last(tmp_path, metas
     assert (said(run), run.gaps, run.capture.query) == (BOOKING, (), "all pages")
 
 
+@pytest.mark.parametrize(("rules", "gaps"), [("You book seats.", []), ("Rule. " * 33 + "An", ["truncated"])])
+def test_langfuse_metadata_with_dotted_keys(tmp_path, rules, gaps):
+    found = [observation for observation in observations() if observation["type"] == "GENERATION"][-1]
+    found["input"] = [{"role": "user", "content": "Book it."}]
+    found["output"] = {"role": "assistant", "content": "Booked."}
+    found["metadata"] = {
+        "attributes.gen_ai.system_instructions": rules,
+        "attributes.gen_ai.agent.name": "clerk",
+        "scope.name": "pydantic-ai",
+    }
+    run = read_one(write(tmp_path / "t.json", {"data": [found], "meta": {}}))
+    assert (said(run)[0], run.steps[-1].agent) == (("system", rules), "clerk")
+    assert [gap.kind for gap in run.gaps if gap.hides] == gaps
+
+
 def test_a_langfuse_download_without_content_is_undetermined(tmp_path):
     bare = [observation | {"input": None, "output": None} for observation in observations()]
     run = read_one(write(tmp_path / "t.json", {"trace": {"id": "t1"}, "observations": bare}))

@@ -25,6 +25,12 @@ with needs_extra("langfuse"):
 _CLOUD = "https://cloud.langfuse.com"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
 _FIELDS = "core,basic,io,metadata,model,usage,trace_context"
+_LONG_ATTRIBUTES = (
+    *("gen_ai.system_instructions", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result", "metadata"),
+    *("pydantic_ai.all_messages", "final_result", "events", "ai.response.text", "ai.response.toolCalls"),
+)
+_EXPANDED = ",".join(("attributes", "scope", *(f"attributes.{name}" for name in _LONG_ATTRIBUTES)))
+"""The metadata to give whole. Any other value is cut at 200 characters."""
 _OBSERVATIONS_A_PAGE = 200
 _RECORDS_A_PAGE = 100
 _TRACES_A_QUERY = 50
@@ -97,7 +103,7 @@ class Langfuse:
         return iter(results)
 
     def _observation_pages(self, score_name: str, **query: Any) -> Iterator[Page]:
-        query |= {"fields": _FIELDS, "expand_metadata": "attributes,scope", "limit": _OBSERVATIONS_A_PAGE}
+        query |= {"fields": _FIELDS, "expand_metadata": _EXPANDED, "limit": _OBSERVATIONS_A_PAGE}
         for observations in self._by_cursor(self._api.observations.get_many, query):
             traces = {observation["trace_id"] for observation in observations if observation["trace_id"]}
             yield Page(*spans_from(observations, scores=self._scores(score_name, traces)))

@@ -1,6 +1,8 @@
 """LangSmith, through its client, with the client's tracing queue and exporters off."""
 
+import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -31,7 +33,8 @@ _FIELDS = (
     *("id", "trace_id", "parent_run_ids", "name", "run_type", "status", "error", "start_time", "end_time"),
     *("inputs", "outputs", "extra", "prompt_tokens", "completion_tokens", "total_cost", "feedback_stats"),
 )
-_RUNS_A_PAGE = 100
+_RUNS_A_PAGE = 1000
+_MOST_QUERIES, _WITHIN_S = 15, 10
 _RUNS_A_QUERY = 50
 _WIDEST_WINDOW = timedelta(days=400)
 
@@ -60,6 +63,7 @@ class LangSmith:
             "LangSmith", self._client.api_url, "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID"
         )
         self._has_v2 = True
+        self._answered: deque[float] = deque(maxlen=_MOST_QUERIES)
 
     @property
     def source(self) -> str:
@@ -148,8 +152,13 @@ class LangSmith:
         return reply["runs"], dig(reply, "cursors", "next")
 
     def _post(self, route: str, query: dict[str, Json]) -> Json:
-        """Of the client's methods for queries, one hides the pages, and the other cuts long waits short."""
-        return self._client.request_with_retries("POST", route, json=query).json()
+        """Sends a query at the allowed rate. The client's methods hide the pages, or cut long waits short."""
+        if len(self._answered) == _MOST_QUERIES:
+            time.sleep(max(self._answered[0] + _WITHIN_S - time.monotonic(), 0))
+        try:
+            return self._client.request_with_retries("POST", route, json=query).json()
+        finally:
+            self._answered.append(time.monotonic())
 
     def _our_feedback(self, runs: list[str]) -> list[Feedback]:
         return list(self._client.list_feedback(run_ids=runs, feedback_key=[NOTE_NAME]))

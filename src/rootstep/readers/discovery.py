@@ -6,7 +6,7 @@
 import os
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -40,6 +40,8 @@ class Input(Struct, frozen=True):
     """Why it cannot be read, where finding it showed that already."""
     passed_over: bool = False
     """Its name says that it is no trace."""
+    peers: str | None = None
+    """As `Document.peers`. One string, because thousands of inputs may each be pickled with it."""
 
     def open(self, on_error: OnError) -> Document:
         if self.fault is not None:
@@ -49,7 +51,13 @@ class Input(Struct, frozen=True):
         path = Path(self.source)
         root = Path(self.root) if self.root else path.parent
         return Document(
-            self.source, read_bytes(path), path=path, root=root, on_error=on_error, given=self.alone
+            self.source,
+            read_bytes(path),
+            path=path,
+            root=root,
+            on_error=on_error,
+            given=self.alone,
+            peers=self.peers,
         )
 
 
@@ -58,7 +66,10 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Input]:
     given: dict[Path | None, str] = {}
     for name in (os.fspath(path) for path in paths):
         given.setdefault(None if name == STANDARD_INPUT else Path(name).absolute(), name)
-    neighbours = Counter(path.parent for path in given if path is not None)
+    names: defaultdict[Path, list[str]] = defaultdict(list)
+    for path in filter(None, given):
+        names[path.parent].append(path.name)
+    peers = {folder: "/".join(inside) for folder, inside in names.items()}
     walked: set[str] = set()
     for path, name in given.items():
         if path is None:
@@ -69,8 +80,8 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Input]:
                 file for file in found if len(given) == 1 or Path(file.source).absolute() not in given
             )
         else:
-            alone = neighbours[path.parent] == 1 and not any(folder in given for folder in path.parents)
-            yield _named_file(name, alone)
+            in_folder = any(folder in given for folder in path.parents)
+            yield _named_file(name, None if in_folder else peers[path.parent])
 
 
 def _standard_input() -> Input:
@@ -80,9 +91,9 @@ def _standard_input() -> Input:
     return Input(STANDARD_INPUT, named=True, data=data)
 
 
-def _named_file(name: str, alone: bool) -> Input:
+def _named_file(name: str, peers: str | None) -> Input:
     if os.path.isfile(name):
-        return Input(name, named=True, alone=alone)
+        return Input(name, named=True, alone=peers is not None and "/" not in peers, peers=peers)
     try:
         return Input(name, named=True, data=read_bytes(Path(name)))
     except InputError as error:

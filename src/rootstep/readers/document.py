@@ -64,6 +64,7 @@ class Document:
         root: Path | None = None,
         on_error: OnError | None = None,
         given: bool = False,
+        peers: str | None = None,
         looks: set[Look] | None = None,
     ) -> None:
         self.source = source
@@ -73,6 +74,8 @@ class Document:
         """The folder that was given, or the folder of the file that was."""
         self.given = given
         """The user named this file and no other beside it, so it is read even if it is a companion."""
+        self.peers = peers
+        """If the user named files and not their folder, the names of those in it, with `/` between."""
         self.looks = set() if looks is None else looks
         """What else its runs depend on. Its companions add to the same set."""
         self._on_error = on_error

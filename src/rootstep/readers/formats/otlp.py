@@ -18,6 +18,7 @@ from rootstep.readers.spans import (
     decode_json,
     decode_protobuf,
 )
+from rootstep.readers.spans.folder import with_other_files
 from rootstep.readers.spans.otlp import TooDeep
 
 NAME = "otlp"
@@ -37,13 +38,21 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Iterator[Run]:
     own = _telemetry(document)
-    if not own.spans and not document.given:
+    if document.given:
+        others = [_telemetry(companion) for companion in _log_files(document)]
+        traces = {span.trace_id for span in own.spans}
+        logs = own.logs + [record for other in others for record in other.logs if record.trace_id in traces]
+        own = Telemetry(own.spans, logs, own.rejected + sum(other.rejected for other in others))
+    elif not own.spans:
         return
-    companions = [_telemetry(companion) for companion in _log_files(document)]
-    traces = {span.trace_id for span in own.spans}
-    logs = own.logs + [record for other in companions for record in other.logs if record.trace_id in traces]
-    rejected = own.rejected + sum(other.rejected for other in companions)
-    yield from runs_of(Telemetry(own.spans, logs, rejected), document.source, NAME)
+    elif document.path:
+        own = with_other_files(document, own, _if_otlp)
+    yield from runs_of(own, document.source, NAME)
+
+
+def _if_otlp(document: Document) -> Telemetry:
+    may_be = document.data.startswith(_FIRST_PROTOBUF_TAG) or b'"resource' in document.utf8
+    return _telemetry(document) if may_be else Telemetry()
 
 
 def runs_of(telemetry: Telemetry, source: str, format: str) -> Iterator[Run]:

@@ -4,11 +4,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Generic, TypeVar
 
 from rootstep.model import Step, as_text
 from rootstep.readers.spans.marks import unmarked
 from rootstep.readers.spans.operation import Messages, Operation
 from rootstep.readers.spans.tree import absorb
+
+T = TypeVar("T")
 
 _OVERLAPS_COMPARED = 8
 _REPLIES_LOOKED_BACK = 4
@@ -18,17 +21,26 @@ _OPENING_CHARACTERS = 200
 def run_keys(trace: list[Operation]) -> set[str]:
     """Keys that a trace shares with the others of its run. Sharing one is no proof: `group` decides."""
     keys = {f"conversation:{operation.conversation}" for operation in trace if operation.conversation}
-    requests = _requests([trace])
-    continued = islice(_earlier_replies(requests[0]), _REPLIES_LOOKED_BACK) if requests else ()
-    keys.update(f"reply:{key}" for key in (*continued, *map(_reply_key, requests)) if key)
-    keys.update(f"opening:{opening}" for opening in map(_opening, requests) if opening is not None)
+    keys.update(f"reply:{key}" for key in (*continued_replies(trace), *given_replies(trace)))
+    keys.update(f"opening:{opening}" for opening in map(_opening, _requests([trace])) if opening is not None)
     return keys
+
+
+def given_replies(trace: list[Operation]) -> list[str]:
+    """Returns a key for each reply of a trace's model requests."""
+    return list(filter(None, map(_reply_key, _requests([trace]))))
+
+
+def continued_replies(trace: list[Operation]) -> list[str]:
+    """Returns the keys of the last replies in the history of a trace's first request, the latest first."""
+    requests = _requests([trace])
+    return list(islice(_earlier_replies(requests[0]), _REPLIES_LOOKED_BACK)) if requests else []
 
 
 def group(traces: Sequence[list[Operation]]) -> list[list[Operation]]:
     """The operations of each run, in the order in which they started."""
     traces = sorted(traces, key=lambda trace: trace[0].start_ns)
-    sets = _DisjointSets()
+    sets: DisjointSets[str] = DisjointSets()
     _merge_duplicates(traces, sets)
     _join_conversations(traces, sets)
     _join_histories(traces, sets)
@@ -39,18 +51,18 @@ def group(traces: Sequence[list[Operation]]) -> list[list[Operation]]:
     return [sorted(run, key=lambda operation: operation.start_ns) for run in runs.values()]
 
 
-class _DisjointSets:
+class DisjointSets(Generic[T]):
     def __init__(self) -> None:
-        self._parents: dict[str, str] = {}
+        self._parents: dict[T, T] = {}
 
-    def find(self, item: str) -> str:
+    def find(self, item: T) -> T:
         while (parent := self._parents.get(item, item)) != item:
             self._parents[item] = self._parents.get(parent, parent)
             item = self._parents[item]
         return item
 
-    def join(self, first: Operation, second: Operation) -> None:
-        self._parents[self.find(second.span.trace_id)] = self.find(first.span.trace_id)
+    def join(self, first: T, second: T) -> None:
+        self._parents[self.find(second)] = self.find(first)
 
 
 def _requests(traces: Iterable[list[Operation]]) -> list[Operation]:
@@ -58,7 +70,7 @@ def _requests(traces: Iterable[list[Operation]]) -> list[Operation]:
     return sorted(requests, key=lambda request: request.start_ns)
 
 
-def _merge_duplicates(traces: Sequence[list[Operation]], sets: _DisjointSets) -> None:
+def _merge_duplicates(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
     """Two instrumentations of one request: one's span lasts through the other's, and the replies agree."""
     earlier: dict[object, list[Operation]] = defaultdict(list)
     for request in _requests(traces):
@@ -66,7 +78,7 @@ def _merge_duplicates(traces: Sequence[list[Operation]], sets: _DisjointSets) ->
         keys = list(filter(None, (_key(_reply_steps(request), ""), tokens)))
         alike = (other for key in keys for other in reversed(earlier[key][-_OVERLAPS_COMPARED:]))
         if original := next((other for other in alike if _encloses(other, request)), None):
-            sets.join(original, request)
+            sets.join(original.span.trace_id, request.span.trace_id)
             absorb(original, request)
         else:
             for key in keys:
@@ -79,7 +91,7 @@ def _encloses(outer: Operation, inner: Operation) -> bool:
     return differ and outer.end_ns >= inner.end_ns > outer.start_ns
 
 
-def _join_conversations(traces: Sequence[list[Operation]], sets: _DisjointSets) -> None:
+def _join_conversations(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
     # Scripts reuse one thread id for every attempt. A trace that asks the same thing afresh is a new one.
     openings: dict[str, tuple[Operation, str | None]] = {}
     for trace in traces:
@@ -91,7 +103,7 @@ def _join_conversations(traces: Sequence[list[Operation]], sets: _DisjointSets) 
         if opening is None or (question and question == opening[1]):
             openings[member.conversation] = (member, question)
         else:
-            sets.join(opening[0], member)
+            sets.join(opening[0].span.trace_id, member.span.trace_id)
 
 
 def _fresh_question(trace: list[Operation]) -> str | None:
@@ -101,7 +113,7 @@ def _fresh_question(trace: list[Operation]) -> str | None:
     return "\n".join(unmarked(step.message) for step in prompt.steps if step.role == "user")
 
 
-def _join_histories(traces: Sequence[list[Operation]], sets: _DisjointSets) -> None:
+def _join_histories(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
     """A trace whose first request repeats a reply from another trace continues it."""
     firsts = {requests[0] for trace in traces if (requests := _requests([trace]))}
     authors: dict[str, list[Operation]] = defaultdict(list)
@@ -110,19 +122,20 @@ def _join_histories(traces: Sequence[list[Operation]], sets: _DisjointSets) -> N
             # Runs of a scripted model give the same replies, so each is continued once while others wait.
             waiting = next((authors[key] for key in _earlier_replies(request) if key in authors), None)
             if waiting:
-                sets.join(waiting.pop() if len(waiting) > 1 else waiting[0], request)
+                author = waiting.pop() if len(waiting) > 1 else waiting[0]
+                sets.join(author.span.trace_id, request.span.trace_id)
         if key := _reply_key(request):
             authors[key].append(request)
 
 
-def _join_cut_requests(traces: Sequence[list[Operation]], sets: _DisjointSets) -> None:
+def _join_cut_requests(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
     """A rootless request, cut before any reply, continues one that opens alike and called a tool."""
     waiting: dict[str, Operation] = {}
     for request in _requests(traces):
         if request.prompt and (opening := _opening(request)) is not None:
             earlier = waiting.pop(opening, None)
             if earlier and request.prompt.cut and not any(_earlier_replies(request)):
-                sets.join(earlier, request)
+                sets.join(earlier.span.trace_id, request.span.trace_id)
             endings = as_text(request.span.attributes.get("gen_ai.response.finish_reasons"))
             if "tool" in endings or any(step.calls for step in _reply_steps(request)):
                 waiting[opening] = request

@@ -255,7 +255,7 @@ class _Walk:
                 slot.answer_is_guess = not result.call and len(slot.entry.slots) > 1
                 if self.source.kind != "model":
                     slot.latest_ns = self.source.end_ns
-        elif entry.result and (not is_whole(entry.result.text) or result.status):
+        elif entry.result and entry.result != result:
             text = better(entry.result.text, result.text)
             entry.result = replace(entry.result, text=text, status=entry.result.status or result.status)
         return entry

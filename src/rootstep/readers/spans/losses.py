@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rootstep.model import Gap, as_text
 from rootstep.readers.spans.entries import CODE_RUNNERS, Entry, Slot
 from rootstep.readers.spans.history import Draft
-from rootstep.readers.spans.marks import CUT, MEDIA, is_whole
+from rootstep.readers.spans.marks import CUT, is_whole, unread_gaps
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.span import UNCOUNTED
 from rootstep.readers.spans.steps import Transcript, has_content, is_answer, is_handoff
@@ -104,8 +104,7 @@ class _Losses:
                 yield self._content(entry.source, cut, step, "the model's reply")
             else:
                 yield from self._in_arguments(entry, step)
-            if MEDIA in text:
-                yield Gap("unreadable_content", step, reason="an image, a sound or a file cannot be read")
+            yield from (replace(gap, step=step) for gap in unread_gaps(text))
             if entry.result and _REDACTED_ERROR in entry.source.span.status_message and is_whole(text):
                 reason = "the SDK replaced the tool's error text, for the model too"
                 yield Gap("redacted_error", step, None, call, reason, hides=False, remedy=_ERROR_TEXT_REMEDY)

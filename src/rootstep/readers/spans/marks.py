@@ -6,19 +6,21 @@ best copy can be chosen last, and a gap reported only where even that copy is da
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
+import msgspec
 from msgspec.structs import replace
 
-from rootstep.model import Json, as_text
+from rootstep.model import Gap, Json, as_text
 from rootstep.readers.spans.span import Span
 
 CUT = "\ufdd0"
 """Ends a text that the tracer truncated. Unicode reserves the character for a program's internal use."""
 WITHHELD = "\ufdd1"
 """Stands for a text that existed and was not recorded."""
-MEDIA = "\ufdd2"
-"""Ends a text that came with an image, a sound or a file."""
+_UNREAD = re.compile("\ufdd2([ -~]*)\ufdd2")
+"""Holds the gap for a part of a message that cannot be read, such as an image."""
 
 _CUT_FIELD = f'"{CUT}": ""'
 _SMALLEST_LIMIT = 32
@@ -36,17 +38,30 @@ def unmarked(text: str) -> str:
         return text
     if CUT in text:
         text = text.replace(f", {_CUT_FIELD}", "").replace(_CUT_FIELD, "")
-    return text.replace(CUT, "").replace(WITHHELD, "").replace(MEDIA, "")
+    return _UNREAD.sub("", text).replace(CUT, "").replace(WITHHELD, "")
+
+
+def unread_marks(gaps: Iterable[Gap]) -> str:
+    """Returns marks that carry these gaps along with a text."""
+    return "".join(f"\ufdd2{json.dumps(msgspec.to_builtins(gap))}\ufdd2" for gap in gaps)
+
+
+def unread_gaps(text: str) -> Iterator[Gap]:
+    for written in () if text.isascii() else _UNREAD.findall(text):
+        with suppress(msgspec.DecodeError):
+            yield msgspec.json.decode(written, type=Gap)
 
 
 def unmarked_value(value: Json) -> Json:
-    if value is None or is_whole(value):
-        return value
-    return (unmarked(value) or None) if isinstance(value, str) else json.loads(unmarked(as_text(value)))
+    if isinstance(value, str):
+        return unmarked(value) or (None if value else value)
+    return value if value is None or is_whole(value) else json.loads(unmarked(as_text(value)))
 
 
 def better(first: Json, second: Json) -> Json:
     """Of two copies of a value, the first whole one, or else the longer."""
+    if isinstance(first, str) and isinstance(second, str) and is_whole(first) and first != second:
+        return first + "".join(mark[0] for mark in _UNREAD.finditer(second) if mark[0] not in first)
     if second is None or second is first or is_whole(first):
         return first
     if first is None or is_whole(second):

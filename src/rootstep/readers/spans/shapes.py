@@ -13,7 +13,7 @@ from rootstep.messages.frameworks import langchain
 from rootstep.messages.parser import NOTHING
 from rootstep.model import Json, Step, as_text
 from rootstep.model.fields import as_dict, as_list, as_str
-from rootstep.readers.spans.marks import CUT, MEDIA, WITHHELD, decode, is_cut_json
+from rootstep.readers.spans.marks import CUT, WITHHELD, decode, is_cut_json, is_whole, unread_marks
 from rootstep.readers.spans.operation import Messages
 
 _ROLES = {"user", "human", "assistant", "ai", "model", "agent", "system", "developer", "tool", "function"}
@@ -115,8 +115,7 @@ def _find_in_object(value: dict[str, Json], role: str, depth: int) -> Iterator[d
     elif "args" in value and "kwargs" in value:
         yield from _find(value["kwargs"] or value["args"], role, depth)
     elif "content" in value or "tool_calls" in value:
-        if role != "user":  # In an input, content without a speaker is a fragment that cannot be placed.
-            yield {**value, "role": role}
+        yield {**value, "role": role, "bare": role == "user"}
     elif value:
         yield {"role": role, "content": as_text(value.get("text") or value), "bare": True}
 
@@ -154,21 +153,22 @@ def _steps(message: dict[str, Json]) -> Iterator[Step]:
             return
         # Langfuse's LangChain handler puts the tool's name in the role's place.
         message = message | {"role": role if role.lower() in _ROLES else "tool", "bare": None}
-        message["tool_calls"] = as_list(message.get("tool_calls"))
+        if (calls := message.get("tool_calls")) and not isinstance(calls, list):
+            message |= {"tool_calls": None, "unreadable_calls": calls if is_whole(calls) else None}
         if role == "tool" and "parts" in message:  # A cut may have taken a part's type.
             message["parts"] = [
                 {"type": "tool_call_response"} | as_dict(p) for p in as_list(message["parts"])
             ]
     for step, gaps in split_message(message, missing=WITHHELD):
-        media = MEDIA if any(CUT not in gap.reason for gap in gaps) else ""
+        unread = unread_marks(gap for gap in gaps if CUT not in gap.reason)
         results = [
-            Step(0, "", "tool", results=(replace(r, text=r.text + media, call=_whole(r.call)),))
+            Step(0, "", "tool", results=(replace(r, text=r.text + unread, call=_whole(r.call)),))
             for r in step.results
         ]
         named = (call for call in step.calls if call.name != "unnamed" and CUT not in call.name)
         calls = tuple(replace(call, id=_whole(call.id) or "") for call in named)
-        said = replace(step, message=step.message + media, calls=calls, results=())
-        spoken = [] if step.role == "tool" or (step == NOTHING and not media) else [said]
+        said = replace(step, message=step.message + unread, calls=calls, results=())
+        spoken = [] if step.role == "tool" or (step == NOTHING and not unread) else [said]
         yield from spoken + results if step.role == "agent" else results + spoken
 
 

@@ -15,9 +15,8 @@ _KINDS: dict[str | None, Kind] = {
     "generate_content": "model",
     "execute_tool": "tool",
     "invoke_agent": "agent",
-    "create_agent": "other",
-    "embeddings": "other",
 }
+_NO_REQUESTS = ("create_agent", "embeddings", "retrieval", "invoke_workflow")
 _SPEAKERS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _DETAILS = "gen_ai.client.inference.operation.details"
 _REMEDY = (
@@ -52,6 +51,7 @@ def describe(operation: Operation) -> None:
         kind=_kind(attributes),
         agent=as_str(pick(attributes, "gen_ai.agent.name", "agent_name")),
         conversation=as_str(pick(attributes, "gen_ai.conversation.id", "session.id")),
+        instructions=attributes.get("gen_ai.system_instructions"),
         user=as_str(pick(attributes, "user.id", "enduser.id")),
     )
     if operation.kind == "model":
@@ -73,13 +73,18 @@ def describe(operation: Operation) -> None:
 
 
 def _kind(attributes: dict[str, Json]) -> Kind | None:
-    if kind := _KINDS.get(as_str(attributes.get("gen_ai.operation.name"))):
+    name = as_str(attributes.get("gen_ai.operation.name"))
+    if kind := _KINDS.get(name):
         return kind
     if "gen_ai.tool.name" in attributes:
         return "tool"
     if "pydantic_ai.all_messages" in attributes:
         return "agent"
-    return "model" if "gen_ai.request.model" in attributes or "gen_ai.input.messages" in attributes else None
+    has_messages = "gen_ai.input.messages" in attributes
+    if name and (name in _NO_REQUESTS or not (has_messages or "gen_ai.prompt" in attributes)):
+        # Whatever else it does with a model, it gives the agent no reply.
+        return "other" if name in _NO_REQUESTS else None
+    return "model" if has_messages or "gen_ai.request.model" in attributes else None
 
 
 def _describe_request(operation: Operation, attributes: dict[str, Json]) -> None:
@@ -91,7 +96,6 @@ def _describe_request(operation: Operation, attributes: dict[str, Json]) -> None
     operation.fill(
         input=pick(attributes, "gen_ai.input.messages", "gen_ai.prompt") or history or None,
         output=pick(attributes, "gen_ai.output.messages", "gen_ai.completion") or choices[:1] or None,
-        instructions=attributes.get("gen_ai.system_instructions"),
         model=as_str(pick(attributes, "gen_ai.response.model", "gen_ai.request.model")),
         request_id=as_str(attributes.get("gen_ai.response.id")),
         input_tokens=as_int(pick(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")),

@@ -3,19 +3,19 @@
 from rootstep.model import Json, as_text
 from rootstep.model.fields import as_dict, as_float, as_int, as_str
 from rootstep.readers.spans.attributes import nanoseconds, pick
-from rootstep.readers.spans.marks import decode
+from rootstep.readers.spans.marks import CUT, decode
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span
 
 _KINDS: dict[str, Kind] = {"generation": "model", "tool": "tool", "agent": "agent"}
 _PREFIX = "langfuse.observation."
-_COPIES = (
-    (
-        "input",
-        {"input.value", "gen_ai.input.messages", "tool_arguments", "ai.toolCall.args", "ai.prompt.messages"},
-    ),
-    ("output", {"output.value", "gen_ai.output.messages", "tool_response", "ai.toolCall.result"}),
-)
+_METADATA_CHARACTERS = 200
+_COPIES = {
+    **dict.fromkeys(("input.value", "gen_ai.input.messages", "ai.prompt.messages"), "input"),
+    **dict.fromkeys(("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args"), "input"),
+    **dict.fromkeys(("output.value", "gen_ai.output.messages"), "output"),
+    **dict.fromkeys(("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result"), "output"),
+}
 """The attributes that an observation's input and output were taken from."""
 _REMEDY = (
     "leave capture_input and capture_output on in Langfuse's @observe; if a download left the content out, "
@@ -67,8 +67,13 @@ def as_span(observation: dict[str, Json], trace: dict[str, Json]) -> Span | None
         "user.id": fields.get("userid") or pick(trace, "userId", "user_id"),
     }
     # What was sent as OTLP attributes is kept under `attributes`, but may be cut there. The fields are whole.
-    sent = as_dict(decode(metadata.get("attributes")))
-    sent = {k: v for k, v in sent.items() if not any(k in copies and fields.get(f) for f, copies in _COPIES)}
+    # Version 4 flattens it, and cuts each value that was not asked for by name.
+    sent = as_dict(decode(metadata.get("attributes"))) | {
+        key.removeprefix("attributes."): _marked_if_cut(value)
+        for key, value in metadata.items()
+        if key.startswith("attributes.")
+    }
+    sent = {key: value for key, value in sent.items() if not fields.get(_COPIES.get(key, ""))}
     start = nanoseconds(fields.get("starttime")) or 0
     return Span(
         trace_id,
@@ -77,10 +82,15 @@ def as_span(observation: dict[str, Json], trace: dict[str, Json]) -> Span | None
         as_str(fields.get("name")) or "",
         start,
         nanoseconds(fields.get("endtime")) or (start if kind == "event" else None),
-        {key: value for key, value in metadata.items() if key != "attributes"}
+        {key: value for key, value in metadata.items() if not key.startswith("attributes")}
         | sent
         | {key: value for key, value in own.items() if value is not None},
         failed=fields.get("level") == "ERROR",
         status_message=as_text(fields.get("statusmessage") or ""),
-        library=as_str(as_dict(metadata.get("scope")).get("name")) or "",
+        library=as_str(metadata.get("scope.name") or as_dict(decode(metadata.get("scope"))).get("name"))
+        or "",
     )
+
+
+def _marked_if_cut(value: Json) -> Json:
+    return value + CUT if isinstance(value, str) and len(value) == _METADATA_CHARACTERS else value

@@ -68,14 +68,19 @@ def _best_copy(operation: Operation, attributes: dict[str, Json], side: str, rol
 def _flat_messages(attributes: dict[str, Json], prefix: str) -> Iterator[dict[str, Json]]:
     for flat in nested(attributes, prefix):
         role = flat.get("message.role")
-        content = flat.get("message.content") or list(_blocks(flat)) or None
+        text, blocks = flat.get("message.content"), list(_blocks(flat))
+        if text and blocks and (said := {"type": "text", "text": text}) not in blocks:
+            blocks.insert(0, said)
+        content = blocks or text or None
         calls = [
             {"id": call.get("tool_call.id"), "function": _function(call)}
             for call in nested(flat, "message.tool_calls.")
         ]
+        if name := flat.get("message.function_call_name"):
+            calls.append({"name": name, "arguments": flat.get("message.function_call_arguments_json")})
         if role in ("tool-call", "tool-response"):
             yield _smolagents_message(role, content)
-        elif content is None and role != "assistant" and flat.get("message.content") != "":
+        elif content is None and role != "assistant" and text != "":
             yield {"role": role, "content": WITHHELD, "tool_call_id": flat.get("message.tool_call_id")}
         else:
             call_id = flat.get("message.tool_call_id")
@@ -92,10 +97,10 @@ def _blocks(flat: dict[str, Json]) -> Iterator[dict[str, Json]]:
         kind, text = block.get("message_content.type"), block.get("message_content.text")
         if kind == "reasoning":
             yield {"type": "thinking", "thinking": text or ""}
-        elif kind == "image":
-            yield {"type": "image"}
         elif text is not None:
             yield {"type": "text", "text": text}
+        elif kind not in (None, "text", "tool_use"):  # A call is among the message's calls too.
+            yield {key.removeprefix("message_content."): value for key, value in block.items()}
 
 
 def _smolagents_message(role: str, content: Json) -> dict[str, Json]:

@@ -45,6 +45,8 @@ def _flat_messages(operation: Operation, prefix: str, role: str) -> Messages | N
 
 def _message(flat: dict[str, Json], role: str) -> dict[str, Json]:
     calls = nested(flat, "tool_calls.")
+    if name := flat.get("function_call.name"):
+        calls.append({"name": name, "arguments": flat.get("function_call.arguments")})
     return {
         "role": flat.get("role", role),
         "content": flat.get("content", None if calls else WITHHELD),
