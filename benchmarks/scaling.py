@@ -17,6 +17,7 @@ from rootstep.batch.workers import collecting_rarely
 from rootstep.readers.discovery import discover
 from rootstep.readers.outcomes import Outcomes
 from rootstep.readers.reading import ReadOptions
+from tests.spans.traces import Trace, otlp_request
 
 _TRIES = 4
 _JOB = Job(lambda _, diagnosis: diagnosis.warnings, ReadOptions(outcomes=Outcomes("failed")))
@@ -61,6 +62,23 @@ def save(path: Path, lines: list[object]) -> Path:
     return path
 
 
+def otlp_folder(folder: Path, files: int) -> Path:
+    folder.mkdir()
+    for number in range(files):
+        trace = Trace(f"Find order {number}.").act("", "find", {"order": number}, "sent").say("It was sent.")
+        save(folder / f"{number}.json", [otlp_request(trace.spans)])
+    return folder
+
+
+def report(name: str, large: Path, small: Path, warm_up: Path) -> None:
+    times = afresh(seconds, [large, small] * _TRIES, warm_up)
+    large_s, small_s = min(times[::2]), min(times[1::2])
+    large_mb, small_mb = afresh(peak_megabytes, [large, small], warm_up)
+    size = sum(path.stat().st_size for path in (large.iterdir() if large.is_dir() else [large]))
+    sizes = f"{size / 1e6:6.1f} MB{large_s:7.2f} s{large_mb:6.0f} MB"
+    print(f"{name:40}{sizes}{large_s / small_s:9.1f}{large_mb / small_mb:10.1f}", flush=True)
+
+
 def main() -> None:
     print(f"{'ten times the':40}{'file':>9}{'CPU':>9}{'memory':>9}{'CPU x':>9}{'memory x':>10}")
     with TemporaryDirectory() as folder:
@@ -69,12 +87,9 @@ def main() -> None:
             diagnose(save(Path(folder, format), [write(tiny)]))
         warm_up = Path(folder, "chat")
         for name, (few, many) in shapes():
-            paths = [save(Path(folder, "large"), many), save(Path(folder, "small"), few)]
-            times = afresh(seconds, paths * _TRIES, warm_up)
-            large_s, small_s = min(times[::2]), min(times[1::2])
-            large_mb, small_mb = afresh(peak_megabytes, paths, warm_up)
-            sizes = f"{paths[0].stat().st_size / 1e6:6.1f} MB{large_s:7.2f} s{large_mb:6.0f} MB"
-            print(f"{name:40}{sizes}{large_s / small_s:9.1f}{large_mb / small_mb:10.1f}", flush=True)
+            report(name, save(Path(folder, "large"), many), save(Path(folder, "small"), few), warm_up)
+        folders = otlp_folder(Path(folder, "4000"), 4000), otlp_folder(Path(folder, "400"), 400)
+        report("otlp: files in a folder", *folders, otlp_folder(Path(folder, "2"), 2))
 
 
 if __name__ == "__main__":

@@ -67,8 +67,8 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Input]:
     for name in (os.fspath(path) for path in paths):
         given.setdefault(None if name == STANDARD_INPUT else Path(name).absolute(), name)
     names: defaultdict[Path, list[str]] = defaultdict(list)
-    for path in filter(None, given):
-        names[path.parent].append(path.name)
+    for file in filter(None, given):
+        names[file.parent].append(file.name)
     peers = {folder: "/".join(inside) for folder, inside in names.items()}
     walked: set[str] = set()
     for path, name in given.items():

@@ -77,6 +77,7 @@ _IS_CODE = re.compile(rf"(?:^|[^A-Za-z]|[Cc]ard){_CODE}$")
 _EXPRESSION = re.compile(r"[*&!@]?[A-Za-z_][\w.]*(?:[(\[<]|->|::)|[-(\[{=:]|.*\)\.")
 _ATTRIBUTE = re.compile(r"(?:[a-z_]\w*|[A-Za-z_]+(?=\D*$))(?:\.(?:[a-z_]+|[A-Za-z_]\w{0,23}))+")
 _VARIABLE = re.compile(r"[A-Za-z_]+|[a-z_]*(?:pass(?:word|wd)?|pwd?|token|key|secret|hash)\d")
+_FILE = re.compile(r"[a-z_./-]+\.(?:json|pem|txt|key|ya?ml)")
 _CONSTANT = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 _WORDS = re.compile(r"[A-Za-z_-]+")
 _MAYBE_A_WORD = re.compile(r"(?i)(?!.*(?:access|api|auth|bearer|refresh|secret|session)).*token")
@@ -206,7 +207,7 @@ def _is_literal(kind: str, setting: _Setting) -> bool:
     if value.isdigit():
         return len(value) >= (4 if kind == "password" else 8)
     is_indented = before.endswith((b"  ", b"\t"))
-    if value.endswith((".json", ".pem", ".txt", ".key", ".yaml", ".yml")):
+    if _FILE.fullmatch(value):
         return False
     if sign == "=" and (name.isupper() or name.startswith("-")):
         return True
