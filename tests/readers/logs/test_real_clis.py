@@ -46,7 +46,9 @@ def test_a_false_success_is_found(path):
     [run] = read(path)
     failed = results(run)[-1]
     assert failed.exit_code == 2 and failed.text.startswith("FAILED test_limit") and "code" not in failed.text
-    assert run.steps[-1].number in {quote.step for quote in rootstep.diagnose(run).errors[0].evidence}
+    assert "false-success" in {
+        finding.kind for error in rootstep.diagnose(run).errors for finding in error.findings
+    }
 
 
 @logs_of("denied")
@@ -131,7 +133,7 @@ def test_a_snapshot_of_the_prompt_is_no_step():
 
 COPYING_RECORDS = re.compile(r"api-request.*|message_(start|update)|tool_execution_.*|(turn|agent)_end")
 COPYING_FIELDS = (
-    r"model|cwd|attachment/text|toolUseResult|tool_use_result|resultDisplay|payload/(item/content|summary)"
+    r"model|cwd|attachment|toolUseResult|tool_use_result|resultDisplay|payload/(item/content|summary)"
 )
 """What only repeats a step, for the screen or for the next request, or describes it."""
 
