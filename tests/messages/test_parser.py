@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import rootstep
 from rootstep.guard import Guard
 from rootstep.messages import parse_message, token_counts
 from rootstep.model import Call, Result
@@ -160,3 +161,31 @@ def test_the_ai_sdks_denials_and_its_parts_for_the_page(runs_of):
     shown = {"type": "data-status", "data": {"text": "Paying the bill"}}
     (run,) = runs_of([USER, REPLY | {"content": [call, shown]}, {"role": "tool", "content": [denied]}])
     assert (run.steps[2].results, run.gaps) == ((Result("", "a", "refused"),), ())
+
+
+def test_what_a_hosted_tool_found_is_a_source_for_the_rest_of_the_reply(runs_of):
+    def kinds(part_id, as_span):
+        parts = [
+            {"type": "server_tool_call", "id": "s", "name": "search", "arguments": {"query": "seal"}},
+            {"type": "server_tool_call_response", "id": "s", "response": "It is part WS-48213."},
+            {"type": "tool_call", "id": "t", "name": "order_part", "arguments": {"part_id": part_id}},
+        ]
+        reply = {"role": "assistant", "parts": parts, "finish_reason": "length"}
+        fields = {
+            "operation.name": "chat",
+            "input.messages": json.dumps([USER]),
+            "output.messages": json.dumps([reply]),
+        }
+        attributes = [
+            {"key": f"gen_ai.{key}", "value": {"stringValue": text}} for key, text in fields.items()
+        ]
+        span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "chat", "attributes": attributes}
+        (run,) = runs_of(
+            {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]} if as_span else [USER, reply]
+        )
+        assert run.steps[-1].stop == "length"
+        return [error.kind for error in rootstep.diagnose(run).errors]
+
+    for as_span in (False, True):
+        assert "unsourced-value" not in kinds("WS-48213", as_span)
+        assert "unsourced-value" in kinds("WS-77105", as_span)

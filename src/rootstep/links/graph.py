@@ -167,7 +167,7 @@ class Links:
         node.said = node.prose_terms = terms_of(step.prose)
         if node.actions:
             node.said = node.said.union(*[action.terms for action in node.actions])
-        node.coined = node.said.difference(self.first)
+        node.coined = node.said.difference(self.first, _found_on_the_way(step, node.actions))
         followed = set(filter(is_value, node.said))
         followed.update(map(str.lower, agent_says.PROPER_NAME.findall(step.prose)))
         for action in node.actions:
@@ -305,3 +305,12 @@ def _declared_links_vary(run: Run) -> bool:
         step.declared and step.declared.depends_on in ((before.number,), (step.number - 1,))
         for before, step in pairs
     )
+
+
+def _found_on_the_way(step: Step, actions: list[Action]) -> frozenset[str]:
+    """The terms that a provider's own tools found within a reply that went on to ask for other calls."""
+    answered = {result.call for result in step.results}
+    if not answered or not actions or actions[-1].call.id in answered:
+        return _EMPTY
+    asked = _EMPTY.union(*[action.terms for action in actions if action.call.id in answered])
+    return _EMPTY.union(*[terms_of(result.text) for result in step.results if result.call]) - asked

@@ -35,13 +35,18 @@ class Draft:
         self.replies[request] = entry
         if request.reply is None:
             self.index(entry, ("blank", request.agent))
+        if last and request.prompt and not (request.prompt.cut and last.reply):
+            last.follower = last.reply = entry
         for step in steps:
             if step.results:  # Of a tool that the provider runs itself.
                 self._add_hosted_result(step.results[0], entry)
-            else:
-                self.extend(entry, step, request.start_ns)
-        if last and request.prompt and not (request.prompt.cut and last.reply):
-            last.follower = last.reply = entry
+                continue
+            if entry is not self.entries[-1]:  # What follows such a result may rest on it.
+                entry = self.append(
+                    Entry("agent", entry.place[:2], request, request=request, partial=entry.partial)
+                )
+                self.replies[request] = entry
+            self.extend(entry, step, request.start_ns)
 
     def add_history(self, history: Messages, source: Operation) -> Entry | None:
         """Align a history with the draft. Returns the entry that it ends with."""

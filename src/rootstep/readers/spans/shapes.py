@@ -105,7 +105,9 @@ def _find_in_object(value: dict[str, Json], role: str, depth: int) -> Iterator[d
         yield message
     elif choices := as_list(value.get("choices") or value.get("generations") or value.get("candidates")):
         choice = as_dict((as_list(choices[0]) or choices)[0])
-        yield from _find(choice.get("message") or choice.get("content") or choice.get("text"), role, depth)
+        found = _find(choice.get("message") or choice.get("content") or choice.get("text"), role, depth)
+        reason = choice.get("finish_reason") or choice.get("finishReason")
+        yield from (message | {"finish_reason": reason} if reason else message for message in found)
     elif isinstance(value.get("message"), dict):
         yield from _find(value["message"], role, depth)
     elif key := next((key for key in _LISTS if value.get(key)), None):
@@ -169,7 +171,18 @@ def _steps(message: dict[str, Json]) -> Iterator[Step]:
         calls = tuple(replace(call, id=_whole(call.id) or "") for call in named)
         said = replace(step, message=step.message + unread, calls=calls, results=())
         spoken = [] if step.role == "tool" or (step == NOTHING and not unread) else [said]
-        yield from spoken + results if step.role == "agent" else results + spoken
+        answered = {result.call for result in step.results}
+        later = tuple(call for call in calls if call.id not in answered)
+        if step.role == "agent" and results and 0 < len(later) < len(calls):
+            # The model had read what the provider's own tools found before it made these calls.
+            hosted = tuple(call for call in calls if call.id in answered)
+            yield from (
+                replace(said, calls=hosted),
+                *results,
+                Step(0, "", "agent", calls=later, stop=step.stop),
+            )
+        else:
+            yield from spoken + results if step.role == "agent" else results + spoken
 
 
 def _whole(call_id: str | None) -> str | None:

@@ -45,6 +45,7 @@ class Transcript:
         self.entries = sorted(filter(_is_step, draft.entries), key=lambda entry: entry.place)
         check_steps(len(self.entries))
         self.numbers = {entry: number for number, entry in enumerate(self.entries)}
+        self._replies = draft.replies
         ids = UniqueIds()
         self.call_ids = {
             slot: ids.claim(slot.call.id or f"c{number}", number)
@@ -103,7 +104,7 @@ class Transcript:
             step = replace(step, kind="answer")
         elif handoff := next(filter(is_handoff, entry.slots), None):
             step = replace(step, kind="handoff", recipient=handoff.call.name.partition("_to_")[2])
-        if (request := entry.request) is None:
+        if (request := entry.request) is None or self._replies.get(request, entry) is not entry:
             return step
         return replace(
             step,
@@ -112,6 +113,9 @@ class Transcript:
             input_tokens=request.input_tokens,
             output_tokens=request.output_tokens,
             cost=request.cost,
+            stop=next((part.stop for part in request.reply.steps if part.stop), None)
+            if request.reply
+            else None,
         )
 
     def _with_declared(self, step: Step, entry: Entry) -> Step:
