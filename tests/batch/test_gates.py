@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.batch.shop import as_json, idle, right, rootstep, save, wrong_item
+from tests.batch.shop import as_json, idle, right, rootstep, save, trial, wrong_item
 from tests.batch.test_compare import version
 
 TASKS = [f"W{number}" for number in range(20)]
@@ -16,9 +16,8 @@ def gate(before, after, conditions, *more):
 
 
 def unjudged(task, **fields):
-    trial = idle(task, task)
-    del trial["outcome"]
-    return trial | fields
+    calls = ("get_item", {"item": "B-7"}), ("update_order", {"order": task, "item": "B-9"})
+    return trial(task, task, *calls, outcome=None) | fields
 
 
 @pytest.fixture
@@ -100,9 +99,9 @@ def test_a_gain_in_one_suite_does_not_hide_a_loss_in_another(tmp_path):
 
 def test_both_versions_show_what_they_spent(tmp_path):
     def spending(name, tokens):
-        trial = right("a", "W1")
-        trial["messages"][-1]["usage"] = {"prompt_tokens": tokens, "completion_tokens": 10}
-        return save(tmp_path / name, trial)
+        one = right("a", "W1")
+        one["messages"][-1]["usage"] = {"prompt_tokens": tokens, "completion_tokens": 10}
+        return save(tmp_path / name, one)
 
     text = rootstep("compare", spending("old.jsonl", 90), spending("new.jsonl", 1990)).stdout
     assert "100 tokens a run" in text and "2,000 tokens a run" in text
