@@ -16,8 +16,8 @@ import rootstep
 from benchmarks import baselines
 from benchmarks.measuring import Command, Cost, process_cost, rootstep_command, shared, skip
 from benchmarks.shapes import long_run
-from rootstep.batch.workers import all_cores
 from rootstep.replay.messages import as_messages
+from rootstep.workspace.workers import all_cores
 
 ROUNDS = 3
 

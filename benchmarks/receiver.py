@@ -15,6 +15,7 @@ from benchmarks.measuring import children_cpu_seconds
 from rootstep.store import Store
 from rootstep.store.assembly import backlog
 from rootstep.store.store import batched
+from rootstep.workspace.workspace import Workspace
 from tests.spans.traces import Trace
 from tests.web.serving import PROTOBUF, as_protobuf, serving, wait_until
 
@@ -60,14 +61,14 @@ def received(warm_up: bytes, requests: list[bytes], path: Path) -> dict[str, flo
         Store(path) as store,
     ):
         client.post(f"{server.url}/v1/traces", content=warm_up).raise_for_status()
-        wait_until(lambda: not backlog(store) and not store.stale(1))
+        wait_until(lambda: not backlog(store) and not Workspace(store).planner.stale(1))
         start = time.perf_counter()
         for request in requests:
             client.post(f"{server.url}/v1/traces", content=request).raise_for_status()
         seconds = {"on disk, where --store reads them": time.perf_counter() - start}
         wait_until(lambda: store.summaries.count() == RUNS + 1 and not backlog(store), 300)
         seconds["listed as runs"] = time.perf_counter() - start
-        wait_until(lambda: not store.stale(1), 300)
+        wait_until(lambda: not Workspace(store).planner.stale(1), 300)
         seconds["diagnosed"] = time.perf_counter() - start
     return seconds
 

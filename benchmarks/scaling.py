@@ -12,22 +12,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.shapes import AWKWARD, FORMATS, ORDINARY, acts
-from rootstep.batch import Done, Job, diagnose_all
-from rootstep.batch.workers import collecting_rarely
-from rootstep.readers.discovery import discover
-from rootstep.readers.outcomes import Outcomes
-from rootstep.readers.reading import ReadOptions
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.workers import collecting_rarely
+from rootstep.workspace.workspace import Manner, Workspace
 from tests.spans.traces import Trace, otlp_request
 
 _TRIES = 4
-_JOB = Job(lambda _, diagnosis: diagnosis.warnings, ReadOptions(outcomes=Outcomes("failed")))
 
 
 def diagnose(path: Path) -> None:
-    with collecting_rarely():
-        for entry in diagnose_all(discover([str(path)]), _JOB, jobs=1):
-            if not isinstance(entry, Done) or entry.value:
-                raise RuntimeError(f"a run was not diagnosed in full, so its cost says nothing: {entry}")
+    inputs = Inputs.of(path, outcome="failed")
+    with collecting_rarely(), Workspace.open(inputs, Manner(jobs=1)) as workspace:
+        warnings = [warning for _, found in workspace.map(lambda _, d: d.warnings) for warning in found]
+    if faults := warnings + inputs.tally.errors:
+        raise RuntimeError(f"a run was not diagnosed in full, so its cost says nothing: {faults[0]}")
 
 
 def seconds(path: Path) -> float:

@@ -3,8 +3,8 @@
 import json
 
 from benchmarks.measuring import cpu_seconds
-from rootstep.batch.workers import collecting_rarely
 from rootstep.readers.spans import build_runs, decode_json, decode_protobuf
+from rootstep.workspace.workers import collecting_rarely
 from tests.spans.traces import Trace, booking, otlp_request
 from tests.web.serving import as_protobuf
 

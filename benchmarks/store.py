@@ -1,10 +1,9 @@
 """How long lists take in a store of 100,000 runs, beside one of 10,000."""
 
-from msgspec.structs import replace
-
 from benchmarks.measuring import cpu_seconds
 from rootstep.store import Query, Store
-from rootstep.store.store import batched
+from rootstep.store.summaries import diagnosis_columns
+from rootstep.workspace.workspace import Workspace
 from tests.store.samples import exchange
 
 PAGE = 50
@@ -23,17 +22,9 @@ def fill(store: Store, size: int) -> None:
     runs = (exchange(f"run-{n}", agent=f"v{n % 5}", task=task.format(n, n, n)) for n in range(size))
     with store.database.writing():
         keys = store.add(runs)
-        made = store.cases(keys[:1])[0].examine(store.settings, None, None)
-        for some in batched(keys):
-            store.save(
-                replace(
-                    made,
-                    key=case.key,
-                    basis=case.basis,
-                    columns=made.columns | {"confidence": case.key % 97 / 100},
-                )
-                for case in store.cases(some)
-            )
+        columns = diagnosis_columns(Workspace(store).diagnosed(keys[0])[1])
+        for key in keys:
+            store.update(key, columns | {"confidence": key % 97 / 100})
 
 
 def list_seconds(store: Store, query: Query) -> float:
@@ -44,7 +35,7 @@ def list_seconds(store: Store, query: Query) -> float:
 
 
 def main() -> None:
-    with Store.temporary() as small, Store.temporary() as large:
+    with Store(None) as small, Store(None) as large:
         fill(small, 10_000)
         fill(large, 100_000)
         print("A count and a page from the middle of 100,000 runs, in CPU time:")

@@ -10,7 +10,6 @@ from collections import Counter
 
 import rootstep
 from benchmarks.measuring import given_or_shared
-from rootstep.diagnosis import with_twins
 from rootstep.links import link
 
 
@@ -20,10 +19,9 @@ def main() -> None:
     oracle = {(row["file"], row["run"]): row for row in rows}
     counts = Counter[str]()
     for file in sorted({file for file, _ in oracle}):
-        for run, twins in with_twins(list(rootstep.read(folder / file))):
-            if not twins or not (truth := oracle.get((file, run.id))):
+        for run, diagnosis in rootstep.diagnose_all(folder / file):
+            if not diagnosis.twin or not (truth := oracle.get((file, run.id))):
                 continue
-            diagnosis = rootstep.diagnose(run, twins=twins)
             counts[truth["kind"]] += 1
             if truth["kind"] == "wrong_write":
                 right = (truth["step"], truth["proposed_at"])

@@ -16,6 +16,8 @@ from rootstep.store import Store
 from rootstep.web.security import Protected
 from rootstep.web.server import listen
 from rootstep.web.viewer import viewer_app
+from rootstep.workspace.review import Review
+from rootstep.workspace.workspace import Workspace
 from tests.viewer.browsing import CHROMIUM, chromium
 from tests.viewer.samples import long_payout
 
@@ -36,7 +38,9 @@ class Seconds(NamedTuple):
 def serving(store: Store) -> Iterator[str]:
     """In this process, so that its CPU time can be read."""
     listener = listen("127.0.0.1", 0)
-    server = uvicorn.Server(uvicorn.Config(Protected(viewer_app(store), listener.access), log_level="error"))
+    server = uvicorn.Server(
+        uvicorn.Config(Protected(viewer_app(Review(Workspace(store))), listener.access), log_level="error")
+    )
     thread = threading.Thread(target=server.run, args=[[listener.socket]])
     thread.start()
     try:
@@ -70,10 +74,10 @@ class Tab:
 
 
 def measure(tab: Tab, runs: int, steps: int) -> dict[str, Seconds]:
-    with Store.temporary() as store:
+    with Store(None) as store:
         fill(store, runs - 1)
         [key] = store.add([long_payout(steps)])
-        store.refresh()
+        Workspace(store).refresh()
         run = Served().of(store.summaries.get(key))
         paths = {
             "run": run,

@@ -11,6 +11,14 @@ os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
 )
 
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """No test sees the opinions that the developer has paid for. Models that were fetched stay in reach."""
+    os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

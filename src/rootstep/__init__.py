@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rootstep.diagnosis import diagnose
+    from rootstep.api import diagnose, diagnose_all
     from rootstep.errors import InputError, RootstepError
     from rootstep.model import Diagnosis, Run
     from rootstep.readers import read
     from rootstep.recording import record
 
 __version__ = "0.1.0"
-__all__ = ["Diagnosis", "InputError", "RootstepError", "Run", "diagnose", "read", "record"]
+__all__ = ["Diagnosis", "InputError", "RootstepError", "Run", "diagnose", "diagnose_all", "read", "record"]
 
 # Loaded on first use: an agent that only records must not pay for the analysis.
 _HOMES = {
@@ -19,7 +19,8 @@ _HOMES = {
     "InputError": "errors",
     "RootstepError": "errors",
     "Run": "model",
-    "diagnose": "diagnosis",
+    "diagnose": "api",
+    "diagnose_all": "api",
     "read": "readers",
     "record": "recording",
 }

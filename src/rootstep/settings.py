@@ -1,5 +1,6 @@
 """`rootstep.toml`: what a team tells Rootstep about its tools and its data."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,13 @@ class RedactionSettings(_Table, frozen=True):
     personal_data: bool = False
     patterns: tuple[str, ...] = ()
     """RE2 patterns of the team's own. With a group, only the group is replaced."""
+
+    def tightened(self, other: "RedactionSettings") -> "RedactionSettings":
+        """These settings, hiding also all that the others hide."""
+        if not other.enabled:
+            return self
+        patterns = tuple(dict.fromkeys((*self.patterns, *other.patterns)))
+        return RedactionSettings(True, self.personal_data or other.personal_data, patterns)
 
 
 class ToolSettings(_Table, frozen=True):
@@ -62,13 +70,20 @@ class Settings(_Table, frozen=True):
     model: ModelSettings = ModelSettings()
 
 
+def nearest_settings(place: str = "") -> str | None:
+    """The `rootstep.toml` at or above a file or folder, by default the working folder."""
+    folder, below = os.path.abspath(place), None  # noqa: PTH100 (pathlib is slow for thousands of files)
+    while folder != below:
+        if os.path.isfile(path := os.path.join(folder, FILE_NAME)):  # noqa: PTH113, PTH118
+            return path
+        folder, below = os.path.dirname(folder), folder  # noqa: PTH120
+    return None
+
+
 def load_settings(path: str | Path | None = None) -> Settings:
     """Read the given file, or else the nearest `rootstep.toml` at or above the working folder."""
-    if path is None:
-        here = Path.cwd()
-        path = next((f for folder in (here, *here.parents) if (f := folder / FILE_NAME).is_file()), None)
-        if path is None:
-            return Settings()
+    if (path := path or nearest_settings()) is None:
+        return Settings()
     try:
         return msgspec.toml.decode(Path(path).read_text(encoding="utf-8-sig"), type=Settings)
     except OSError as error:

@@ -5,9 +5,19 @@ import signal
 import time
 from pathlib import Path
 
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.workspace import Manner, Workspace
+
 
 def whole(run, diagnosis):
     return diagnosis
+
+
+def values(path, keep=whole, **manner):
+    """What is kept of each run, and then the errors."""
+    inputs = Inputs.of(path)
+    with Workspace.open(inputs, Manner(**manner)) as workspace:
+        return [value for _, value in workspace.map(keep)] + inputs.tally.errors
 
 
 def process(run, diagnosis):

@@ -9,9 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rootstep.batch import Done, Job, diagnose_all
-from rootstep.batch import cluster as cluster_module
-from rootstep.readers.discovery import discover
+from rootstep.workspace import cluster as cluster_module
 from tests.batch import keeps
 from tests.batch.shop import rootstep, save_many
 
@@ -48,8 +46,10 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed_midway(cluster, 
     Path("runs/README.md").write_text("notes")
 
     def results(keep, **where):
-        entries = diagnose_all(discover(["runs"]), Job(keep), **where)
-        return [entry.value if isinstance(entry, Done) else str(entry) for entry in entries]
+        return [
+            str(value) if isinstance(value, Exception) else value
+            for value in keeps.values("runs", keep, **where)
+        ]
 
     marker = tmp_path / "killed"
     assert results(partial(keeps.die_once, marker), cluster=address) == results(keeps.whole, jobs=1)

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from rootstep.batch import Progress
 from rootstep.cli import progress
+from rootstep.workspace.workspace import Progress
 
 
 class Terminal(io.StringIO):

@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from rootstep.cli.main import main
-from rootstep.cli.output import write_file, writing
 from rootstep.errors import RootstepError
+from rootstep.files import write_file, writing
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from rootstep.readers.spans import Telemetry
 from rootstep.store import Store
 from rootstep.store.assembly import assemble, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
+from rootstep.workspace.workspace import Workspace
 from tests.compatibility.calling import PROJECT, READINGS, WRITTEN, call, labelled_copies
 from tests.spans.traces import booking
 
@@ -51,7 +52,7 @@ def receive_spans():
         spans = booking().spans
         Inbox(store).receive(Telemetry(spans))
         save_assembly(store, assemble(store, waiting_traces(store)))
-        store.refresh()
+        Workspace(store).refresh()
         Inbox(store).receive(Telemetry([msgspec.structs.replace(s, trace_id="f" * 32) for s in spans]))
 
 

@@ -18,6 +18,7 @@ from rootstep.readers.spans import Telemetry
 from rootstep.store import Store
 from rootstep.store.assembly import assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.packing import unpack, zstd
+from rootstep.workspace.workspace import Workspace
 from tests.compatibility.calling import READINGS, WRITTEN, call, records
 
 
@@ -76,7 +77,7 @@ def test_the_store_can_be_diagnosed_and_written_again():
     with Store("runs.db", write=True) as store:
         assert backlog(store) > 0
         save_assembly(store, assemble(store, waiting_traces(store)))
-        store.refresh()
+        Workspace(store).refresh()
         assert (backlog(store), store.summaries.count()) == (0, len(saved("printed/store.jsonl")))
     call(f"ingest '{EXAMPLES / 'payout.json'}' --store runs.db")
     steps = {d["run"]: d["critical_step"] for d in records(call("diagnose --store runs.db --json"))}

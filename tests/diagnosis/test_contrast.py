@@ -5,7 +5,6 @@ from click.testing import CliRunner
 from rootstep import diagnose
 from rootstep.cli.demo import EXAMPLES
 from rootstep.cli.main import main
-from rootstep.diagnosis import with_twins
 from tests.runs import act, result, run, say, user
 
 
@@ -41,11 +40,6 @@ def test_ignores_order_reads_and_what_varies_among_successes():
 
 def test_a_failed_run_is_no_twin():
     assert diagnose(attempt(MOVE), twins=[attempt(SWAP, id="other")]).twin is None
-
-
-def test_twins_share_a_task():
-    runs = [attempt(MOVE, task_id="1"), attempt(SWAP, id="a", task_id="1", outcome="succeeded"), twin(SWAP)]
-    assert [twin.id for twin in next(with_twins(runs))[1]] == ["a"]
 
 
 def test_diff_marks_the_divergence():

@@ -80,7 +80,9 @@ def test_no_task_is_on_both_sides():
 
 def test_a_spreadsheet_of_labels_with_a_bad_row_and_a_sound_run(labels, tmp_path):
     sheet = tmp_path / "sheet.csv"
-    sheet.write_text("File;Step;Also\nrun0.json;1;2, 3\nrun1.json;;\nrun2.json;99;\n", encoding="utf-8-sig")
+    sheet.write_text(
+        "File;Step;Also\nrun0.json;1;2, 3\nrun1.json;none;\nrun2.json;99;\n", encoding="utf-8-sig"
+    )
     outcome = rootstep("eval", sheet, "--json")
     report = json.loads(outcome.stdout)
     assert outcome.exit_code == 3

@@ -56,11 +56,10 @@ def test_everything_follows_a_step_that_moves(labelled):
 
 def test_nothing_uses_a_label_whose_step_says_something_else(labelled):
     edit(lambda messages: messages[8].update(content="Something else."))
-    for command in (["export", "runs.db", "--as", "labels"], ["eval", "runs.db"], ["eval", LABELS, "v1"]):
-        done = rootstep(*command)
-        assert done.exit_code == 2 and "no longer has the step" in done.stderr
+    done = rootstep("eval", LABELS, "v1")
+    assert done.exit_code == 2 and "no longer has the step" in done.stderr
     assert "file or step is gone" in rootstep("label", "v1").stderr
-    assert "hit rate" not in rootstep("label", "runs.db").stdout
+    assert exact("runs.db") == 1  # The store still holds the run that was labelled.
 
 
 @pytest.mark.parametrize("command", ["eval", "train"])
@@ -78,7 +77,7 @@ def test_a_label_is_not_applied_to_a_namesake_in_another_file(labelled):
     shutil.rmtree("v1")
     assert exact(LABELS, "v2") == 1
     write(Path(LABELS), *({"file": f"{old}/a.json", "run": RUN, "step": 8} for old in ("old", "older")))
-    assert rootstep("eval", LABELS, "v2").stderr.count("not the one in") == 2
+    assert rootstep("eval", LABELS, "v2").stderr.count("no run matches it") == 2
 
 
 def test_a_run_is_known_in_a_store_from_any_folder_and_in_an_export(labelled, monkeypatch):

@@ -10,6 +10,7 @@ import pytest
 
 from rootstep import read
 from rootstep.store import Store
+from rootstep.workspace.workspace import Workspace
 from tests.platforms.agents import PAYMENT, SECRET, ago, is_cut, next_turn, payment, rootstep, stored
 from tests.spans.traces import Trace, said
 
@@ -44,7 +45,7 @@ def test_runs_that_straddle_pages_are_whole_and_take_the_named_score(server):
     assert result.output.endswith(f"at {server.url} to runs.db: 4 new, 0 changed, 0 unchanged.\n")
     assert not server.writes()
     with Store("runs.db") as store:
-        assert store.stale() == []
+        assert Workspace(store).planner.stale() == []
 
 
 def test_pulling_again_doubles_nothing(server):

@@ -22,6 +22,7 @@ from rootstep.reports.html import html_report
 from rootstep.reports.transcript import run_json, transcript
 from rootstep.settings import Settings
 from rootstep.store import Store
+from rootstep.workspace.workspace import Workspace
 from tests.diagnosis.quotes import assert_verbatim
 
 SETTINGS = Settings()
@@ -69,9 +70,9 @@ def check_outputs(diagnosed):
         json_line(as_json(export_request(run, diagnosis, SETTINGS, 1e9)))
         with suppress(RootstepError):  # There may be no critical step.
             json_line(slice_run(run).run)
-    with Store.temporary() as store:
+    with Store(None) as store:
         keys = store.add(run for run, _ in diagnosed)
-        store.refresh()
+        Workspace(store).refresh()
         for key in keys:
             assert store.summaries.get(key).verdict
-            store.run(key), store.diagnosis(key)
+            store.run(key), Workspace(store).diagnosed(key)[1]

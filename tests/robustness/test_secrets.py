@@ -16,6 +16,8 @@ from starlette.testclient import TestClient
 from rootstep.cli.main import main
 from rootstep.store import Store
 from rootstep.web.viewer import viewer_app
+from rootstep.workspace.review import Review
+from rootstep.workspace.workspace import Workspace
 from tests.judge.scripted import ScriptedModel
 from tests.robustness.samples import SAMPLES, read, save
 
@@ -152,12 +154,14 @@ def _unpacked(file):
         return data
     with Store(file) as store, closing(sqlite3.connect(file)) as connection:
         keys = [key for (key,) in connection.execute("SELECT key FROM runs")]
-        return data + msgspec.json.encode([(store.run(key), store.diagnosis(key)) for key in keys])
+        return data + msgspec.json.encode(
+            [(store.run(key), Workspace(store).diagnosed(key)[1]) for key in keys]
+        )
 
 
 def _pages(path):
     with Store(path) as store:
-        client = TestClient(viewer_app(store))
+        client = TestClient(viewer_app(Review(Workspace(store))))
         listing = client.get("/runs").text
         runs = {html.unescape(address) for address in re.findall(r'href="(/runs/[^"#?]*)', listing)}
         addresses = ["/runs", "/patterns", "/review", *runs, *(f"{run}/coverage" for run in runs)]

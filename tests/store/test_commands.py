@@ -14,6 +14,7 @@ from rootstep.errors import RootstepError
 from rootstep.model import Capture
 from rootstep.readers.formats import exported
 from rootstep.store import Store, files
+from rootstep.workspace.workspace import Workspace
 from tests.runs import act, result, run, say, user
 from tests.spans.traces import booking, otlp_request
 from tests.store.samples import SECRET, chat, everything_in, exchange, printed, rootstep, write
@@ -67,8 +68,8 @@ def test_only_new_and_changed_files_are_read(ingest, parsed, tmp_path):
     write(tmp_path / "runs/b.json", chat("Hullo."))
     os.utime(tmp_path / "runs/b.json", ns=(before.st_atime_ns, before.st_mtime_ns))
     write(tmp_path / "runs/c.json", chat())
-    assert (ingest("runs"), parsed) == ((1, 1, 1, 3), ["runs/b.json", "runs/c.json"])
-    assert ingest("runs", "--outcome", "failed") == (0, 3, 0, 3)
+    assert (ingest("runs"), parsed) == ((2, 0, 1, 4), ["runs/b.json", "runs/c.json"])
+    assert ingest("runs", "--outcome", "failed") == (0, 3, 0, 4)
 
 
 def test_a_companion_that_appears_has_its_run_read_again(ingest, parsed, tmp_path):
@@ -130,7 +131,11 @@ def test_a_killed_ingestion_goes_on_with_nothing_lost_or_doubled(tmp_path, path)
     assert process.returncode < 0
     subprocess.run(command, check=True)
     with Store(path) as store:
-        assert (len(store.summaries.counts("id")), store.summaries.count(), store.stale()) == (800, 800, [])
+        assert (
+            len(store.summaries.counts("id")),
+            store.summaries.count(),
+            Workspace(store).planner.stale(),
+        ) == (800, 800, [])
 
 
 def test_a_store_gives_what_its_files_give(ingest, tmp_path, path):
@@ -141,7 +146,7 @@ def test_a_store_gives_what_its_files_give(ingest, tmp_path, path):
     for command in ("show", "coverage", "diagnose"):
         assert printed(command, "--store", path, "--json") == printed(command, "all.jsonl", "--json")
     with Store(path) as store:
-        stored = json.loads(msgspec.json.encode(store.diagnosis(1)))
+        stored = json.loads(msgspec.json.encode(Workspace(store).diagnosed(1)[1]))
     assert stored["twin"] and stored == printed("diagnose", path, "--json")[0]
 
 
@@ -199,6 +204,7 @@ def test_labels_are_exported(ingest, store, path, tmp_path):
         "labeller",
         "why",
         "step_digest",
+        "run_digest",
         "twins",
     ]
     assert (row["file"], row["run"], row["step"]) == (str(tmp_path / "a.json"), "a", None)

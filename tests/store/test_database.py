@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -7,12 +8,18 @@ import pytest
 
 from rootstep.errors import RootstepError
 from rootstep.store import Store, migrations
+from rootstep.workspace.workspace import Workspace
+from tests.compatibility.calling import WRITTEN
 from tests.store.samples import exchange, rootstep
 
 
 def sql(path, statement):
     with closing(sqlite3.connect(path)) as database, database:
         return database.execute(statement).fetchall()
+
+
+def copy_released(path):
+    shutil.copyfile(WRITTEN / "0.1.0" / "runs.db", path)
 
 
 def files(folder):
@@ -39,7 +46,7 @@ def test_a_reader_changes_nothing_even_where_diagnoses_are_stale(path):
     for command in ("show", "diagnose", "coverage", "export"):
         assert rootstep(command, "--store", path).exit_code == 0
     with Store(path) as store:
-        assert store.diagnosis(1).run == "a"
+        assert Workspace(store).diagnosed(1)[1].run == "a"
         with pytest.raises(RootstepError, match="only for reading"):
             store.add([exchange("b")])
     assert files(path.parent) == before
@@ -80,25 +87,23 @@ def test_a_damaged_run_costs_only_itself(store, path):
     assert (done.exit_code, len(done.stdout.splitlines()), "damaged" in done.stderr) == (3, 1, True)
 
 
-@pytest.mark.parametrize("version", range(1, len(migrations.MIGRATIONS)))
-def test_each_older_schema_is_read_as_it_is_and_migrated_by_a_writer(path, monkeypatch, version):
-    with monkeypatch.context() as older:
-        older.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS[:version])
-        with Store(path, write=True) as store:
-            store.add([exchange("a")])
-    for write, expected in ((False, version), (True, len(migrations.MIGRATIONS))):
+def test_an_older_schema_is_read_as_it_is_and_migrated_by_a_writer(path):
+    copy_released(path)
+    for write, expected in ((False, migrations.OLDEST), (True, migrations.NEWEST)):
         with Store(path, write=write) as store:
-            assert (store.run(1), store.labels()) == (exchange("a"), [])
+            assert (store.run(1).id, len(store.labels())) == ("exchange-trial-1", 2)
         assert sql(path, "PRAGMA user_version") == [(expected,)]
     Store(fresh := path.with_name("fresh.db"), write=True).close()
-    schema = "SELECT sql FROM sqlite_master ORDER BY name"
+    schema = (
+        "SELECT m.name, c.name FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 1, c.cid"
+    )
     assert sql(path, schema) == sql(fresh, schema)
 
 
 def test_a_migration_that_fails_leaves_the_store_as_it_was(path, monkeypatch):
-    Store(path, write=True).close()
+    copy_released(path)
     before = files(path.parent)
-    monkeypatch.setattr(migrations, "MIGRATIONS", (*migrations.MIGRATIONS, "DROP TABLE labels; NONSENSE"))
+    monkeypatch.setattr(migrations, "_TO_5", "DROP TABLE labels;\nNONSENSE")
     with pytest.raises(RootstepError):
         Store(path, write=True)
     assert files(path.parent) == before

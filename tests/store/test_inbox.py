@@ -9,6 +9,7 @@ from rootstep import read
 from rootstep.readers.spans import Span, Telemetry, decode_json
 from rootstep.store.assembly import assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
+from rootstep.workspace.workspace import Workspace
 from tests.spans.traces import BOOKING, Trace, booking, lone_requests, said
 from tests.store.samples import SECRET, everything_in, printed, rootstep
 
@@ -53,9 +54,9 @@ def test_a_run_is_arriving_until_its_root_comes_or_it_falls_silent(store, monkey
     root, *children = booking().spans
     send(store, *children)
     assert store.summaries.get(1).arriving
-    store.refresh()
+    Workspace(store).refresh()
     send(store, root)
-    assert (store.summaries.get(1).arriving, store.stale()) == (False, [1])
+    assert (store.summaries.get(1).arriving, Workspace(store).planner.stale()) == (False, [1])
     an_hour_ago = time.time() - 3600
     monkeypatch.setattr(time, "time", lambda: an_hour_ago)
     send(store, *booking().spans[1:])

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from rootstep.store import Query, Store
-from rootstep.web.review import Review
+from rootstep.workspace.review import Review
+from rootstep.workspace.workspace import Workspace
 from tests.store.samples import chat, everything_in, rootstep, write
 
 
@@ -87,7 +88,7 @@ def test_replays_are_neither_queued_for_labels_nor_counted_by_the_guard(run, pat
     guarded = run("guard").stdout
     assert "of 2 runs" in guarded and "Left out 2 replays" in guarded
     with Store(path, write=True) as store:
-        review = Review(store)
+        review = Review(Workspace(store))
         for key in store.summaries.keys(Query(replay=False)):
             review.label(key, None)
         assert review.next() is None

@@ -5,9 +5,16 @@ from rootstep import diagnose
 from rootstep.errors import RootstepError
 from rootstep.settings import DetectorSettings, Settings
 from rootstep.store import NoSuchRun, Query, Store
-from rootstep.store.label_file import label_rows
+from rootstep.workspace import label_file
+from rootstep.workspace.cases import work_out
+from rootstep.workspace.review import Review
+from rootstep.workspace.workspace import Workspace
 from tests.runs import run, say, user
 from tests.store.samples import SECRET, everything_in, exchange
+
+
+def label_rows(store, *warn):
+    return [row for _, row in label_file.label_rows(Workspace(store), *warn)]
 
 
 def ids(store, **query):
@@ -16,50 +23,62 @@ def ids(store, **query):
 
 def test_a_run_and_its_diagnosis_come_back_whole(store):
     [key] = store.add([exchange("a")])
-    assert (store.refresh(lambda diagnosis: "kept"), store.refresh()) == (1, 0)
-    assert (store.run(key), store.diagnosis(key)) == (exchange("a"), diagnose(exchange("a")))
-    assert store.summaries.get(key).pattern == "kept"
-    assert (store.add([exchange("a")]), store.stale()) == ([key], [])
+    Workspace(store).refresh()
+    assert (store.run(key), Workspace(store).diagnosed(key)[1]) == (exchange("a"), diagnose(exchange("a")))
+    assert store.summaries.get(key).verdict == "suspected"
+    assert (store.add([exchange("a")]), Workspace(store).planner.stale()) == ([key], [])
 
 
 def test_secrets_are_not_stored(store, path):
     [key] = store.add([run(user(f"Log in with password={SECRET}"), say(f"Using {SECRET}."))])
-    store.refresh()
+    Workspace(store).refresh()
     store.label(key, None, labeller="ann", note=f"password={SECRET}")
     assert b"Using [password#1]" in everything_in(path) and SECRET.encode() not in everything_in(path)
 
 
 def test_another_engine_makes_diagnoses_stale(store, path):
     store.add([exchange("a")])
-    store.refresh()
+    Workspace(store).refresh()
     with Store(path, Settings(detectors=DetectorSettings(off=("drift",)))) as other:
-        assert other.stale() == [1]
-        assert other.diagnosis(1).engine == other.engine != store.engine
+        assert Workspace(other).planner.stale() == [1]
+        assert (
+            Workspace(other).diagnosed(1)[1].engine
+            == Workspace(other).job.engine
+            != Workspace(store).job.engine
+        )
 
 
 def test_a_twin_that_comes_or_goes_changes_the_diagnosis(store):
     failure, _ = store.add([exchange("a"), exchange("other", task_id="9")])
-    store.refresh()
+    Workspace(store).refresh()
     [twin] = store.add([exchange("b", "B-9", "succeeded")])
-    assert (store.stale(), store.diagnosis(failure).twin) == ([twin, failure], "b")
-    store.refresh()
+    assert (Workspace(store).planner.stale(), Workspace(store).diagnosed(failure)[1].twin) == (
+        [twin, failure],
+        "b",
+    )
+    Workspace(store).refresh()
     assert store.summaries.get(failure).kind == "wrong-write"
     store.delete([twin])
-    assert (store.stale(), store.diagnosis(failure).twin) == ([failure], None)
+    assert (Workspace(store).planner.stale(), Workspace(store).diagnosed(failure)[1].twin) == (
+        [failure],
+        None,
+    )
 
 
 def test_a_diagnosis_that_was_overtaken_is_not_saved(store):
     keys = store.add([exchange("a")])
-    made = [case.examine(store.settings, None, None) for case in store.cases(keys)]
+    planner = Workspace(store).planner
+    made = work_out(Workspace(store).job, planner.cases(planner.plans(keys)))
     store.add([exchange("b", "B-9", "succeeded")])
-    assert (store.save(made), keys[0] in store.stale()) == (0, True)
+    planner.save(made)
+    assert keys[0] in Workspace(store).planner.stale()
 
 
 def test_a_run_that_trips_the_engine_is_not_tried_for_ever(store, monkeypatch):
     store.add([exchange("a")])
     monkeypatch.setattr("rootstep.diagnosis.engine.analyse", lambda *_: 1 / 0)
-    store.refresh()
-    assert (store.stale(), store.summaries.get(1).headline) == (
+    Workspace(store).refresh()
+    assert (Workspace(store).planner.stale(), store.summaries.get(1).headline) == (
         [],
         "could not be diagnosed (ZeroDivisionError)",
     )
@@ -67,7 +86,7 @@ def test_a_run_that_trips_the_engine_is_not_tried_for_ever(store, monkeypatch):
 
 def test_a_replay_is_linked_and_is_no_twin(store):
     store.add([exchange("a"), exchange("a-1", "B-9", "succeeded", replay_of="a")])
-    assert (ids(store, replay_of="a"), store.twins(exchange("a"))) == (["a-1"], [])
+    assert (ids(store, replay_of="a"), Workspace(store).twins(1)) == (["a-1"], [])
 
 
 def test_a_label_follows_its_step_when_numbers_shift(store):
@@ -86,8 +105,11 @@ def test_a_label_follows_its_step_when_numbers_shift(store):
 
 def test_each_labeller_has_one_answer(store):
     [key] = store.add([exchange("a")])
-    top = store.diagnosis(key).candidates[0].id
-    answers = [store.label(key, step, labeller="ann").verdict for step in (None, "s2", top)]
+    top = Workspace(store).diagnosed(key)[1].candidates[0].id
+    answers, steps = [], {step.id: step for step in store.run(key).steps}
+    for step in (None, "s2", top):
+        Review(Workspace(store), "ann").label(key, steps.get(step))
+        answers += (label.verdict for label in store.labels())
     assert answers == ["no_fault", "other_step", "confirm"]
     store.label(key, None, labeller="bo")
     assert (len(store.labels(key)), store.summaries.get(key).label) == (2, "no_fault")
@@ -109,7 +131,7 @@ def test_lists_filter_search_sort_and_page(store):
         [exchange("a", agent="v1"), exchange("50%_off", agent="v2"), exchange("ok", "B-9", "succeeded")]
     )
     store.add([exchange("lone", task_id="9")])
-    store.refresh()
+    Workspace(store).refresh()
     store.label(1, None, labeller="ann")
     assert ids(store, outcome="failed", agent="v2") == ids(store, search="%_ LAMP") == ["50%_off"]
     assert ids(store, search="' OR 1 --") == []

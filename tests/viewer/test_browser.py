@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 
 import rootstep
 from rootstep.cli.demo import EXAMPLES
-from rootstep.diagnosis import with_twins
 from rootstep.reports.html import html_report
 from rootstep.store import Store
+from rootstep.workspace.workspace import Workspace
 from tests.spans.traces import Trace
 from tests.store.samples import exchange
 from tests.viewer.browsing import viewing
@@ -32,7 +32,7 @@ def viewer(browser, tmp_path_factory):
     others = [long_payout(1000), hostile(), hostile("succeeded", "B-9")]
     with Store(path, write=True) as store:
         store.add([*rootstep.read(EXAMPLES), *rootstep.read(RECONCILE / "trace.json"), *old, *new, *others])
-        store.refresh()
+        Workspace(store).refresh()
     with viewing("--store", path, "--records", RECONCILE / "records.jsonl") as address:
         yield address
 
@@ -47,7 +47,8 @@ def open_run(page, viewer, words):
 
 
 def open_report(page, folder, runs):
-    diagnosed = ((run, rootstep.diagnose(run, twins=twins)) for run, twins in with_twins(list(runs)))
+    with Store(None) as store:
+        diagnosed = list(map(Workspace(store).diagnosed, store.add(runs)))
     (folder / "report.html").write_text(html_report(diagnosed), encoding="utf-8")
     requests = []
     page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))

@@ -15,6 +15,8 @@ from rootstep.model import Run
 from rootstep.reports.html.addresses import Served
 from rootstep.store import Store
 from rootstep.web.viewer import viewer_app
+from rootstep.workspace.review import Review
+from rootstep.workspace.workspace import Workspace
 from tests.runs import run, say, user
 from tests.store.samples import exchange
 from tests.viewer.samples import example
@@ -22,18 +24,18 @@ from tests.viewer.samples import example
 
 @pytest.fixture
 def store():
-    with Store.temporary() as store:
+    with Store(None) as store:
         yield store
 
 
 @pytest.fixture
 def client(store):
-    return TestClient(viewer_app(store))
+    return TestClient(viewer_app(Review(Workspace(store))))
 
 
 def add(store, *runs):
     keys = store.add(runs)
-    store.refresh()
+    Workspace(store).refresh()
     return [Served().of(store.summaries.get(key)) for key in keys]
 
 
@@ -141,7 +143,9 @@ def test_a_label_that_cannot_be_saved_says_so_and_gives_the_note_back(store, cli
         client.post(f"{address}/label", data={"answer": "no_fault", "note": "x" * 200_000}).status_code == 413
     )
     with Store(store.database.path) as read_only:
-        refused = TestClient(viewer_app(read_only)).post(f"{address}/label", data={"answer": "no_fault"})
+        refused = TestClient(viewer_app(Review(Workspace(read_only)))).post(
+            f"{address}/label", data={"answer": "no_fault"}
+        )
     assert refused.status_code == 500 and "not saved" in refused.text
     assert store.labels() == []
 

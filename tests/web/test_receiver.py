@@ -17,13 +17,14 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from rootstep.batch.workers import Processes
 from rootstep.readers.spans import Telemetry, build_runs
 from rootstep.store import Store, inbox
 from rootstep.store.assembly import assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
 from rootstep.web import receiver, receiver_upkeep
 from rootstep.web.receiver_protocol import MAX_BYTES
+from rootstep.workspace.workers import Processes
+from rootstep.workspace.workspace import Workspace
 from tests.spans.traces import Trace, booking, lone_requests, otlp_request
 from tests.store.samples import SECRET, everything_in, printed
 from tests.web.serving import JSON, PROTOBUF, as_json, as_protobuf, serving, settle, wait_until
@@ -38,7 +39,7 @@ def store(tmp_path):
 @pytest.fixture
 def post(store):
     """The routes alone, with no background work."""
-    client = TestClient(Starlette(routes=receiver.Receiver(store, lambda _: None).routes))
+    client = TestClient(Starlette(routes=receiver.Receiver(Workspace(store), lambda _: None).routes))
     return lambda body, headers, signal="traces": client.post(f"/v1/{signal}", content=body, headers=headers)
 
 
@@ -144,7 +145,7 @@ def test_a_password_is_taken_out_of_the_earlier_traces_of_its_run(post, store):
 @pytest.mark.parametrize("secret", [SECRET, "p@ss(W0rd);9&x#Q", 'Zq8"3n\\Wp5ü0'])
 def test_a_password_is_still_known_after_a_restart(store, secret):
     for text in (json.dumps({"password": secret}), f"Try\n{secret} now.", f"请用{secret}登录"):
-        client = TestClient(Starlette(routes=receiver.Receiver(store, pytest.fail).routes))
+        client = TestClient(Starlette(routes=receiver.Receiver(Workspace(store), pytest.fail).routes))
         client.post("/v1/traces", content=as_json(chats(text)), headers=JSON).raise_for_status()
     expected = [['{"password": "[password#1]"}'], ["Try\n[password#1] now."], ["请用[password#1]登录"]]
     assert sorted(shown(store)) == sorted(expected)
@@ -193,7 +194,7 @@ def test_traces_of_one_run_that_different_tasks_take_still_make_one_run(store, m
     # Each task is done as it starts, and so is blind to what the others save.
     monkeypatch.setattr(Processes, "submit", lambda self, task, items: task(self._job, items).copy)
     Inbox(store).receive(Telemetry(spans := lone_requests()))
-    with receiver.Receiver(store, pytest.fail):
+    with receiver.Receiver(Workspace(store), pytest.fail):
         wait_until(lambda: not backlog(store))
     (whole,) = build_runs(spans, source="otlp")
     assert [store.run(row.key).steps for row in store.summaries.page()] == [whole.steps]

@@ -1,30 +1,27 @@
 """The options of every command that diagnoses many runs."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
-from rootstep.batch import Done, Job, diagnose_all
-from rootstep.batch.job import Unwanted
-from rootstep.batch.workers import collecting_rarely
-from rootstep.cli.inputs import Inputs
-from rootstep.cli.naming import may_name
+from rootstep.cli.inputs import finish
+from rootstep.cli.judging import Judging
 from rootstep.cli.options import Command, jobs_option, weights_option, with_options
-from rootstep.cli.progress import ProgressBar
-from rootstep.diagnosis import Weights
-from rootstep.errors import InputError
+from rootstep.cli.progress import BAR
 from rootstep.model import Diagnosis, Run
-from rootstep.readers.discovery import Input
+from rootstep.workspace.consulting import Consultant
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.workers import collecting_rarely
+from rootstep.workspace.workspace import Manner, Workspace
 
 T = TypeVar("T")
 
 _OPTIONS = (
     click.option("--no-twins", is_flag=True, help="Do not contrast runs with successful runs of their task."),
-    weights_option,
     jobs_option,
     click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
 )
@@ -35,64 +32,67 @@ class Batch:
     """What a command was asked to diagnose, and how."""
 
     inputs: Inputs
-    twins: bool
-    weights: Weights | None
-    jobs: int | None
-    cluster: str | None
+    manner: Manner
+    judging: Judging | None = None
 
-    def map(self, keep: Callable[[Run, Diagnosis], T], *, prints: bool = False) -> Iterator[T]:
-        """`keep(run, diagnosis)` for each of the command's runs, in order.
+    def open(self, *, read: bool = True) -> AbstractContextManager[Workspace]:
+        return Workspace.open(self.inputs, self.manner, read=read)
 
-        `keep` runs in a worker, so it and its result must be picklable. `prints` says that the caller prints
-        as it goes, so that the progress bar makes way.
-        """
-        return (done.value for done in self.results(self.job(keep), self.inputs.files(), prints=prints))
+    @contextmanager
+    def consultant(self, workspace: Workspace, keys: Collection[int]) -> Iterator[Consultant | None]:
+        """The model, if one was named. A dry run ends the command here, with what these runs would cost."""
+        if (judging := self.judging) is None:
+            yield None
+            return
+        with Consultant(workspace, judging.judge, judging.opinions).keeping(
+            create=not judging.dry_run
+        ) as one:
+            if judging.dry_run:
+                judging.print_estimate(one.estimate(keys))
+                finish(self.inputs)
+                raise click.exceptions.Exit(0)
+            yield one
 
-    def job(self, keep: Callable[[Run, Diagnosis], T], *, blind: bool = False) -> Job[T]:
-        inputs = self.inputs
-        wanted = partial(may_name, inputs.names) if inputs.names else None
-        return Job(keep, inputs.options, inputs.settings, self.weights, self.twins, blind, wanted)
+    def consult(self, workspace: Workspace, keys: Collection[int]) -> None:
+        """Get the model's opinions on these runs, and its names for their causes."""
+        with self.consultant(workspace, keys) as consultant:
+            if consultant:
+                consultant.consult(keys)
 
-    def results(
-        self, job: Job[T], files: Iterable[Input], later: Iterable[Input] = (), *, prints: bool = False
-    ) -> Iterator[Done[T]]:
-        """`diagnose_all` for the chosen runs, with a progress bar, and with an account of what was read."""
-        return self.inputs.chosen(self._results(job, files, later, prints))
+    def map(self, keep: Callable[[Run, Diagnosis], T]) -> Iterator[T]:
+        """`keep(run, diagnosis)` for each of the command's runs, in order."""
+        with self.open() as workspace:
+            yield from self.shown(workspace, keep, workspace.chosen())
 
-    def _results(
-        self, job: Job[T], files: Iterable[Input], later: Iterable[Input], prints: bool
-    ) -> Iterator[Done[T]]:
-        bar, tally = ProgressBar(), self.inputs.tally
-        entries = diagnose_all(
-            files, job, later=later, jobs=self.jobs, cluster=self.cluster, on_progress=bar.update
-        )
-        with closing(bar), closing(entries):
-            for entry in entries:
-                if isinstance(entry, Done | Unwanted):
-                    tally.runs += 1
-                    if entry.outcome_line is not None:
-                        tally.matched_lines.add(entry.outcome_line)
-                    if isinstance(entry, Done):
-                        if prints:
-                            bar.make_way()
-                        yield entry
-                elif isinstance(entry, InputError):
-                    bar.close()
-                    tally.add_error(entry)
-                else:
-                    tally.passed_over += 1
+    def shown(
+        self, workspace: Workspace, keep: Callable[[Run, Diagnosis], T], keys: Collection[int]
+    ) -> Iterator[T]:
+        """The same for a caller that prints as it goes. With a model, each run comes with its answer."""
+        with closing(BAR), self.consultant(workspace, keys) as consultant:
+            groups = ([key] for key in consultant.each(keys)) if consultant else [keys]
+            for _, result in (pair for group in groups for pair in workspace.map(keep, group)):
+                BAR.make_way()
+                yield result
 
 
 def diagnoses_runs(function: Command) -> Command:
-    """Goes under `reads_runs` or `reading_options`. Adds the options, and passes a `Batch` first."""
+    """Adds the options, and passes a `Batch` first. It goes under `reads_runs` and `judging_options`."""
+    return with_options(_OPTIONS, batch_of(function))
 
+
+def batch_of(function: Command) -> Command:
+    """The same with --weights alone, and whichever of the other options the command adds itself."""
+
+    @weights_option
     @wraps(function)
-    def command(inputs: Inputs, **arguments: Any) -> None:
-        no_twins, weights, jobs, cluster = map(arguments.pop, ("no_twins", "weights", "jobs", "cluster"))
+    def command(inputs: Inputs, weights: Any, **arguments: Any) -> None:
+        no_twins, jobs, cluster = (arguments.pop(name, None) for name in ("no_twins", "jobs", "cluster"))
+        judging = arguments.pop("judging", None)
         if jobs is not None and cluster is not None:
             raise click.UsageError("--jobs cannot be used with --cluster.")
-        batch = Batch(inputs, not no_twins, weights, jobs, cluster)
-        with collecting_rarely():
-            function(batch, **arguments)
+        with collecting_rarely(), closing(BAR):
+            function(
+                Batch(inputs, Manner(weights, not no_twins, jobs, cluster, BAR.update), judging), **arguments
+            )
 
-    return with_options(_OPTIONS, command)
+    return command

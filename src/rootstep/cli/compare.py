@@ -1,26 +1,18 @@
 """`rootstep compare`: what changed between two versions of an agent."""
 
-from itertools import islice
-from pathlib import PurePath
+from dataclasses import replace
 
 import click
-from msgspec.structs import replace
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import finish, gate_of, gate_option
-from rootstep.cli.inputs import Inputs, reading_options, run_option
+from rootstep.cli.inputs import reading_options, run_option
+from rootstep.cli.judging import judging_options
 from rootstep.cli.summary_options import Summarising, summary_options
-from rootstep.errors import RootstepError
 from rootstep.insights.comparison import LEVEL, compare
-from rootstep.insights.facts import facts_of
 from rootstep.insights.gates import OF_A_COMPARISON, read_comparison
-from rootstep.insights.versions import VersionFilter, sides
-from rootstep.readers.discovery import Input
+from rootstep.insights.versions import sides, version_named
 from rootstep.reports.compare import report
-from rootstep.store import Store, Summary
-from rootstep.store.slices import Slice
-
-_LISTED = 5
 
 
 @click.command("compare")
@@ -43,6 +35,7 @@ _LISTED = 5
 )
 @run_option
 @reading_options
+@judging_options
 @diagnoses_runs
 @summary_options
 def command(
@@ -62,36 +55,18 @@ def command(
     `--fail-on worse` is the gate for a build. One that cannot tell exits with 2.
     """
     inputs, gate = batch.inputs, gate_of(fail_on, OF_A_COMPARISON)
-    earlier, later = (
-        (inputs.files(before), inputs.files(after))
-        if inputs.store is None
-        else _stored_versions(inputs, inputs.store, before, after)
-    )
-    results = batch.results(batch.job(facts_of), earlier, later)
-    comparison = compare(((done.later, done.value) for done in results), summarising.alike, level)
+    with batch.open(read=inputs.store is not None) as workspace:
+        if inputs.store is None:
+            versions = [list(workspace.add(replace(inputs, paths=(path,))).files) for path in (before, after)]
+        else:
+            rows = workspace.store.summaries.page()
+            chosen = sides(
+                version_named(before, rows, inputs.store), version_named(after, rows, inputs.store), rows
+            )
+            versions = [[row.key for row in version] for version in chosen]
+        wanted = {*versions[0], *versions[1]}
+        batch.consult(workspace, [key for key in workspace.chosen() if key in wanted])
+        comparison = compare(workspace.sides(versions[0], versions[1]), summarising.alike, level)
     summarising.print(comparison, report(comparison, summarising.top))
     gate.note(read_comparison(gate.conditions, comparison, margin))
     finish(gate)
-
-
-def _stored_versions(inputs: Inputs, path: str, before: str, after: str) -> list[list[Input]]:
-    """The store, as one input for each version."""
-    with Store(path, inputs.settings) as store:
-        rows = store.summaries.page()
-    compared = sides(_version(before, rows, path), _version(after, rows, path), rows)
-    slices = [part for part in inputs.files() if isinstance(part, Slice)]
-    keys = [{row.key for later, row in compared if later == side} for side in (False, True)]
-    return [
-        [replace(part, keys=kept) for part in slices if (kept := tuple(k for k in part.keys if k in own))]
-        for own in keys
-    ]
-
-
-def _version(name: str, rows: list[Summary], store: str) -> VersionFilter:
-    for version in (VersionFilter("agent", name), VersionFilter("path", name)):
-        if any(map(version.holds, rows)):
-            return version
-    agents = dict.fromkeys(row.agent for row in rows if row.agent)
-    folders = dict.fromkeys(str(PurePath(row.source).parent) for row in rows)
-    known = ", ".join([*islice(agents, _LISTED), *islice(folders, _LISTED)]) or "no runs"
-    raise RootstepError(f"{store} has no runs of an agent, a file or a folder `{name}`. It has {known}")

@@ -1,21 +1,23 @@
 """`rootstep coverage`: what each trace did and did not capture."""
 
+import dataclasses
 from collections.abc import Iterator
 from itertools import chain, islice
 
 import click
 from msgspec.structs import replace
 
-from rootstep.cli.inputs import Inputs, reads_runs
+from rootstep.cli.inputs import reads_runs
 from rootstep.cli.options import json_lines_option, records_options
 from rootstep.cli.output import print_json
 from rootstep.coverage import CoverageReport, CoverageTotals, assess, read_records
 from rootstep.errors import InputError
 from rootstep.model import Run
-from rootstep.readers.reading import read_input
+from rootstep.readers.tally import Tally
 from rootstep.redaction import Redactor
 from rootstep.reports.coverage import render, render_line, render_totals
-from rootstep.settings import RedactionSettings
+from rootstep.settings import RedactionSettings, Settings
+from rootstep.workspace.inputs import Inputs
 
 
 @click.command("coverage")
@@ -44,9 +46,9 @@ def command(
     A PATH is a file, a folder, or - for standard input.
     """
     owners = None if records is None else read_records(records, query)
-    runs = inputs.chosen(_unredacted_runs(inputs)) if owners or materials else inputs.runs()
+    runs = _unredacted_runs(inputs) if owners or materials else inputs.runs()
     reports = (
-        assess(run, records=owners, scope=scope, materials=materials, settings=inputs.settings)
+        assess(run, records=owners, scope=scope, materials=materials, settings=_settings(inputs, run.source))
         for run in runs
     )
     if as_json:
@@ -58,14 +60,20 @@ def command(
 
 def _unredacted_runs(inputs: Inputs) -> Iterator[Run]:
     """`assess` redacts a run together with what it is compared to, so that equal secrets stay equal."""
-    options = replace(inputs.options, redaction=RedactionSettings(enabled=False))
-    redact = Redactor(inputs.settings.redaction).text
-    for file in inputs.files():
-        items = (
-            InputError(item.source, redact(item.cause), item.line) if isinstance(item, InputError) else item
-            for item in read_input(file, options)
-        )
-        yield from inputs.tally.sift(items, options.outcomes)
+    options = replace(inputs.options, redaction=RedactionSettings(enabled=False), nearby=False)
+
+    def report(error: InputError) -> None:
+        cause = Redactor(_settings(inputs, error.source).redaction).text(error.cause)
+        inputs.tally.add_error(InputError(error.source, cause, error.line))
+
+    tally = Tally(report)
+    yield from dataclasses.replace(inputs, options=options, tally=tally).runs()
+    inputs.tally.runs, inputs.tally.passed_over = tally.runs, tally.passed_over
+    inputs.tally.matched_lines = tally.matched_lines
+
+
+def _settings(inputs: Inputs, source: str) -> Settings:
+    return replace(inputs.settings, redaction=inputs.options.for_file(source).redaction)
 
 
 def _print(reports: Iterator[CoverageReport], full: bool) -> None:

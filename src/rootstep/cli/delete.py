@@ -1,19 +1,22 @@
 """`rootstep delete`: runs out of a store, by id or age."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing, suppress
 from pathlib import PurePath
 
 import click
 
 from rootstep.cli.ages import age_s
-from rootstep.cli.naming import choices, readings
 from rootstep.counts import count
 from rootstep.errors import RootstepError
+from rootstep.judge.keeping import open_cache
 from rootstep.reports.text import one_line, plain
 from rootstep.store import Query, Store, Summary
 from rootstep.store.inbox import drop_idle_traces
 from rootstep.store.replays import with_replays
+from rootstep.workspace.naming import choices, readings
 
 
 @click.command("delete")
@@ -41,12 +44,23 @@ def command(
             for run in runs:
                 click.echo(f"{one_line(run.id)}\t{one_line(run.source)}")
         else:
+            _forget_cached(store, runs)
             store.delete(run.key for run in runs)
             if before is not None and not ids and source is None:
                 drop_idle_traces(store, before)
             store.database.shrink()
         verb = "Would delete" if dry_run else "Deleted"
         click.echo(f"{verb} {_in_words(runs, labels)}. {plain(path)} holds {store.summaries.count():,}.")
+
+
+def _forget_cached(store: Store, runs: list[Summary]) -> None:
+    """A model's opinion quotes its run."""
+    if (cache := open_cache()) is not None:
+        with closing(cache.connection), suppress(sqlite3.Error):
+            cache.connection.execute("PRAGMA secure_delete = ON")
+            for head in filter(None, (store.head(run.key) for run in runs)):
+                if cache.newest(head.content):
+                    cache.forget(head.content)
 
 
 def _in_words(runs: list[Summary], labels: int) -> str:

@@ -10,8 +10,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from rootstep.diagnosis import diagnose, with_twins
-from rootstep.readers import read
+from rootstep.api import diagnose_all
 from rootstep.reports.terminal import screen, screen_width
 from rootstep.settings import Settings
 
@@ -27,12 +26,13 @@ _TOUR = {
 @click.command("demo")
 def command() -> None:
     """Diagnose the example runs that come with Rootstep. They are written for it, not captured."""
-    runs = [replace(run, source=Path(run.source).name) for run in read(EXAMPLES, settings=Settings())]
-    cases = {run.source: (run, twins) for run, twins in with_twins(runs)}
+    diagnosed = {
+        Path(run.source).name: (run, found) for run, found in diagnose_all(EXAMPLES, settings=Settings())
+    }
     for name, title in _TOUR.items():
-        run, twins = cases[name]
+        run, found = diagnosed[name]
         click.secho(f"# {title}\n", dim=True)
-        click.echo(screen(run, diagnose(run, twins=twins), screen_width()) + "\n")
+        click.echo(screen(replace(run, source=name), replace(found, source=name), screen_width()) + "\n")
     examples = EXAMPLES.relative_to(Path.cwd()) if EXAMPLES.is_relative_to(Path.cwd()) else EXAMPLES
     click.echo(f"See them in a browser:  {_command_line('view', str(examples))}")
     click.echo(f"Try your own runs:      {_command_line('diagnose', 'PATH')}")

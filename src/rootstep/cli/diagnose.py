@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, tee
 from typing import NamedTuple
 
 import click
@@ -11,21 +10,21 @@ import click
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import finish, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
-from rootstep.cli.judging import Judging, judging_options
+from rootstep.cli.judging import judging_options
 from rootstep.cli.options import json_lines_option
-from rootstep.cli.output import json_line, say_wrote, write_file
+from rootstep.cli.output import json_line, say_wrote
 from rootstep.cli.overwriting import check_page
-from rootstep.cli.twins import runs_with_twins
-from rootstep.diagnosis import diagnose, kinds
-from rootstep.insights.gates import OF_A_RUN, Gate, Reading, read_run
+from rootstep.diagnosis import kinds
+from rootstep.files import write_file
+from rootstep.insights.gates import OF_A_RUN, BuildGate, Reading, read_run
 from rootstep.model import Diagnosis, Run
 from rootstep.reports import markdown, terminal
+from rootstep.workspace.workspace import Workspace
 
 
 class Rendered(NamedTuple):
     verdict: str
-    row: str
-    whole: str | bytes
+    text: str | bytes
     reading: Reading
     diagnosed: tuple[Run, Diagnosis] | None
     """Only for --html."""
@@ -36,28 +35,24 @@ class Renderer:
     """Runs in the workers, so that only text crosses to the main process."""
 
     style: str
-    detail: bool
     width: int
     keeps_runs: bool
     conditions: tuple[str, ...]
-    is_first: bool = True
-    """Nobody knows yet whether more runs follow, so each copy renders its first run in full."""
+    whole: bool
+    """Each run is printed in full, and not as a row."""
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
         diagnosed = (run, diagnosis) if self.keeps_runs else None
-        return Rendered(
-            diagnosis.verdict, *self._texts(run, diagnosis), read_run(self.conditions, diagnosis), diagnosed
-        )
+        reading = read_run(self.conditions, diagnosis)
+        return Rendered(diagnosis.verdict, self._text(run, diagnosis), reading, diagnosed)
 
-    def _texts(self, run: Run, diagnosis: Diagnosis) -> tuple[str, str | bytes]:
+    def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes:
         if self.style == "json":
-            return "", json_line(diagnosis)
-        whole, self.is_first = self.detail or self.is_first, False
+            return json_line(diagnosis)
         if self.style == "markdown":
-            return markdown.table_row(diagnosis), markdown.section(run, diagnosis) if whole else ""
-        return terminal.table_row(diagnosis, self.width), terminal.screen(
-            run, diagnosis, self.width
-        ) if whole else ""
+            return markdown.section(run, diagnosis) if self.whole else markdown.table_row(diagnosis)
+        width = self.width
+        return terminal.screen(run, diagnosis, width) if self.whole else terminal.table_row(diagnosis, width)
 
 
 @click.command("diagnose")
@@ -67,8 +62,8 @@ class Renderer:
 @click.option("--html", metavar="FILE", help="Also write one self-contained, redacted page.")
 @gate_option(f"Exit with 1 if a run is {', '.join(OF_A_RUN)}, or has an unrepaired finding of this kind.")
 @reads_runs
-@diagnoses_runs
 @judging_options
+@diagnoses_runs
 def command(
     batch: Batch,
     as_json: bool,
@@ -76,7 +71,6 @@ def command(
     detail: bool,
     html: str | None,
     fail_on: tuple[str, ...],
-    judging: Judging | None,
 ) -> None:
     """Find the step that doomed each run, with quotes, and say what the trace did not capture.
 
@@ -87,52 +81,41 @@ def command(
     if html:
         check_page(html)
     gate = gate_of(fail_on, (*OF_A_RUN, *sorted(kinds())))
-    render = Renderer(
-        "json" if as_json else "markdown" if as_markdown else "terminal",
-        detail,
-        terminal.screen_width(),
-        bool(html),
-        gate.conditions,
-    )
-    if judging is None:
-        results = batch.map(render, prints=True)
-    else:
-        settings, cases = batch.inputs.settings, runs_with_twins(batch.inputs, batch.twins)
-        if judging.dry_run:
-            judging.print_estimate((run for run, _ in cases), settings=settings, as_json=as_json)
-            return
-        cases, ahead = tee(cases)
-        judged = zip(judging.opinions((run for run, _ in ahead), settings=settings), cases, strict=True)
-        results = (
-            render(run, diagnose(run, twins=twins, settings=settings, weights=batch.weights, opinion=opinion))
-            for (run, opinion), (_, twins) in judged
+    style = "json" if as_json else "markdown" if as_markdown else "terminal"
+    with batch.open() as workspace:
+        keys = workspace.chosen()
+        render = Renderer(
+            style, terminal.screen_width(), bool(html), gate.conditions, detail or len(keys) == 1
         )
-    printed = _printed(results, render, gate)
-    first = next(printed, None)
-    if html and first:
-        from rootstep.reports.html import html_report
-
-        diagnosed = (result.diagnosed for result in chain([first], printed) if result.diagnosed)
-        write_file(html, html_report(diagnosed, batch.inputs.settings))
-        say_wrote(html)
-    deque(printed, maxlen=0)
+        results = batch.shown(workspace, render, keys)
+        printed = _printed(results, render, gate)
+        if html and keys:
+            _write_page(html, workspace, keys, printed)
+        deque(printed, maxlen=0)
     finish(gate, of_runs=True)
 
 
-def _printed(results: Iterator[Rendered], render: Renderer, gate: Gate) -> Iterator[Rendered]:
+def _write_page(path: str, workspace: Workspace, keys: list[int], results: Iterator[Rendered]) -> None:
+    from rootstep.reports.html import html_report
+
+    twins = {twin.key for plan in workspace.planner.plans(keys) for twin in plan.twins}.difference(keys)
+    diagnosed = (result.diagnosed for result in results if result.diagnosed)
+    write_file(path, html_report(diagnosed, workspace.job.settings, twins=map(workspace.store.run, twins)))
+    say_wrote(path)
+
+
+def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> Iterator[Rendered]:
     """Prints each result as it passes."""
     style, verdicts = render.style, Counter[str]()
-    opening = [] if style == "json" else list(islice(results, 2))
-    as_table = len(opening) > 1 and not render.detail
-    if as_table:
-        click.echo(markdown.TABLE_HEADER if style == "markdown" else terminal.table_header())
-    for result in chain(opening, results):
-        if style != "json" and verdicts and not as_table:
+    for result in results:
+        if style != "json" and render.whole and verdicts:
             click.echo()
-        click.echo(result.row if as_table else result.whole, nl=style != "json")
+        elif style != "json" and not render.whole and not verdicts:
+            click.echo(markdown.TABLE_HEADER if style == "markdown" else terminal.table_header())
+        click.echo(result.text, nl=style != "json")
         verdicts[result.verdict] += 1
         gate.note(result.reading)
         yield result
-    if len(opening) > 1:
-        advice = ". Add --detail for the evidence." if as_table and style == "terminal" else ""
+    if style != "json" and verdicts.total() > 1:
+        advice = ". Add --detail for the evidence." if not render.whole and style == "terminal" else ""
         click.echo(f"\n{terminal.totals(verdicts)}{advice}")

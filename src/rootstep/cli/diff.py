@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import click
 
-from rootstep.cli.inputs import Inputs, reading_options
-from rootstep.cli.naming import choices
+from rootstep.cli.inputs import reading_options
 from rootstep.cli.output import print_json
 from rootstep.diagnosis import as_twin
 from rootstep.diagnosis.alignment import align
@@ -16,6 +15,8 @@ from rootstep.links import link
 from rootstep.model import Run
 from rootstep.reports.diff import side_by_side
 from rootstep.reports.terminal import screen_width
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.naming import choices
 
 
 @click.command("diff")

@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from rootstep.cli.output import cause_of, warn
+from rootstep.cli.output import warn
 from rootstep.errors import RootstepError
+from rootstep.files import cause_of
 
 GATE_TRIPPED = 1
 FAILED = 2

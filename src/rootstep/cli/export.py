@@ -12,16 +12,19 @@ import click
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
-from rootstep.cli.output import json_line, say_wrote, writing
-from rootstep.cli.overwriting import check_output
-from rootstep.cli.stored import named_keys, stored_label_rows
+from rootstep.cli.output import json_line, say_wrote
+from rootstep.cli.overwriting import check_output, losing_nothing
 from rootstep.counts import count
+from rootstep.errors import RootstepError
+from rootstep.files import writing
 from rootstep.links import link
 from rootstep.model import Diagnosis, Run
 from rootstep.readers import step_log_writer
 from rootstep.readers.formats import exported
 from rootstep.settings import Settings
 from rootstep.store import Store
+from rootstep.workspace.label_file import label_rows
+from rootstep.workspace.workspace import Workspace
 
 
 def _runs(batch: Batch) -> Iterator[bytes]:
@@ -29,7 +32,7 @@ def _runs(batch: Batch) -> Iterator[bytes]:
 
 
 def _step_logs(batch: Batch) -> Iterator[bytes]:
-    return batch.map(partial(_step_log, batch.inputs.settings), prints=True)
+    return batch.map(partial(_step_log, batch.inputs.settings))
 
 
 def _step_log(settings: Settings, run: Run, diagnosis: Diagnosis) -> bytes:
@@ -37,7 +40,7 @@ def _step_log(settings: Settings, run: Run, diagnosis: Diagnosis) -> bytes:
 
 
 def _otlp(batch: Batch, as_json: bool) -> Iterator[bytes]:
-    return batch.map(partial(_otlp_request, batch.inputs.settings, time.time(), as_json), prints=True)
+    return batch.map(partial(_otlp_request, batch.inputs.settings, time.time(), as_json))
 
 
 def _otlp_request(settings: Settings, now: float, as_json: bool, run: Run, diagnosis: Diagnosis) -> bytes:
@@ -54,7 +57,14 @@ def _labels(batch: Batch) -> Iterator[bytes]:
         raise click.UsageError("Labels are kept in a store: give --store FILE.")
     with Store(path, inputs.settings) as store:
         inputs.tally.runs += store.summaries.count()
-        return map(json_line, stored_label_rows(store, named_keys(inputs, store)))
+        workspace = Workspace(store, inputs)
+        keys = set(workspace.chosen())
+        rows = label_rows(workspace, lambda message: inputs.say(f"warning: {message}"))
+        lines = [json_line(row) for label, row in rows if label.key in keys]
+    if not lines:
+        which = " of the runs named" if inputs.names else ""
+        raise RootstepError(f"{path} holds no labels{which}. `rootstep label` adds them")
+    return iter(lines)
 
 
 _FORMS: dict[str, Callable[[Batch], Iterator[bytes]]] = {
@@ -90,12 +100,12 @@ def command(batch: Batch, form: str, out: str) -> None:
     if form == "otlp" and out == "-" and sys.stdout.isatty():
         raise click.UsageError("OTLP is binary: give --out FILE, or use --as otlp-json.")
     check_output(out, _FORMATS.get(form))
-    lines = _FORMS[form](batch)
+    lines, noun = _FORMS[form](batch), "label" if form == "labels" else "run"
     # With nothing to write, an earlier export is left as it is.
     if first := next(lines, None):
         with (
-            writing(out) as file,
+            writing(out, losing_nothing(out, noun)) as file,
             gzip.open(file, "wb") if out.endswith(".gz") else nullcontext(file) as sink,
         ):
             written = sum(sink.write(line) > 0 for line in chain([first], lines))
-        say_wrote(out, count(written, "label" if form == "labels" else "run"))
+        say_wrote(out, count(written, noun))

@@ -9,7 +9,7 @@ from rootstep.cli.endings import GATE_TRIPPED
 from rootstep.cli.options import Command
 from rootstep.cli.output import warn
 from rootstep.errors import RootstepError
-from rootstep.insights.gates import Gate
+from rootstep.insights.gates import BuildGate
 
 
 def gate_option(help: str) -> Callable[[Command], Command]:
@@ -17,14 +17,14 @@ def gate_option(help: str) -> Callable[[Command], Command]:
     return click.option("--fail-on", multiple=True, metavar="WHAT", help=help)
 
 
-def gate_of(given: tuple[str, ...], known: Collection[str]) -> Gate:
+def gate_of(given: tuple[str, ...], known: Collection[str]) -> BuildGate:
     names = dict.fromkeys(name.strip().lower() for names in given for name in names.split(","))
     if unknown := [name for name in names if name not in known]:
         raise click.BadParameter(f"`{unknown[0]}` is none of {', '.join(known)}", param_hint="'--fail-on'")
-    return Gate(names)
+    return BuildGate(names)
 
 
-def finish(gate: Gate, *, of_runs: bool = False) -> None:
+def finish(gate: BuildGate, *, of_runs: bool = False) -> None:
     """End the command unless the gate passes."""
     if gate.met:
         warn(f"--fail-on tripped: {_counted(gate.met)}")

@@ -4,12 +4,13 @@ from collections import Counter
 
 import click
 
-from rootstep.cli.inputs import Inputs, reads_runs
+from rootstep.cli.inputs import reads_runs
 from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import print_json
 from rootstep.counts import count
 from rootstep.guard import rehearse
 from rootstep.reports import guard as report
+from rootstep.workspace.inputs import Inputs
 
 
 @click.command("guard")

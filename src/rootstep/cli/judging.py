@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from rootstep.cli.options import Command, with_options
 from rootstep.cli.output import print_json, warn
+from rootstep.cli.progress import BAR
 from rootstep.counts import count
 from rootstep.model import Opinion, Run
 from rootstep.reports.text import plain
@@ -71,6 +72,7 @@ class Judging:
         questions: "Questions" = None,
     ) -> Iterator[tuple[Run, Opinion | None]]:
         """`Judge.opinions`, with progress on a terminal. Each warning goes to standard error once."""
+        BAR.close()
         judged = self.judge.opinions(runs, kept, settings, questions)
         for done in numbers():
             status = f"asking the model: {count(done, 'run')} done, {self._spent()}" * sys.stderr.isatty()
@@ -87,17 +89,8 @@ class Judging:
                     warn(f"warning: {run.id}: {warning}")
             yield run, opinion
 
-    def print_estimate(
-        self,
-        runs: Iterable[Run],
-        kept: "KeptOpinions | None" = None,
-        settings: Settings | None = None,
-        questions: "Questions" = None,
-        *,
-        as_json: bool = False,
-    ) -> None:
-        judge = self.judge
-        estimate = judge.estimate_runs(runs, kept, settings, questions)
+    def print_estimate(self, estimate: "Estimate") -> None:
+        judge, as_json = self.judge, click.get_current_context().params.get("as_json")
         if as_json:
             print_json({"schema": 1, "model": judge.model, "strategy": judge.strategy, **asdict(estimate)})
         else:
@@ -113,24 +106,34 @@ class Judging:
         return f"{count(spent.calls, 'call')}, {tokens}" + f"; {cached:,} more from the cache" * bool(cached)
 
 
-def judging_options(function: Command) -> Command:
-    """Adds the model's options, and passes them as one keyword: `judging`, which is None without a model."""
+def judging_options(function: Command, most_tokens: int | None = None, dry_run: str | None = None) -> Command:
+    """Adds the model's options, and passes them as one keyword: `judging`, which is None without a model.
+
+    `most_tokens` is the cap where the user gives none. `dry_run` is the help of a command that has its own
+    use for that flag: it gets the flag, and with it no model.
+    """
 
     @wraps(function)
     def command(*inputs: Any, **arguments: Any) -> None:
         values = {flag: arguments.pop(_keyword(flag)) for flag in _OPTIONS}
         given = {flag: value for flag, value in values.items() if value is not None}
-        judging = _judging(given, click.get_current_context().params.get("config"))
+        if dry_run:
+            given.pop("--dry-run", None)
+        judging = _judging(given, click.get_current_context().params.get("config"), most_tokens)
+        if dry_run:
+            arguments["dry_run"] = bool(values["--dry-run"])
+            judging = None if values["--dry-run"] else judging
         try:
             function(*inputs, judging=judging, **arguments)
         finally:
             if judging:
                 judging.finish()
 
-    return with_options([click.option(flag, **attributes) for flag, attributes in _OPTIONS.items()], command)
+    options = _OPTIONS | ({"--dry-run": _OPTIONS["--dry-run"] | {"help": dry_run}} if dry_run else {})
+    return with_options([click.option(flag, **attributes) for flag, attributes in options.items()], command)
 
 
-def _judging(given: dict[str, Any], config: str | None) -> Judging | None:
+def _judging(given: dict[str, Any], config: str | None, most_tokens: int | None) -> Judging | None:
     if not given and config is None:
         return None
     options = {_keyword(flag): value for flag, value in given.items()}
@@ -155,7 +158,7 @@ def _judging(given: dict[str, Any], config: str | None) -> Judging | None:
         options["cache"] = False
     if "model_timeout" in options:
         options["timeout_s"] = options.pop("model_timeout")
-    return Judging(Judge(**options), dry_run)
+    return Judging(Judge(**{"max_tokens": most_tokens, **options}), dry_run)
 
 
 def _from_settings(table: ModelSettings, options: dict[str, Any], *, is_named: bool) -> dict[str, Any]:

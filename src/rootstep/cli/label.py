@@ -5,19 +5,18 @@ import sys
 
 import click
 
-from rootstep.cli.inputs import Inputs, reads_runs
+from rootstep.cli.batch_options import Batch, batch_of
+from rootstep.cli.inputs import reads_runs
 from rootstep.cli.output import warn
 from rootstep.cli.reviewing import review_options, reviewing
-from rootstep.cli.stored import named_keys
 from rootstep.counts import count
-from rootstep.diagnosis import Weights
 from rootstep.errors import RootstepError
 from rootstep.model import Run, Step
 from rootstep.reports import terminal
 from rootstep.reports.text import one_line, plain
 from rootstep.reports.transcript import excerpt, step_numbers, transcript
 from rootstep.store import Store
-from rootstep.web.review import WAITING, Review
+from rootstep.workspace.review import WAITING, Review
 
 _KEYS = """\
 c confirm   NUMBER that step instead   x no fault   (a note may follow each of these)
@@ -33,8 +32,9 @@ _NUMBER = re.compile(r"-?\d{1,18}")
 @click.option("--note", metavar="TEXT", help="Why. It is kept with the label.")
 @review_options
 @reads_runs
+@batch_of
 def command(
-    inputs: Inputs,
+    batch: Batch,
     confirm: bool,
     step: int | None,
     no_fault: bool,
@@ -42,7 +42,6 @@ def command(
     note: str | None,
     labels: str | None,
     labeller: str | None,
-    weights: Weights | None,
 ) -> None:
     """Confirm or correct critical steps.
 
@@ -54,10 +53,10 @@ def command(
         raise click.UsageError("Give only one of --confirm, --step, --no-fault and --remove.")
     if note is not None and not answers:
         raise click.UsageError("--note needs --confirm, --step or --no-fault.")
-    with reviewing(inputs, labels, labeller, weights) as review:
-        if not inputs.tally.runs:
+    with reviewing(batch, labels, labeller) as review:
+        if not batch.inputs.tally.runs:
             return
-        keys = named_keys(inputs, review.store)
+        keys = review.workspace.chosen() if batch.inputs.names else []
         if remove:
             _remove(review, _only(review.store, keys))
         elif answers:
@@ -83,14 +82,14 @@ def _remove(review: Review, key: int) -> None:
 
 def _answer(review: Review, key: int, answer: str, note: str) -> None:
     """`c`, `x`, or a step's number."""
-    run = review.store.run(key)
-    number = review.store.diagnosis(key).critical_step if answer == "c" else None
+    run, diagnosis = review.workspace.diagnosed(key)
+    number = diagnosis.critical_step if answer == "c" else None
     if answer == "c" and number is None:
         raise RootstepError(
             "the diagnosis names no step to confirm; choose one, or say that there is no fault"
         )
     step = None if answer == "x" else _step(run, answer if number is None else f"{number}")
-    review.label(key, step.id if step else None, note)
+    review.label(key, step, note)
     said = f"step {step.number}" if step else "no fault"
     click.echo(f"{one_line(run.id)}: {said}, saved in {plain(review.kept_in)}")
 
@@ -105,9 +104,9 @@ def _step(run: Run, number: str) -> Step:
 
 def _interview(review: Review, keys: list[int]) -> None:
     for place, key in enumerate(keys, 1):
-        run = review.store.run(key)
+        run, diagnosis = review.workspace.diagnosed(key)
         click.secho(f"# {place:,} of {len(keys):,}\n", dim=True)
-        click.echo(terminal.screen(run, review.store.diagnosis(key), terminal.screen_width()))
+        click.echo(terminal.screen(run, diagnosis, terminal.screen_width()))
         click.secho(f"\n{_KEYS}", dim=True)
         goes_on = _ask(review, key, run)
         click.echo()

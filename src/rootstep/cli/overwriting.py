@@ -1,4 +1,4 @@
-"""What an output may replace. Commands ask before they do any work.
+"""What an output may replace: an earlier output of its kind, where nothing is lost by that.
 
 With `--out runs/*.json` and the file's own name forgotten, the shell hands over a trace as the output. It is
 then none of the inputs, so it can be known only by its content.
@@ -8,6 +8,7 @@ then none of the inputs, so it can be known only by its content.
 # ruff: noqa: PTH112, PTH113, PTH121
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -15,14 +16,18 @@ from typing import NoReturn
 import click
 
 from rootstep.errors import InputError, RootstepError
+from rootstep.model import Run
 from rootstep.readers.discovery import Input, discover
+from rootstep.readers.document import Document
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input
 from rootstep.readers.registry import accepts, readers
+from rootstep.readers.rows import read_rows
+from rootstep.readers.side_files import is_own_output
 
 _INPUT_PARAMETERS = ("paths", "store", "outcomes", "config", "weights", "weights_file", "labels", "extra")
 _SQLITE_STARTS = (b"SQLite format 3\0", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 """Of a database, and of its write-ahead log."""
-_HTML_STARTS = (b"<!doctype html", b"<html")
+_TASK_CHARS = 80
 _START_BYTES = 1024
 
 
@@ -34,10 +39,18 @@ def check_output(path: str | Path, own_format: str | None = None) -> None:
 
 
 def check_page(path: str) -> None:
-    """The same for a web page, which replaces nothing but another."""
+    """The same for a web page, which replaces nothing but another of ours."""
     check_output(path)
-    if _exists(path) and (start := _start(path)) and not start.lstrip().lower().startswith(_HTML_STARTS):
-        _refuse(path, "is not HTML")
+    start = _start(path).lstrip().lower() if _exists(path) else b""
+    if start and not (start.startswith(b"<!doctype html") and b"rootstep</title>" in start):
+        _refuse(path, "is not a page of Rootstep's")
+
+
+def check_result(path: str | Path) -> None:
+    """The same for weights or a summary, which replace nothing but another result of ours."""
+    check_output(path)
+    if _exists(path) and _start(path) and not is_own_output(_document(path)):
+        _refuse(path, "is not an earlier result of Rootstep's")
 
 
 def spare_runs(path: str | Path, own_format: str | None = None) -> None:
@@ -48,6 +61,32 @@ def spare_runs(path: str | Path, own_format: str | None = None) -> None:
         _refuse(path, "is a store or another database")
     if (format := _format_of(path)) not in (None, own_format):
         _refuse(path, f"holds runs ({format})")
+
+
+def losing_nothing(path: str, noun: str = "run") -> Callable[[Path], None]:
+    """For `writing`: the draft must hold each run, or each label, that the file holds."""
+    held = _runs_in if noun == "run" else _labels_in
+
+    def vet(draft: Path) -> None:
+        if not (old := held(path)):
+            _refuse(path, f"holds something other than {noun}s")
+        if lost := old - held(str(draft)):
+            _refuse(path, f"holds a {noun} that the new output lacks ({min(lost)[0]})")
+
+    return vet
+
+
+def _runs_in(path: str) -> set[tuple[str, ...]]:
+    items = read_input(Input(path, named=True), ReadOptions())
+    runs = (item for item in items if isinstance(item, Run))
+    return {(run.id, run.task_id or " ".join((run.task or "").split())[:_TASK_CHARS]) for run in runs}
+
+
+def _labels_in(path: str) -> set[tuple[str, ...]]:
+    with suppress(InputError):
+        rows = read_rows(path, ("run",), lambda _: None)
+        return {(str(row.get("run")), str(row.get("labeller"))) for row in rows}
+    return set()
 
 
 def _exists(path: str | Path) -> bool:
@@ -72,12 +111,18 @@ def _start(path: str | Path) -> bytes:
         return file.read(_START_BYTES)
 
 
+def _document(path: str | Path) -> Document:
+    return Input(str(path), named=True).open(lambda _: None)
+
+
 def _format_of(path: str | Path) -> str | None:
     with suppress(InputError):
-        document = Input(str(path), named=True).open(lambda _: None)
+        document = _document(path)
         return next((reader.NAME for reader in readers() if accepts(reader, document)), None)
     return None
 
 
 def _refuse(path: str | Path, cause: str) -> NoReturn:
-    raise RootstepError(f"will not overwrite {path}, which {cause}. Give the output a name of its own")
+    raise RootstepError(
+        f"will not overwrite {path}, which {cause}. Delete it, or give the output another name"
+    )

@@ -12,11 +12,13 @@ from msgspec.structs import astuple
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
-from rootstep.cli.output import json_line, say_wrote, write_file, writing
-from rootstep.cli.overwriting import check_output
+from rootstep.cli.judging import judging_options
+from rootstep.cli.output import json_line, say_wrote
+from rootstep.cli.overwriting import check_output, check_result
 from rootstep.cli.summary_options import Summarising, summary_options
 from rootstep.errors import InputError
-from rootstep.insights.facts import RunFacts, facts_of
+from rootstep.files import write_file, writing
+from rootstep.insights.facts import RunFacts
 from rootstep.insights.grouping import Alike
 from rootstep.insights.patterns import Patterns, find_patterns
 from rootstep.insights.totals import PhaseCount
@@ -52,6 +54,7 @@ _FILES = (_SUMMARY, *(f"{name}.{ending}" for name in _SHEETS for ending in ("jso
     help="Also write patterns, phases, candidates and unreadable files there, as JSON and CSV.",
 )
 @reads_runs
+@judging_options
 @diagnoses_runs
 @summary_options
 def command(batch: Batch, summarising: Summarising, examples: int, out: Path | None) -> None:
@@ -60,19 +63,22 @@ def command(batch: Batch, summarising: Summarising, examples: int, out: Path | N
     A PATH is a file, a folder, or - for standard input.
     """
     if out:
+        check_result(out / _SUMMARY)
         for name in _FILES:
             check_output(out / name)
     tally = batch.inputs.tally
-    each = (done.value for done in batch.results(batch.job(facts_of, blind=True), batch.inputs.files()))
-    if (first := next(each, None)) is None:
-        if out and tally.errors:
-            _write_unreadable(out, tally.errors)
-            say_wrote(out, "unreadable.json and unreadable.csv")
-        return
-    if out is None:
-        found = find_patterns(chain([first], each), summarising.alike)
-    else:
-        found = _find_and_write(out, chain([first], each), summarising.alike)
+    with batch.open() as workspace:
+        batch.consult(workspace, workspace.chosen())
+        facts = (facts for _, facts in workspace.facts())
+        if not tally.runs:
+            if out and tally.errors:
+                _write_unreadable(out, tally.errors)
+                say_wrote(out, "unreadable.json and unreadable.csv")
+            return
+        found = (
+            _find_and_write(out, facts, summarising.alike) if out else find_patterns(facts, summarising.alike)
+        )
+    if out:
         _write_unreadable(out, tally.errors)
         say_wrote(out, f"{_SUMMARY}, and JSON and CSV of {', '.join(_SHEETS)}")
     summarising.print(found, report(found, summarising.top, examples))

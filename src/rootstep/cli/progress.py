@@ -4,10 +4,10 @@ import sys
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from rootstep.batch import Progress
-
 if TYPE_CHECKING:
     from rich.live import Live
+
+    from rootstep.workspace.workspace import Progress
 
 _QUIET_S = 0.5
 _REDRAW_S = 0.1
@@ -16,19 +16,17 @@ _WIDTH = 30
 
 class ProgressBar:
     def __init__(self) -> None:
-        self._wanted = sys.stderr is not None and sys.stderr.isatty()
-        self._shares_screen = sys.stdout is not None and sys.stdout.isatty()
         self._due = monotonic() + _QUIET_S
         self._live: Live | None = None
 
-    def update(self, progress: Progress) -> None:
-        if self._wanted and monotonic() >= self._due:
+    def update(self, progress: "Progress") -> None:
+        if monotonic() >= self._due and sys.stderr is not None and sys.stderr.isatty():
             self._draw(progress)
             self._due = monotonic() + _REDRAW_S
 
     def make_way(self) -> None:
         """Before a line on standard output. The bar comes back when the lines pause."""
-        if self._shares_screen:
+        if sys.stdout is not None and sys.stdout.isatty():
             self.close()
             self._due = monotonic() + _QUIET_S
 
@@ -37,7 +35,7 @@ class ProgressBar:
             self._live.stop()
             self._live = None
 
-    def _draw(self, progress: Progress) -> None:
+    def _draw(self, progress: "Progress") -> None:
         from rich.console import Console
         from rich.live import Live
         from rich.progress_bar import ProgressBar as Bar
@@ -54,7 +52,13 @@ class ProgressBar:
             )
             self._live.start()
         total = progress.read if progress.all_read else None
-        words = f"diagnosed {progress.diagnosed:,} of {progress.read:,} runs{'' if total else ' read so far'}"
+        words = (
+            f"diagnosed {progress.diagnosed:,} of {total:,} runs" if total else f"read {progress.read:,} runs"
+        )
         row = Table.grid(padding=(0, 1))
         row.add_row(Bar(total, progress.diagnosed, _WIDTH), words)
         self._live.update(row, refresh=True)
+
+
+BAR = ProgressBar()
+"""The terminal has room for one. Whatever prints closes it first."""

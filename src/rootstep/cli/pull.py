@@ -9,21 +9,23 @@ from pathlib import Path
 
 import click
 
-from rootstep.batch.ingest import ingest
 from rootstep.cli.ages import age_s
 from rootstep.cli.endings import SOME_UNREADABLE
 from rootstep.cli.ingest import change_counts, change_words
-from rootstep.cli.inputs import Inputs, reading_options
-from rootstep.cli.output import print_json, warn, write_file
+from rootstep.cli.inputs import reading_options
+from rootstep.cli.output import print_json, warn
 from rootstep.cli.overwriting import check_output
 from rootstep.cli.platform_options import platform_named, platform_options
 from rootstep.counts import count
 from rootstep.errors import RootstepError
+from rootstep.files import write_file
 from rootstep.platforms.destinations import Destination, FolderDestination, StoreDestination
 from rootstep.platforms.pull import Pulled, Selection, pull
 from rootstep.readers.formats import exported
 from rootstep.reports.text import plain
 from rootstep.store import Store
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.workspace import Workspace
 
 
 @click.command("pull")
@@ -71,7 +73,7 @@ def command(
         raise pulled.stopped_by
     if inputs.store:
         with Store(inputs.store, inputs.settings, write=True) as store:
-            ingest(store, [], inputs.options, inputs.tally)  # Diagnoses what came.
+            Workspace(store, inputs).refresh()
     if pulled.stopped_by:
         raise click.exceptions.Exit(SOME_UNREADABLE)
     if not inputs.tally.runs and not inputs.tally.errors:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.endings import SOME_UNREADABLE
 from rootstep.cli.inputs import reads_runs
+from rootstep.cli.judging import judging_options
 from rootstep.cli.output import print_json, warn
 from rootstep.cli.platform_options import platform_named, platform_options
 from rootstep.counts import count
@@ -30,9 +31,11 @@ _NOTES_A_BATCH = 50
 
 @click.command("push")
 @platform_options
-@click.option("--dry-run", is_flag=True, help="Show what would be sent and to where, and send nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line for each diagnosis.")
 @reads_runs
+@partial(
+    judging_options, dry_run="Show what would be pushed and to where. Nothing is sent, not even to a model."
+)
 @diagnoses_runs
 def command(
     batch: Batch, platform: str, url: str | None, project: str | None, dry_run: bool, as_json: bool
@@ -42,7 +45,7 @@ def command(
     Pushing again updates it, and never adds a second. What is sent is redacted, even with --no-redact.
     """
     results: Counter[str] = Counter()
-    notes = _redacting(batch).map(partial(_note, platform), prints=dry_run or as_json)
+    notes = _redacting(batch).map(partial(_note, platform))
     others = 0
 
     def with_a_trace() -> Iterator[Note]:

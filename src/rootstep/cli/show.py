@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from rootstep.cli.inputs import Inputs, reads_runs
+from rootstep.cli.inputs import reads_runs
 from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import print_json
 from rootstep.errors import RootstepError
 from rootstep.model import Run
 from rootstep.reports.transcript import excerpt, only_steps, run_json, step_numbers, transcript
+from rootstep.workspace.inputs import Inputs
 
 _STEPS = re.compile(r"(-?\d{1,30})(?:-(\d{1,30}))?")
 

@@ -9,6 +9,7 @@ import click
 
 from rootstep.cli.options import Command, with_options
 from rootstep.cli.output import print_json
+from rootstep.cli.progress import BAR
 from rootstep.insights.embedding import DEFAULT_MODEL, Embedder
 from rootstep.insights.grouping import Alike, share_words
 from rootstep.reports.blocks import Block, as_markdown, as_terminal
@@ -37,6 +38,7 @@ class Summarising:
     markdown: bool
 
     def print(self, result: object, blocks: Iterable[Block]) -> None:
+        BAR.close()
         if self.as_json:
             print_json(result)
         elif self.markdown:

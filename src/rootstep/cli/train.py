@@ -3,15 +3,18 @@
 import click
 import msgspec
 
-from rootstep.cli.inputs import Inputs, may_read_runs
-from rootstep.cli.labelled import extra_option, labels_argument, read_extra, read_samples
-from rootstep.cli.output import print_json, say_wrote, write_file
-from rootstep.cli.overwriting import check_output
+from rootstep.cli.inputs import may_read_runs
+from rootstep.cli.label_options import extra_option, labels_argument
+from rootstep.cli.output import print_json, say_wrote
+from rootstep.cli.overwriting import check_result
 from rootstep.counts import count
 from rootstep.diagnosis import load_weights
 from rootstep.diagnosis.ranking import shipped_weights
 from rootstep.evaluation.prior import PRIOR
+from rootstep.files import write_file
 from rootstep.reports.evaluation import accuracy_table
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.labelled import read_extra, read_samples
 
 
 @click.command("train")
@@ -41,7 +44,7 @@ def command(
     """
     if weights_file and from_scratch:
         raise click.UsageError("--weights cannot be used with --from-scratch.")
-    check_output(out)
+    check_result(out)
     from rootstep.evaluation.validation import train
 
     start = PRIOR if from_scratch else load_weights(weights_file) if weights_file else shipped_weights()

@@ -10,10 +10,9 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from rootstep.cli.inputs import Inputs, may_read_runs
+from rootstep.cli.inputs import may_read_runs
 from rootstep.cli.options import json_lines_option, weights_option
 from rootstep.cli.output import print_json, warn
-from rootstep.cli.twins import failures_with_twins
 from rootstep.counts import count
 from rootstep.diagnosis import Weights
 from rootstep.errors import RootstepError
@@ -27,6 +26,8 @@ from rootstep.reports.text import one_line
 from rootstep.settings import Settings
 from rootstep.store import Store
 from rootstep.store.replays import add_if_absent, add_replay
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.workspace import Workspace
 
 _DEFAULT_STORE = "replays.db"
 _POSITIVE = click.IntRange(min=1)
@@ -53,14 +54,16 @@ def command(inputs: Inputs, agent: str, weights: Weights | None, as_json: bool, 
     settings, path = inputs.settings, inputs.store or _DEFAULT_STORE
     function, found, stored = _load(agent, settings), [], []
     # Not held open, since each trial forks this process.
-    opened = partial(Store, path, settings, write=True, weights=weights)
+    opened = partial(Store, path, settings, write=True)
 
     def keep(original: Run, replay: Run) -> None:
         with opened() as store:
             add_replay(store, replay, original)
         stored.append(replay.id)
 
-    for failure, twins in failures_with_twins(inputs):
+    with Workspace.open(inputs) as workspace:
+        failures = workspace.failures()
+    for failure, twins in failures:
         runs = copies = [failure, *twins]
         if inputs.paths:
             with opened() as store:

@@ -7,14 +7,14 @@ import webbrowser
 
 import click
 
-from rootstep.cli.inputs import Inputs, reads_runs
+from rootstep.cli.batch_options import Batch, batch_of
+from rootstep.cli.inputs import reads_runs
+from rootstep.cli.judging import judging_options
 from rootstep.cli.listening import listens
 from rootstep.cli.options import records_options
 from rootstep.cli.reviewing import review_options, reviewing
-from rootstep.cli.stored import named_keys
 from rootstep.counts import count
 from rootstep.coverage import CoverageReport, assess, read_records
-from rootstep.diagnosis import Weights
 from rootstep.model import Run
 from rootstep.reports.html.addresses import Served
 from rootstep.reports.text import one_line, plain
@@ -29,9 +29,11 @@ _PORT = 7668
 @records_options
 @review_options
 @reads_runs
+@judging_options
+@batch_of
 @listens(_PORT)
 def command(
-    inputs: Inputs,
+    batch: Batch,
     listener: Listener,
     no_open: bool,
     records: str | None,
@@ -39,12 +41,12 @@ def command(
     scope: str | None,
     labels: str | None,
     labeller: str | None,
-    weights: Weights | None,
 ) -> None:
     """Open runs in a local web page. Ctrl-C stops it.
 
     A PATH is a file, a folder, or - for standard input.
     """
+    inputs = batch.inputs
     if records is not None:
         read_records(records, query)
 
@@ -53,11 +55,16 @@ def command(
         owners = None if records is None else read_records(records, query)
         return assess(run, records=owners, scope=scope, settings=inputs.settings)
 
-    with reviewing(inputs, labels, labeller, weights) as review:
+    with (
+        reviewing(batch, labels, labeller) as review,
+        batch.consultant(review.workspace, review.workspace.chosen()) as consultant,
+    ):
         if not inputs.tally.runs:
             return
-        app = viewer_app(review.store, review=review, paths=inputs.paths, coverage=coverage)
-        rows = filter(None, map(review.store.summaries.get, named_keys(inputs, review.store)))
+        app = viewer_app(review, consultant=consultant, paths=inputs.paths, coverage=coverage)
+        rows = filter(
+            None, map(review.store.summaries.get, review.workspace.chosen() if inputs.names else [])
+        )
         pages = {Served().of(row): one_line(row.id) for row in rows} or {"/": count(inputs.tally.runs, "run")}
         for path, what in pages.items():
             click.echo(f"View {what} at {listener.address(path)} (Ctrl-C stops)")

@@ -10,7 +10,7 @@ from rootstep.diagnosis.contrast import Twin, as_twin
 from rootstep.diagnosis.detector import Detector, Kind, Traits
 from rootstep.diagnosis.engine import conclude, contained, diagnose, engine_id, examine
 from rootstep.diagnosis.ranking import Weights, load_weights
-from rootstep.diagnosis.twins import MAX_TWINS, task_key, twin_key, with_twins
+from rootstep.diagnosis.twins import MAX_TWINS, task_key, twin_key
 
 __all__ = [
     "MAX_TWINS",
@@ -31,5 +31,4 @@ __all__ = [
     "load_weights",
     "task_key",
     "twin_key",
-    "with_twins",
 ]

@@ -1,12 +1,9 @@
 """Says which runs are attempts at one task, and which of those may serve as each other's twins."""
 
 import re
-from collections.abc import Iterator, Sequence
 
-from rootstep.diagnosis.contrast import Twin, as_twin
 from rootstep.model import Run
 from rootstep.redaction.redactor import PLACEHOLDERS
-from rootstep.settings import Settings
 
 MAX_TWINS = 8
 """How many twins a run is contrasted with."""
@@ -44,15 +41,3 @@ def twin_key(run: Run) -> str | None:
     request = "\n".join((task, *(text for text in said if text != task), *sorted(records)))
     # Two customers' addresses get the same placeholder, each in their own run.
     return None if PLACEHOLDERS.search(request.encode(errors="replace")) else request
-
-
-def with_twins(runs: Sequence[Run], settings: Settings | None = None) -> Iterator[tuple[Run, list[Twin]]]:
-    """Each run with the successes of its task among the others: its own agent's first, then by id."""
-    successes: dict[str | None, list[Twin]] = {}
-    wanted = {twin_key(run) for run in runs if run.outcome != "succeeded"} - {None}
-    for run in runs:
-        if run.outcome == "succeeded" and run.replay_of is None and twin_key(run) in wanted:
-            successes.setdefault(twin_key(run), []).append(as_twin(run, settings))
-    for run in runs:
-        twins = successes.get(twin_key(run), [])
-        yield run, sorted(twins, key=lambda twin: (twin.agent != run.agent, twin.id))[:MAX_TWINS]

@@ -1,7 +1,6 @@
 """A labels file: a row for each run, with its critical step."""
 
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from rootstep.errors import InputError
 from rootstep.model import Json
 from rootstep.model.fields import as_str
 from rootstep.readers.document import OnError
-from rootstep.readers.rows import Row, cell_number, read_rows
+from rootstep.readers.rows import Row, cell_number, read_rows, row_of
 
 _STEP_COLUMNS = ("step", "critical_step")
 _NO_FAULT = ("none", "no fault", "no_fault", "null")
@@ -32,14 +31,17 @@ class Label(NamedTuple):
     """Wins over `step_id`, which may be only a position."""
     twins: int = 0
     """How many the diagnosis had when the row was written."""
-    earlier: tuple["Label", ...] = ()
-    """The other rows that name its run. Their steps are also defensible."""
+    run_digest: str | None = None
+    """Tells the run from another that has taken over its name."""
+    labeller: str | None = None
+    note: str = ""
 
 
 def read_labels(path: str, on_error: OnError) -> list[Label]:
-    """JSON Lines or CSV. A row that cannot be read is reported, and costs only itself."""
+    """Read JSON Lines or CSV. A bad row is reported, and one with a blank step is no label."""
     rows = read_rows(path, ("file", "run", *_STEP_COLUMNS), on_error)
-    if not any(row.get(*_STEP_COLUMNS, "step_id", "labeller") is not None for row in rows):
+    rows = [row for row in rows if {*_STEP_COLUMNS} & {*row.cells, *row.nulls}]
+    if not rows:
         raise InputError(path, "no row has a `step`")
     labels = []
     for row in rows:
@@ -47,21 +49,12 @@ def read_labels(path: str, on_error: OnError) -> list[Label]:
             labels.append(_label(row, Path(path).parent))
         except ValueError as error:
             on_error(InputError(path, str(error), row.line))
-    return list(_one_a_run(labels))
+    return labels
 
 
-def labels_of(rows: Iterable[dict[str, Json]]) -> list[Label]:
-    """The same from rows that a store gives."""
-    return list(_one_a_run([_label(Row(line, cells), Path()) for line, cells in enumerate(rows, 1)]))
-
-
-def _one_a_run(labels: list[Label]) -> Iterator[Label]:
-    """Where several rows name one run, the last counts."""
-    by_run: dict[tuple[str | None, str | None], list[Label]] = {}
-    for label in labels:
-        by_run.setdefault((label.file, label.run), []).append(label)
-    for *earlier, last in by_run.values():
-        yield last._replace(earlier=tuple(earlier))
+def label_of(row: dict[str, Json], line: int, folder: Path) -> Label:
+    """The label in one row of JSON, whose relative `file` starts at the folder."""
+    return _label(row_of(line, row), folder)
 
 
 def _label(row: Row, folder: Path) -> Label:
@@ -81,6 +74,9 @@ def _label(row: Row, folder: Path) -> Label:
         _text(row.get("set")) or "all",
         _text(row.get("step_digest")),
         int(twins) if (twins := cell_number(row.get("twins"))) and float(twins).is_integer() else 0,
+        _text(row.get("run_digest")),
+        _text(row.get("labeller")),
+        _text(row.get("why")) or "",
     )
 
 

@@ -10,7 +10,7 @@ from rootstep.diagnosis import Analysis, Twin, analyse, task_key
 from rootstep.diagnosis.engine import case_of
 from rootstep.diagnosis.features import describe
 from rootstep.evaluation.labels import Label
-from rootstep.model import Run
+from rootstep.model import Opinion, Run
 from rootstep.settings import Settings
 
 
@@ -33,12 +33,21 @@ class Sample(NamedTuple):
     example: TrainingExample
     seconds: float
     """The CPU time that analysing and describing it took."""
+    opinion: Opinion | None = None
 
 
-def sample_of(label: Label, run: Run, twins: Sequence[Twin], settings: Settings) -> Sample:
+def as_labelled(label: Label, run: Run, twins: Sequence[Twin]) -> tuple[Run, Sequence[Twin]]:
+    """The run and twins to score. One with a critical step has failed, whatever it records."""
     if label.step is None:
         # Told that a run succeeded, the engine never raises an alarm. So the outcome is hidden from it.
-        run, twins = replace(run, outcome="unknown", score=None, failure=None), ()
+        return replace(run, outcome="unknown", score=None, failure=None), ()
+    return replace(run, outcome="failed") if run.outcome == "unknown" else run, twins
+
+
+def sample_of(
+    label: Label, run: Run, twins: Sequence[Twin], settings: Settings, opinion: Opinion | None = None
+) -> Sample:
+    run, twins = as_labelled(label, run, twins)
     started = time.process_time()
     analysis = analyse(run, twins, settings)
     rows = {run.steps[position].number: row for position, row in describe(case_of(analysis)).rows.items()}
@@ -49,4 +58,5 @@ def sample_of(label: Label, run: Run, twins: Sequence[Twin], settings: Settings)
         analysis,
         TrainingExample(task, rows, label.step, label.also),
         time.process_time() - started,
+        opinion,
     )

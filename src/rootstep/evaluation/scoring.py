@@ -62,15 +62,19 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
 
 def attempt_on(sample: Sample, weights: Weights) -> Attempt:
-    return Attempt(sample, weights, conclude(sample.analysis, weights))
+    return Attempt(sample, weights, conclude(sample.analysis, weights, sample.opinion))
 
 
-def evaluate(
-    attempts: Sequence[Attempt], method: str, others: dict[str, list[Guess]] | None = None
-) -> Evaluation:
-    """`others` are further methods' guesses, to score in the same tables."""
+def evaluate(attempts: Sequence[Attempt], method: str) -> Evaluation:
+    """Where runs have opinions, the verdicts use them, and the model's ranking stands beside the keyless."""
     faulty = [attempt for attempt in attempts if attempt.sample.label.step is not None]
-    guesses = {OURS: [guess(attempt.sample, attempt.diagnosis) for attempt in faulty], **(others or {})}
+    keyless = (conclude(t.sample.analysis, t.weights) if t.sample.opinion else t.diagnosis for t in faulty)
+    guesses = {OURS: [guess(attempt.sample, found) for attempt, found in zip(faulty, keyless, strict=True)]}
+    spend = {}
+    if strategies := sorted({t.sample.opinion.strategy for t in attempts if t.sample.opinion}):
+        name = f"model, {' and '.join(strategies)}"
+        guesses[name] = [guess(attempt.sample, attempt.diagnosis) for attempt in faulty]
+        spend[name] = _spend_of(attempt.diagnosis for attempt in attempts)
     guesses["position and length"] = [
         ranked_by(Weights(VERSION, t.weights.baseline), t.sample) for t in faulty
     ]
@@ -83,6 +87,7 @@ def evaluate(
         sets=[_set_scores(name, faulty, guesses) for name in names],
         false_alarms=_false_alarms([attempt for attempt in attempts if attempt.sample.label.step is None]),
         ms_per_run=round(1000 * sum(attempt.sample.seconds for attempt in attempts) / len(attempts), 1),
+        spend=spend,
     )
 
 
@@ -95,13 +100,13 @@ def ranked_by(weights: Weights, sample: Sample) -> Guess:
     return Guess(sample.label, sorted(scores, key=lambda step: -scores[step])[:3])
 
 
-def spend_of(diagnoses: Iterable[Diagnosis]) -> ModelSpend:
+def _spend_of(diagnoses: Iterable[Diagnosis]) -> ModelSpend:
     judgements = [diagnosis.judgement for diagnosis in diagnoses if diagnosis.judgement]
     return ModelSpend(
         sum(judgement.calls for judgement in judgements),
         sum(judgement.input_tokens for judgement in judgements),
         sum(judgement.output_tokens for judgement in judgements),
-        sum(judgement.step is None for judgement in judgements),
+        sum(not judgement.answered for judgement in judgements),
     )
 
 

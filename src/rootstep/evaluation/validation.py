@@ -35,6 +35,7 @@ class _Split(NamedTuple):
 def cross_validate(
     samples: Sequence[Sample], start: Weights, extra: Sequence[TrainingExample] = ()
 ) -> Evaluation:
+    samples = [sample._replace(opinion=None) for sample in samples]
     faulty = _faulty(samples)
     splits = _splits(faulty, extra)
     attempts: list[Attempt] = []

@@ -35,6 +35,10 @@ class Cause(Struct, frozen=True):
     tool: str | None
     from_twins: bool = False
     """Only a run that was contrasted with twins can show it."""
+    from_model: bool = False
+    """Only a run that a model has read can show it."""
+    is_named: bool = False
+    """A model has told it apart from the other causes, so it is joined to none."""
 
 
 NO_FINDING = Cause(UNEXPLAINED, "no finding explains the failure", UNEXPLAINED, None, None)
@@ -43,7 +47,17 @@ NO_FINDING = Cause(UNEXPLAINED, "no finding explains the failure", UNEXPLAINED, 
 def pattern_key(diagnosis: Diagnosis) -> str | None:
     """The key of the run's root cause, as `Pattern.keys` lists it. None if no finding explains the run."""
     error = root_error(diagnosis)
-    return causes_of(error.findings[0])[0].key if error else None
+    return (model_cause(diagnosis) or causes_of(error.findings[0])[0]).key if error else None
+
+
+def model_cause(diagnosis: Diagnosis) -> Cause | None:
+    """The root cause in a model's general words, where its error is the critical one."""
+    said, error = diagnosis.judgement, diagnosis.critical_error
+    if not said or not error or said.step != error.origin or not (said.cause or said.pattern):
+        return None
+    name = shortened(said.cause.name if said.cause else said.pattern, _NAME_CHARS)
+    key = said.cause.key if said.cause else _key(error.kind, name)
+    return Cause(key, name, error.kind, error.fault, None, from_model=True, is_named=bool(said.cause))
 
 
 def root_error(diagnosis: Diagnosis) -> Error | None:

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from rootstep.diagnosis import task_key
-from rootstep.insights.causes import Cause, causes_of, root_error, shortened, unexplained
+from rootstep.insights.causes import Cause, causes_of, model_cause, root_error, shortened, unexplained
 from rootstep.model import Candidate, Diagnosis, Error, Evidence, Outcome, Run, Step, Verdict
 
 _QUOTES = 3
@@ -113,6 +113,9 @@ def _causes(error: Error) -> list[Cause]:
 def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
     error = root_error(diagnosis)
     causes = _causes(error) if error else [unexplained(run, diagnosis)]
+    if general := model_cause(diagnosis):
+        others = (f for f in (error.findings if error else ()) if f.source != "model")
+        causes = [general, *dict.fromkeys(cause for finding in others for cause in causes_of(finding))]
     critical, surface = diagnosis.critical_step, diagnosis.surface_step
     steps = [step for step in run.steps if not step.history]
     return RunFailure(

@@ -53,7 +53,7 @@ def read_comparison(conditions: Collection[str], comparison: Comparison, margin:
     return Reading(tuple(met), tuple(_unknown(conditions, comparison, margin)) if conditions else ())
 
 
-class Gate:
+class BuildGate:
     """Adds up the readings of many runs."""
 
     def __init__(self, conditions: Collection[str]) -> None:

@@ -46,7 +46,7 @@ def detail_of(name: str) -> str:
 
 def _family(cause: Cause) -> object:
     """However alike they read, causes stay apart if they are about different tools or arguments."""
-    if cause.kind == UNEXPLAINED or cause.from_twins:
+    if cause.kind == UNEXPLAINED or cause.from_twins or cause.is_named:
         return cause.key
     return cause.kind, cause.tool, frozenset(_IDENTIFIER.findall(cause.name)) - {f"`{cause.tool}`"}
 

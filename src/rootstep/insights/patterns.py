@@ -152,7 +152,11 @@ class _Occurrences:
         everyone = self._sets.total()
         for leader, *_ in groups:
             could = self._contrasted if leader.from_twins else everyone
-            yield Frequency(showing[leader], could) if could and leader.kind != UNEXPLAINED else None
+            yield (
+                Frequency(showing[leader], could)
+                if could and leader.kind != UNEXPLAINED and not leader.from_model
+                else None
+            )
 
 
 def _pattern(

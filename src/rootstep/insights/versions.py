@@ -1,6 +1,7 @@
 """Which of a store's runs are one version of an agent."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import PurePath
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -15,6 +16,7 @@ class Placed(Protocol):
 
 
 P = TypeVar("P", bound=Placed)
+_LISTED = 5
 
 
 class VersionFilter(NamedTuple):
@@ -37,8 +39,19 @@ class VersionFilter(NamedTuple):
         return PurePath(run.source).is_relative_to(self.value)
 
 
-def sides(before: VersionFilter, after: VersionFilter, runs: Sequence[P]) -> list[tuple[bool, P]]:
-    """The runs of either version, each with whether it is the later one's."""
+def version_named(name: str, runs: Sequence[Placed], store: str) -> VersionFilter:
+    """The version that a name means: an agent, or else a file or folder."""
+    for version in (VersionFilter("agent", name), VersionFilter("path", name)):
+        if any(map(version.holds, runs)):
+            return version
+    agents = dict.fromkeys(run.agent for run in runs if run.agent)
+    folders = dict.fromkeys(str(PurePath(run.source).parent) for run in runs)
+    known = ", ".join([*islice(agents, _LISTED), *islice(folders, _LISTED)]) or "no runs"
+    raise RootstepError(f"{store} has no runs of an agent, a file or a folder `{name}`. It has {known}")
+
+
+def sides(before: VersionFilter, after: VersionFilter, runs: Sequence[P]) -> tuple[list[P], list[P]]:
+    """The runs of each version."""
     if any(before.holds(run) and after.holds(run) for run in runs):
         raise RootstepError("some runs are in both of these; choose two that do not overlap")
-    return [(after.holds(run), run) for run in runs if before.holds(run) or after.holds(run)]
+    return list(filter(before.holds, runs)), list(filter(after.holds, runs))

@@ -94,7 +94,7 @@ class Judge:
         self.strategy = _known("strategy", strategy, STRATEGIES)
         self._reply_tokens = context_tokens // 4
         self._budget = context_tokens - self._reply_tokens
-        self._concurrency, self._cache, self._measured_as = concurrency, cache, measured_as
+        self._concurrency, self.cache, self._measured_as = concurrency, cache, measured_as
         self._meter = Meter(max_tokens)
         self._unsupported: set[str] = set()
 
@@ -260,13 +260,11 @@ class Judge:
 
     @contextmanager
     def _keeping(self, kept: KeptOpinions | None, *, create: bool) -> Iterator[KeptOpinions]:
-        if kept is not None and self._cache:
+        if kept is not None and self.cache:
             yield kept
             return
-        kept = (
-            open_cache(None if self._cache is True else self._cache, create=create) if self._cache else None
-        )
-        if kept is None and self._cache and create:
+        kept = open_cache(None if self.cache is True else self.cache, create=create) if self.cache else None
+        if kept is None and self.cache and create:
             warnings.warn("the cache folder cannot be used, so no opinion is kept", stacklevel=1)
         with closing(sqlite3.connect(":memory:") if kept is None else kept.connection) as connection:
             yield KeptOpinions(connection)

@@ -182,7 +182,7 @@ class Judgement(Struct, frozen=True):
     answered: bool = True
 
 
-class Diagnosis(Struct, frozen=True, kw_only=True):
+class Diagnosis(Struct, frozen=True, kw_only=True, dict=True):
     """A verdict on a run: ranked steps, errors, the path to the failure, and coverage."""
 
     schema: int = 1
@@ -216,6 +216,15 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     engine: str = ""
     """Changes whenever the same run could get another diagnosis."""
+
+    def __str__(self) -> str:
+        """The terminal's text where `rootstep.diagnose` made it, and else the verdict in a line."""
+        render = self.__dict__.get("render")
+        return str(render(self, False)) if render else f"{self.run}: {self.verdict}: {self.summary}"
+
+    def _repr_html_(self) -> str | None:
+        render = self.__dict__.get("render")
+        return render and render(self, True)
 
     @property
     def critical_error(self) -> Error | None:

@@ -14,14 +14,14 @@ from rootstep.readers.reading import ReadOptions, read_input
 from rootstep.settings import RedactionSettings
 from rootstep.store import Query, Store
 from rootstep.store.records import run_record
-from rootstep.store.store import Change
+from rootstep.store.store import Arrival
 
 
 class Destination(Protocol):
     def runs(self, source: str) -> Iterator[Run]:
         """What earlier pulls from this source left."""
 
-    def put(self, run: Run, replaced: list[str]) -> Change:
+    def put(self, run: Run, replaced: list[str]) -> Arrival:
         """Keep a redacted run in place of those with these ids, which were parts of it."""
 
 
@@ -32,7 +32,7 @@ class StoreDestination:
     def runs(self, source: str) -> Iterator[Run]:
         return map(self._store.run, self._store.summaries.keys(Query(source=source)))
 
-    def put(self, run: Run, replaced: list[str]) -> Change:
+    def put(self, run: Run, replaced: list[str]) -> Arrival:
         store = self._store
         with store.database.writing():
             keys = {id: row.key for id in (run.id, *replaced) for row in store.summaries.find(id, run.source)}
@@ -58,7 +58,7 @@ class FolderDestination:
                 run for run in read_input(file, options) if isinstance(run, Run) and run.source == source
             )
 
-    def put(self, run: Run, replaced: list[str]) -> Change:
+    def put(self, run: Run, replaced: list[str]) -> Arrival:
         path, content = self._path(run.id), msgspec.json.encode(exported.write(run)) + b"\n"
         existed = path.is_file()
         unchanged = existed and path.read_bytes() == content

@@ -26,7 +26,7 @@ from rootstep.readers.spans.build import build_run, is_agent_work, read_traces
 from rootstep.readers.spans.grouping import group
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.tally import Tally
-from rootstep.store.store import Change
+from rootstep.store.store import Arrival
 
 _CUT = Gap(
     "incomplete_pagination",
@@ -49,7 +49,7 @@ class Selection:
 class Pulled:
     """What a pull came to."""
 
-    changes: Counter[Change] = field(default_factory=Counter)
+    changes: Counter[Arrival] = field(default_factory=Counter)
     outcomes: Counter[str] = field(default_factory=Counter)
     traces: int = 0
     without_agent: int = 0

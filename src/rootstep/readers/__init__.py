@@ -43,7 +43,7 @@ def read(
     held: list[InputError] = []
     tally = Tally(on_error or held.append)
     redaction = (settings or load_settings()).redaction
-    options = read_options(format, outcome, outcomes, pass_at, redaction, tally.add_error)
+    options = read_options(format, outcome, outcomes, pass_at, redaction, tally.add_error, settings is None)
 
     def runs() -> Iterator[Run]:
         for file in discover(paths):

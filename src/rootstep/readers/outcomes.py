@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.errors import InputError, RootstepError
-from rootstep.model import Failure, Json, Outcome, Run
+from rootstep.model import Failure, Json, Outcome, Run, as_text
 from rootstep.model.fields import as_str
 from rootstep.readers.document import OnError, stem_of
 from rootstep.readers.rows import Row, cell_name, cell_number, read_rows
@@ -23,7 +23,8 @@ from rootstep.readers.verdicts import (
 
 _RUN = ("run", "run_id", "id", "trace_id", "instance_id")
 _FILE = ("file", "source", "path")
-_MESSAGE = ("message", "failure", "failure_message", "error", "reason")
+_MESSAGE = ("message", "failure", "failure_message", "error", "reason", "why")
+_EXPECTED = ("expected", "expected_answer")
 
 _Key = tuple[str | None, str | None]
 """A file and a run in it. Either may be left open."""
@@ -47,6 +48,8 @@ class Outcomes(Struct, frozen=True):
     pass_at: float | None = None
     source: str | None = None
     rows: dict[_Key, OutcomeRow] = {}
+    why: str | None = None
+    """The message for each run that did not succeed, and whose row gives none."""
 
     def row_for(self, run: Run) -> OutcomeRow | None:
         return next((self.rows[key] for key in _keys(run) if key in self.rows), None) if self.rows else None
@@ -62,6 +65,8 @@ class Outcomes(Struct, frozen=True):
             outcome = score_outcome(score, self.pass_at)
         if self.for_all and "unknown" in (outcome, self.for_all):
             outcome = self.for_all
+        if self.why and outcome != "succeeded":
+            failure = replace(failure or Failure(), message=self.why)
         if row := self.row_for(run):
             outcome = outcome if row.outcome == "unknown" else row.outcome
             score = score if row.score is None else row.score
@@ -113,7 +118,13 @@ def _parse(row: Row, pass_at: float | None) -> tuple[_Key, OutcomeRow]:
     verdicts = (_verdict(name, row.cells[name], score is not None, pass_at) for name in columns)
     outcome = next((verdict for verdict in verdicts if verdict != "unknown"), None)
     key = (str(_portable(file)) if file else None, run)
-    return key, OutcomeRow(row.line, outcome or "unknown", score, as_str(row.get(*_MESSAGE)))
+    return key, OutcomeRow(row.line, outcome or "unknown", score, _message(row))
+
+
+def _message(row: Row) -> str | None:
+    expected = row.get(*_EXPECTED)
+    parts = (as_str(row.get(*_MESSAGE)), None if expected is None else f"Expected: {as_text(expected)}")
+    return "\n".join(filter(None, parts)) or None
 
 
 def _verdict(column: str, cell: Json, has_score: bool, pass_at: float | None) -> Outcome:

@@ -12,7 +12,7 @@ from rootstep.model import Gap, Run
 from rootstep.readers.checks import checked
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.discovery import Input
-from rootstep.readers.document import Document, OnError, as_input_error
+from rootstep.readers.document import STANDARD_INPUT, Document, OnError, as_input_error
 from rootstep.readers.formats import exported
 from rootstep.readers.outcomes import Outcomes, load_outcomes
 from rootstep.readers.reader import Reader
@@ -20,7 +20,7 @@ from rootstep.readers.registry import accepts, format_names, reader_named, reade
 from rootstep.readers.side_files import is_own_output, is_plainly_no_trace
 from rootstep.readers.verdicts import is_off_scale
 from rootstep.redaction import Redactor, redact_run
-from rootstep.settings import RedactionSettings
+from rootstep.settings import RedactionSettings, load_settings, nearest_settings
 
 _UNREAD_SOURCE = frozenset({"bad_record", "incomplete_pagination", "missing_file"})
 
@@ -31,6 +31,13 @@ class ReadOptions(Struct, frozen=True):
     format: str | None = None
     outcomes: Outcomes = Outcomes()
     redaction: RedactionSettings = RedactionSettings()
+    nearby: bool = False
+    """Also hide what the `rootstep.toml` nearest to each file asks to be hidden."""
+
+    def for_file(self, source: str) -> "ReadOptions":
+        if not self.nearby or source == STANDARD_INPUT or (path := nearest_settings(source)) is None:
+            return self
+        return replace(self, redaction=self.redaction.tightened(load_settings(path).redaction), nearby=False)
 
 
 class PassedOver(Struct, frozen=True):
@@ -46,19 +53,21 @@ def read_options(
     pass_at: float | None,
     redaction: RedactionSettings,
     on_error: OnError,
+    nearby: bool = False,
 ) -> ReadOptions:
     """The user's choices, checked now, so that a wrong one fails once and not for each file."""
     Redactor(redaction)
     if format is not None:
         reader_named(format)
     table = None if outcomes is None else os.fspath(outcomes)
-    return ReadOptions(format, load_outcomes(outcome, table, pass_at, on_error), redaction)
+    return ReadOptions(format, load_outcomes(outcome, table, pass_at, on_error), redaction, nearby)
 
 
 def read_input(file: Input, options: ReadOptions) -> Iterator[Run | InputError | PassedOver]:
     """All that a file holds, its errors included: nothing is raised. A companion yields nothing."""
     errors: list[InputError] = []
     try:
+        options = options if file.passed_over else options.for_file(file.source)
         for item in _read(file, options, errors):
             yield from _taken(errors, options)
             yield item
@@ -143,9 +152,10 @@ def _runs(reader: Reader, document: Document, options: ReadOptions) -> Iterator[
         document.report(f"{cause}. Give the lowest that succeeds as --pass-at, or give --outcomes")
 
 
-def finished(run: Run, options: ReadOptions) -> Run:
-    """The run with the user's outcome, checked and redacted."""
-    return redact_run(checked(options.outcomes.apply(run)), options.redaction)
+def finished(run: Run, options: ReadOptions, *, trusted: bool = False) -> Run:
+    """The run with the user's outcome, redacted, and checked unless it comes from a store."""
+    run = options.outcomes.apply(run)
+    return redact_run(run if trusted else checked(run), options.redaction)
 
 
 def _with_query(run: Run, document: Document) -> Run:

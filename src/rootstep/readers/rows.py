@@ -27,6 +27,8 @@ class Row(Struct, frozen=True):
     """In the file. For a JSON array, the position in it, from 1."""
     cells: dict[str, Json]
     """By column, named in lower case with underscores. Text is trimmed, and empty cells are absent."""
+    nulls: tuple[str, ...] = ()
+    """The columns that say `null`, which only JSON can."""
 
     def get(self, *columns: str) -> Json:
         """The first of these columns that has a value."""
@@ -72,7 +74,7 @@ def _json_rows(document: Document) -> Iterator[Row]:
     for position, entry in enumerate(document.entries):
         line = document.lines[position] if document.lines else position + 1
         if isinstance(entry, dict):
-            yield _row(line, [_column(name) for name in entry], list(entry.values()))
+            yield row_of(line, entry)
         else:
             document.report("not a JSON object", line)
 
@@ -110,8 +112,13 @@ def _column(name: str) -> str:
     return _BETWEEN_WORDS.sub("_", name.strip()).lower()
 
 
+def row_of(line: int, entry: dict[str, Json]) -> Row:
+    return _row(line, [_column(name) for name in entry], list(entry.values()))
+
+
 def _row(line: int, columns: list[str], cells: list[Json]) -> Row:
-    trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in cells)
-    return Row(
-        line, {name: cell for name, cell in zip(columns, trimmed, strict=False) if cell not in ("", None)}
+    pairs = list(
+        zip(columns, (cell.strip() if isinstance(cell, str) else cell for cell in cells), strict=False)
     )
+    nulls = tuple(name for name, cell in pairs if cell is None)
+    return Row(line, {name: cell for name, cell in pairs if cell not in ("", None)}, nulls)

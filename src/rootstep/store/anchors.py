@@ -6,12 +6,13 @@ from rootstep.model import Run, Step
 from rootstep.redaction.redactor import PLACEHOLDERS
 from rootstep.store.packing import digest
 
+_MARK = re.compile(r"(\w+)\.([0-9]{1,9})\.(\w+)")
 _POSITION = re.compile(r"s-?\d+|.*@\d+")
 """The ids that readers make from a step's place, where its source gives none or repeats one."""
 
 
 def step_digest(run: Run, step: Step) -> str:
-    """Of its role and redacted text. A repeat of an earlier step adds `.2`, `.3` and so on."""
+    """A digest of the step's role and redacted text. A repeat adds `.2`, `.3` and so on."""
     own = _content(step)
     repeats = sum(_content(other) == own for other in run.steps if other.number < step.number)
     return f"{own}.{repeats + 1}" if repeats else own
@@ -34,7 +35,28 @@ def find_step(run: Run, step_id: str | None, digest: str | None) -> Step | None:
     return by_id if names_the_step or by_id in alike else None
 
 
+def run_digest(run: Run) -> str:
+    """A mark by which a run is known again as it grows: of its task, and of its agent's steps so far."""
+    return _mark(run, sum(step.role == "agent" for step in run.steps))
+
+
+def is_marked_run(run: Run, mark: str | None, *, same_task_is_enough: bool) -> bool:
+    if mark is None or not (parts := _MARK.fullmatch(mark)):
+        return True
+    task, _, steps = _mark(run, int(parts[2])).split(".")
+    return (any if same_task_is_enough else all)((task == parts[1], steps == parts[3]))
+
+
+def _mark(run: Run, steps: int) -> str:
+    said = [_content(step) for step in run.steps if step.role == "agent"][:steps]
+    return f"{_short(run.task_id or run.task or '')}.{steps}.{_short(''.join(said))}"
+
+
 def _content(step: Step) -> str:
+    return _short(f"{step.role}\n{step.text}")
+
+
+def _short(text: str) -> str:
     # A placeholder's number changes with the secrets that come before it.
-    said = PLACEHOLDERS.sub(b"[]", f"{step.role}\n{step.text}".encode(errors="replace"))
+    said = PLACEHOLDERS.sub(b"[]", text.encode(errors="replace"))
     return digest(said).hex()[:12]

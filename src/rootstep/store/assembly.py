@@ -20,7 +20,7 @@ from rootstep.readers.spans.grouping import group, run_keys
 from rootstep.readers.spans.operation import Operation
 from rootstep.redaction import redact_run
 from rootstep.store.packing import digest, unpack
-from rootstep.store.records import PackedRun, RunRecord, run_record
+from rootstep.store.records import ReadyRun, run_record
 from rootstep.store.store import Store
 
 SOURCE = "otlp"
@@ -39,13 +39,10 @@ _BARE_RUNS = "SELECT run FROM traces WHERE agent_work = 0 AND run IS NOT NULL"
 class Draft(Struct, frozen=True):
     """A run, and the traces that it is made of."""
 
-    record: RunRecord
+    record: ReadyRun
     traces: list[str]
     agent_work: bool
     unfinished: bool
-
-    def open(self, store: str) -> Run:
-        return PackedRun(store, self.record.id, self.record.source, self.record.content).open()
 
 
 class Assembly(Struct):

@@ -10,12 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rootstep.errors import InputError
 from rootstep.store import migrations
+from rootstep.store.packing import DAMAGED, StoreError
 
 _OWNER_ONLY = 0o600
 _FOREIGN = "not a Rootstep store"
-DAMAGED = "the store is damaged. Restore it from a copy, or ingest the runs into a new one"
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: _FOREIGN,
     sqlite3.SQLITE_CORRUPT: DAMAGED,
@@ -27,16 +26,18 @@ _CAUSES = {
 }
 
 
-class StoreError(InputError):
-    """The store as a whole cannot be read or written."""
-
-
 class Database:
-    """Safe to share between threads. A transaction that starts inside another is part of it."""
+    """A file, or with no path a scratch database. A transaction that starts inside another is part of it.
 
-    def __init__(self, path: str | os.PathLike[str], *, write: bool, create: bool, wait_s: float) -> None:
-        self.name = os.fspath(path)
-        self.path = Path(path).resolve()
+    SQLite keeps a scratch database in memory while it is small, then in a file that no process outlives.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str] | None, *, write: bool, create: bool, wait_s: float
+    ) -> None:
+        self.is_scratch = path is None
+        self.name = "the temporary folder (see TMPDIR)" if path is None else os.fspath(path)
+        self.path = Path(self.name).resolve()
         self.writable = write
         self._wait_s = wait_s
         self._idle: list[sqlite3.Connection] = []
@@ -58,7 +59,7 @@ class Database:
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         """A view of the store at one moment, whatever is written meanwhile."""
-        return self._transaction("BEGIN")
+        return self.writing() if self.is_scratch else self._transaction("BEGIN")
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -70,8 +71,10 @@ class Database:
             yield connection
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
+        if connection := getattr(self._current, "connection", None):
+            return list(connection.execute(sql, parameters))
         with self.reading() as connection:
-            return connection.execute(sql, parameters).fetchall()
+            return list(connection.execute(sql, parameters))
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
@@ -87,6 +90,12 @@ class Database:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _open(self, create: bool) -> None:
+        if self.is_scratch:
+            self._idle.append(sqlite3.connect("", isolation_level=None, check_same_thread=False))
+            self._idle[0].executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF")
+            with self.writing() as connection:
+                migrations.migrate(connection)
+            return
         if self.path.is_dir():
             raise StoreError(self.name, "this is a folder, and a store is one file")
         if create and not self.path.exists():
@@ -97,7 +106,7 @@ class Database:
         if not self.path.is_file():
             raise StoreError(self.name, _FOREIGN)
         version = self._version()
-        if version == len(migrations.MIGRATIONS):
+        if version == migrations.NEWEST:
             return
         if not self.writable:
             self._turn_to_copy()
@@ -113,7 +122,9 @@ class Database:
         )
         if application != migrations.APPLICATION_ID and (application or version or tables):
             raise StoreError(self.name, f"an SQLite database, but {_FOREIGN}")
-        if version > (known := len(migrations.MIGRATIONS)):
+        if 0 < version < migrations.OLDEST:
+            raise StoreError(self.name, f"schema version {version} was never released. Ingest the runs again")
+        if version > (known := migrations.NEWEST):
             cause = f"written by a newer Rootstep (schema version {version}; this one knows {known})"
             raise StoreError(self.name, f"{cause}. Upgrade Rootstep to open it")
         return int(version)

@@ -4,10 +4,12 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rootstep import __version__
 from rootstep.errors import InputError
@@ -18,8 +20,10 @@ from rootstep.readers.formats import exported
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input
 from rootstep.redaction import Redactor
 from rootstep.store.packing import digest, pack, unpack
-from rootstep.store.records import RunRecord, run_record
-from rootstep.store.store import Change, Store
+from rootstep.store.records import Given, ReadyRun, run_record
+from rootstep.store.revisions import put_revision
+from rootstep.store.slices import StoredRun, StorePart
+from rootstep.store.store import Arrival, Store
 
 _CLOCK_TICK_NS = 20_000_000
 
@@ -40,13 +44,25 @@ class Stamp(Struct, frozen=True):
 
 
 class FileRecord(Struct):
-    origin: str | None
+    source: str
+    origin: str | None = None
     """None where each run's own source is its identity."""
-    runs: list[RunRecord] = []
+    runs: list[ReadyRun] = []
     others: list[InputError | PassedOver] = []
     outcome_lines: list[int] = []
     stamp: Stamp | None = None
     """None if it must be read again next time."""
+    stored: list[StoredRun] = []
+    """Where the file is a store: what it keeps beside each of `runs`."""
+
+    def add(self, item: Run | InputError | PassedOver, options: ReadOptions) -> None:
+        if not isinstance(item, Run):
+            self.others.append(item)
+            return
+        outcomes = options.outcomes
+        given: Given = "overrules" if outcomes.overrules(item) else None
+        self.runs.append(run_record(item, given or ("fills" if outcomes.for_all == item.outcome else None)))
+        self.outcome_lines += [row.line] if (row := outcomes.row_for(item)) else []
 
 
 class _Watched(Input, frozen=True):
@@ -59,17 +75,19 @@ class _Watched(Input, frozen=True):
         return self.opened[-1]
 
 
-def read_file(file: Input, options: ReadOptions, options_digest: bytes) -> FileRecord:
-    """It needs no store, so that any process can do it."""
+def read_file(file: Input | StorePart, options: ReadOptions, options_digest: bytes | None) -> FileRecord:
+    """Make a file's runs ready to store, in any process. With no digest of the options it gets no stamp."""
+    record = FileRecord(file.source)
+    if isinstance(file, StorePart):
+        record.others += file.errors
+        for stored in file.runs:
+            record.add(run := stored.read(options.for_file(file.source)), options)
+            record.stored += [replace(stored, run=replace(stored.run, content=b""))] * isinstance(run, Run)
+        return record
     started = time.time_ns()
     watched = _Watched(**msgspec.structs.asdict(file)) if type(file) is Input else None
-    record = FileRecord(None)
     for item in read_input(watched or file, options):
-        if isinstance(item, Run):
-            record.runs.append(run_record(item))
-            record.outcome_lines += [row.line] if (row := options.outcomes.row_for(item)) else []
-        else:
-            record.others.append(item)
+        record.add(item, options)
     if watched is None or not watched.opened or exported.recognises(document := watched.opened[0]):
         return record
     origin, redactor = _origin(file), Redactor(options.redaction)
@@ -78,42 +96,81 @@ def read_file(file: Input, options: ReadOptions, options_digest: bytes) -> FileR
     record.origin = origin
     looks = [(origin, None), *((str(Path(path).absolute()), glob) for path, glob in document.looks)]
     # A trace names its own companions, so even their paths can hold a secret.
-    if file.data is None and not record.others and redactor.value(looks) is looks:
+    if options_digest and file.data is None and not record.others and redactor.value(looks) is looks:
         states = _states(looks)
         if not any(_changed_since(started, state) for state in states):
-            manner = _manner(file, options_digest)
+            manner = _manner(file, options, options_digest)
             record.stamp = Stamp(manner, looks, _digest(states), len(record.runs), record.outcome_lines)
     return record
 
 
-def put_file(store: Store, record: FileRecord) -> list[Change]:
-    """Its runs and its stamp together, so that a kill leaves both or neither."""
+def put_file(store: Store, record: FileRecord) -> list[tuple[int, Arrival]]:
+    """Store its runs and its stamp together, so that a kill leaves both or neither."""
     with store.database.writing():
-        if record.origin and record.runs:
-            _follow_first_run(store, record.origin, [run.id for run in record.runs])
-        changes = [store.put(run, record.origin)[1] for run in record.runs]
+        if store.database.is_scratch:
+            put = partial(_put_apart, store, record.source)
+        else:
+            if record.origin and record.runs:
+                _follow_first_run(store, record.origin, [run.id for run in record.runs])
+            put = partial(put_revision, store, same_bytes=_is_as_it_was(_stamp(store, record.origin)))
+            store.database.change("DELETE FROM files WHERE origin = ?", record.origin)
         if record.stamp:
             store.database.change("REPLACE INTO files VALUES (?, ?)", record.origin, pack(record.stamp))
-        else:
-            store.database.change("DELETE FROM files WHERE origin = ?", record.origin)
-    return changes
+        if not record.stored:
+            return [put(run, record.origin) for run in record.runs]
+        placed = []
+        for run, stored in zip(record.runs, record.stored, strict=True):
+            placed.append(put(replace(run, time=stored.time or run.time), stored.origin))
+            _carry_over(store, placed[-1][0], stored)
+        return placed
 
 
-def unchanged(store: Store, file: Input, options_digest: bytes) -> Stamp | None:
+def unchanged(store: Store, file: Input, options: ReadOptions, options_digest: bytes) -> Stamp | None:
     """The file's stamp, if the store already holds what reading it would give."""
     if type(file) is not Input or file.passed_over or file.fault or file.data is not None:
         return None
-    for packed in store.database.column("SELECT stamp FROM files WHERE origin = ?", _origin(file)):
-        stamp = unpack(packed, Stamp, store.database.name)
-        if stamp.manner == _manner(file, options_digest) and stamp.state == _digest(_states(stamp.looks)):
-            return stamp
-    return None
+    stamp = _stamp(store, _origin(file))
+    return (
+        stamp
+        if stamp and stamp.manner == _manner(file, options, options_digest) and _is_as_it_was(stamp)
+        else None
+    )
+
+
+def _stamp(store: Store, origin: str | None) -> Stamp | None:
+    packed = store.database.column("SELECT stamp FROM files WHERE origin = ?", origin)
+    return unpack(packed[0], Stamp, store.database.name) if packed else None
+
+
+def _is_as_it_was(stamp: Stamp | None) -> bool:
+    return stamp is not None and stamp.state == _digest(_states(stamp.looks))
+
+
+def _put_apart(store: Store, file: str, run: ReadyRun, origin: str | None) -> tuple[int, Arrival]:
+    """Two stores or exports may hold different runs of one name. The second then also names its holder."""
+    origin = origin or run.source
+    namesakes = (
+        store.head_at(place, run.id) for place in {origin, store.origin_of(run.id, run.source)} if place
+    )
+    if any(head and head.digest != run.columns["digest"] for head in namesakes):
+        run, origin = replace(run, source=f"{file}#{run.source}"), f"{file}#{origin}"
+    return store.put(run, origin)
+
+
+def _carry_over(store: Store, key: int, stored: StoredRun) -> None:
+    change = store.database.change
+    for label in stored.labels:
+        change("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)", key, *label[1:])
+    for diagnosis in stored.diagnoses if store.database.is_scratch else ():
+        change("REPLACE INTO diagnoses VALUES (?, ?, ?)", key, *diagnosis)
+    for opinion in stored.opinions:
+        change("INSERT OR IGNORE INTO opinions VALUES (?, ?, ?, ?)", *opinion)
 
 
 def digest_options(options: ReadOptions) -> bytes:
     outcomes = options.outcomes
-    verdicts = (outcomes.for_all, outcomes.pass_at, outcomes.rows)
-    return _digest((__version__, options.format, options.redaction, verdicts))
+    verdicts = (outcomes.for_all, outcomes.pass_at, outcomes.rows, outcomes.why)
+    return _digest((__version__, options.format, verdicts))
 
 
 def _follow_first_run(store: Store, origin: str, ids: list[str]) -> None:
@@ -134,9 +191,9 @@ def _origin(file: Input) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def _manner(file: Input, options_digest: bytes) -> bytes:
+def _manner(file: Input, options: ReadOptions, options_digest: bytes) -> bytes:
     root = file.root and os.path.realpath(file.root)
-    return _digest((options_digest, root, file.named, file.alone))
+    return _digest((options_digest, options.for_file(file.source).redaction, root, file.named, file.alone))
 
 
 def _states(looks: Iterable[Look]) -> list[_State]:

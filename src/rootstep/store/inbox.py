@@ -18,8 +18,7 @@ from rootstep.readers.spans import Telemetry
 from rootstep.readers.spans.marks import decode
 from rootstep.redaction import Redactor
 from rootstep.redaction.fingerprints import MOST, Fingerprints
-from rootstep.store.database import StoreError
-from rootstep.store.packing import compress, decompress, digest, unpack
+from rootstep.store.packing import StoreError, compress, decompress, digest, unpack
 from rootstep.store.store import Store
 
 _SWEEP_BYTES = 4 * 2**20

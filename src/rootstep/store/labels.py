@@ -1,8 +1,6 @@
 """What people said of a diagnosis."""
 
-from typing import Literal, TypeAlias
-
-from msgspec import Struct
+from typing import Literal, NamedTuple, TypeAlias
 
 from rootstep.model import Run, Step
 from rootstep.store.anchors import find_step
@@ -10,11 +8,10 @@ from rootstep.store.anchors import find_step
 LabelVerdict: TypeAlias = Literal["confirm", "other_step", "no_fault"]
 
 
-class Label(Struct, frozen=True):
+class SavedLabel(NamedTuple):
     """One person's answer for one run. Their next answer replaces it."""
 
     key: int
-    """The run's."""
     labeller: str
     verdict: LabelVerdict
     """How the answer stood to the diagnosis when it was given."""
@@ -26,5 +23,5 @@ class Label(Struct, frozen=True):
     """What the step said, since an id may be only a position."""
 
     def step_in(self, run: Run) -> Step | None:
-        """None for `no_fault`, and where the run no longer has the step."""
+        """The labelled step: None for `no_fault`, and where the run no longer has it."""
         return find_step(run, self.step_id, self.step_digest)

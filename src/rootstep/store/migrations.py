@@ -1,10 +1,15 @@
-"""The schema, as the steps that build it. A released step never changes: add another."""
+"""The schema: version 4, which was the first release's, and the steps from there. Those never change."""
 
 import sqlite3
+import time
+
+from rootstep.errors import InputError
+from rootstep.store.records import EARLIEST_TIME, PackedRun, run_record
 
 APPLICATION_ID = int.from_bytes(b"Root")
+OLDEST, NEWEST = 4, 5
 
-_RUNS = """
+_VERSION_4 = """
 CREATE TABLE runs (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     origin TEXT NOT NULL,
@@ -44,15 +49,8 @@ CREATE INDEX twins ON runs (twin_key, id) WHERE outcome = 'succeeded';
 CREATE INDEX own_twins ON runs (twin_key, agent, id) WHERE outcome = 'succeeded';
 CREATE INDEX contrasted ON runs (twin_key) WHERE outcome != 'succeeded' AND engine IS NOT NULL;
 CREATE TABLE contents (key INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, run BLOB NOT NULL);
-CREATE TABLE diagnoses (
-    key INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    twin BLOB,
-    diagnosis BLOB
-);
-CREATE TABLE files (origin TEXT PRIMARY KEY, stamp BLOB NOT NULL) WITHOUT ROWID
-"""
-
-_LABELS = """
+CREATE TABLE diagnoses (key INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, twin BLOB, diagnosis BLOB);
+CREATE TABLE files (origin TEXT PRIMARY KEY, stamp BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE labels (
     key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     labeller TEXT NOT NULL,
@@ -60,11 +58,9 @@ CREATE TABLE labels (
     step_id TEXT,
     note TEXT NOT NULL,
     time REAL NOT NULL,
+    step_digest TEXT,
     UNIQUE (key, labeller)
-)
-"""
-
-_RECEIVED = """
+);
 CREATE TABLE traces (
     id TEXT PRIMARY KEY,
     time REAL NOT NULL,
@@ -92,17 +88,66 @@ CREATE TABLE placeholders (last_number INTEGER NOT NULL);
 INSERT INTO placeholders VALUES (0)
 """
 
-_STEP_DIGESTS = "ALTER TABLE labels ADD COLUMN step_digest TEXT"
-
-MIGRATIONS = (_RUNS, _LABELS, _RECEIVED, _STEP_DIGESTS)
-"""A store's schema version is the number of these that it has had."""
+_TO_5 = """
+ALTER TABLE runs ADD COLUMN content BLOB;
+ALTER TABLE runs ADD COLUMN given TEXT;
+UPDATE runs SET given = 'fills', engine = NULL;
+CREATE INDEX runs_by_content ON runs (content);
+DROP TABLE diagnoses;
+CREATE TABLE diagnoses (
+    key INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    basis BLOB NOT NULL,
+    diagnosis BLOB NOT NULL
+);
+CREATE TABLE writes (
+    key INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    engine TEXT NOT NULL,
+    twin BLOB
+);
+CREATE TABLE IF NOT EXISTS opinions (
+    content BLOB NOT NULL,
+    model TEXT NOT NULL,
+    prompt TEXT NOT NULL,
+    opinion TEXT NOT NULL,
+    UNIQUE (content, model, prompt)
+);
+CREATE TRIGGER new_opinion AFTER INSERT ON opinions
+BEGIN UPDATE runs SET engine = NULL WHERE content = new.content; END;
+CREATE TRIGGER changed_opinion AFTER UPDATE ON opinions
+BEGIN UPDATE runs SET engine = NULL WHERE content = new.content; END;
+CREATE TRIGGER run_deleted AFTER DELETE ON runs
+WHEN NOT EXISTS (SELECT 1 FROM runs WHERE content = old.content)
+BEGIN DELETE FROM opinions WHERE content = old.content; END;
+CREATE TRIGGER run_changed AFTER UPDATE OF content ON runs
+WHEN NOT EXISTS (SELECT 1 FROM runs WHERE content = old.content)
+BEGIN DELETE FROM opinions WHERE content = old.content; END
+"""
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Within the caller's transaction, so that a store has all of the steps or is left as it was."""
+    """Bring a store up to date within the caller's transaction, so that it has every step or none."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    for script in MIGRATIONS[version:]:
-        for statement in script.split(";"):
-            connection.execute(statement)
+    if version == 0:
+        _run(connection, _VERSION_4)
+    if version < 5:
+        _run(connection, _TO_5)
+        _describe_runs_again(connection)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {max(version, len(MIGRATIONS))}")
+    connection.execute(f"PRAGMA user_version = {max(version, NEWEST)}")
+
+
+def _run(connection: sqlite3.Connection, script: str) -> None:
+    # `executescript` would end the transaction.
+    for statement in script.split(";\n"):
+        connection.execute(statement)
+
+
+def _describe_runs_again(connection: sqlite3.Connection) -> None:
+    for key, packed in connection.execute("SELECT key, run FROM contents"):
+        try:
+            columns = run_record(PackedRun("", "", "", packed).open()).columns
+        except InputError:  # A damaged run is reported when it is read.
+            continue
+        values = (columns["twin_key"], columns["content"], key)
+        connection.execute("UPDATE runs SET twin_key = ?, content = ? WHERE key = ?", values)
+    connection.execute("UPDATE runs SET time = ? WHERE time < ?", (time.time(), EARLIEST_TIME))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from rootstep.store.database import DAMAGED, StoreError
+from rootstep.errors import InputError
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -15,7 +15,13 @@ else:
 
 T = TypeVar("T")
 
+DAMAGED = "the store is damaged. Restore it from a copy, or ingest the runs into a new one"
+
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+
+
+class StoreError(InputError):
+    """The store, or a value in it, cannot be read or written."""
 
 
 def pack(value: object) -> bytes:

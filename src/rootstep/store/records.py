@@ -1,42 +1,22 @@
-"""Runs and diagnoses made ready to store. The costly part is here, so that other processes can do it."""
+"""Runs made ready to store. The costly part is here, so that other processes can do it."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.diagnosis import Twin, Weights, examine, twin_key
-from rootstep.errors import InputError
-from rootstep.model import Diagnosis, Run
-from rootstep.settings import Settings
-from rootstep.store.packing import compress, digest, pack, unpack
-from rootstep.store.summaries import DIAGNOSED, diagnosis_columns, run_columns
+from rootstep.diagnosis import twin_key
+from rootstep.judge.keeping import content_key
+from rootstep.model import Run
+from rootstep.store.packing import compress, digest, unpack
 
-Pattern: TypeAlias = Callable[[Diagnosis], str | None]
-"""Gives the key under which lists group a diagnosis."""
+Given: TypeAlias = Literal["fills", "overrules"] | None
+"""How an outcome that the user gave stands to the source's own."""
 
-
-class RunRecord(Struct, frozen=True):
-    id: str
-    source: str
-    time: float | None
-    content: bytes
-    """The run without its id and source, so that it is the same whatever it is called."""
-    columns: dict[str, object]
-
-
-class DiagnosisRecord(Struct, frozen=True):
-    key: int
-    basis: list[bytes]
-    """The digests of the run and its twins when it was diagnosed."""
-    content: bytes | None
-    twin: bytes | None
-    """What a successful run is to the others of its task."""
-    columns: dict[str, object]
-    error: InputError | None = None
-    """Why there is no diagnosis. The same engine does not try again."""
+EARLIEST_TIME = 1e9
+"""September 2001. A smaller time counts from something else, such as the start of the run."""
+TEXT_CHARS = 500
 
 
 class PackedRun(Struct, frozen=True):
@@ -49,43 +29,35 @@ class PackedRun(Struct, frozen=True):
         return replace(unpack(self.content, Run, self.store), id=self.id, source=self.source)
 
 
-class Case(Struct, frozen=True):
-    """A stored run and its twins, as they were at one moment."""
+class ReadyRun(Struct, frozen=True):
+    id: str
+    source: str
+    time: float | None
+    content: bytes
+    """The run without its id and source, so that it is the same whatever it is called."""
+    columns: dict[str, object]
 
-    key: int
-    basis: list[bytes]
-    engine: str
-    run: PackedRun
-    twins: list[Twin]
-
-    @property
-    def source(self) -> str:
-        return self.run.source
-
-    def examine(
-        self, settings: Settings, weights: Weights | None, pattern: Pattern | None
-    ) -> DiagnosisRecord:
-        run, engine = self.run.open(), self.engine
-        try:
-            diagnosis, twin = examine(
-                run, twins=self.twins, settings=settings, weights=weights, as_twin=run.outcome == "succeeded"
-            )
-        except InputError as error:
-            cause = error.cause.removeprefix(f"run {run.id} ")
-            columns = dict.fromkeys(DIAGNOSED) | {"engine": engine, "headline": cause}
-            return DiagnosisRecord(self.key, self.basis, None, None, columns, error)
-        columns = diagnosis_columns(diagnosis) | {"pattern": pattern and pattern(diagnosis)}
-        return DiagnosisRecord(self.key, self.basis, pack(diagnosis), pack(twin) if twin else None, columns)
+    def open(self) -> Run:
+        return PackedRun(self.source, self.id, self.source, self.content).open()
 
 
-def run_record(run: Run) -> RunRecord:
+def run_record(run: Run, given: Given = None) -> ReadyRun:
     encoded = msgspec.json.encode(replace(run, id="", source=""))
-    started = next((step.time for step in run.steps if step.time is not None and not step.history), None)
-    columns = run_columns(run) | {"digest": digest(encoded), "twin_key": task_digest(run)}
-    return RunRecord(run.id, run.source, started, compress(encoded), columns)
-
-
-def task_digest(run: Run) -> bytes | None:
-    """A twin key can be a whole task's text."""
-    key = twin_key(run)
-    return None if key is None else digest(key.encode())
+    times = (step.time for step in run.steps if step.time is not None and not step.history)
+    task = twin_key(run)
+    columns: dict[str, object] = {
+        "digest": digest(encoded),
+        "twin_key": None if task is None else digest(task.encode()),
+        "content": content_key(run),
+        "outcome": run.outcome,
+        "given": given,
+        "task": run.task and run.task[:TEXT_CHARS],
+        "task_id": run.task_id,
+        "suite": run.suite,
+        "agent": run.agent,
+        "format": run.format,
+        "steps": len(run.steps),
+        "replay_of": run.replay_of,
+    }
+    started = next((time for time in times if time >= EARLIEST_TIME), None)
+    return ReadyRun(run.id, run.source, started, compress(encoded), columns)

@@ -1,53 +1,72 @@
-"""A store as inputs, so that whatever reads files reads a store alike, in any number of processes."""
+"""Reads a store in parts, which any process can open as runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
-import msgspec
+from msgspec import Struct
 
+from rootstep.errors import InputError
 from rootstep.model import Run
-from rootstep.readers.discovery import Input
-from rootstep.readers.document import Document, OnError
-from rootstep.readers.formats import exported
+from rootstep.readers.reading import ReadOptions, finished
 from rootstep.settings import Settings
-from rootstep.store.assembly import assemble, replaced_runs, waiting_traces
-from rootstep.store.database import StoreError
+from rootstep.store.labels import SavedLabel
+from rootstep.store.records import PackedRun
 from rootstep.store.store import NoSuchRun, Store, batched
 
-_RUNS_A_SLICE = 16
+_RUNS_A_PART = 32
 
 
-class Slice(Input, frozen=True):
-    """Some of a store's runs, which read as an export of them."""
+class StoredRun(Struct, frozen=True):
+    """A run with what its store keeps beside it."""
 
-    keys: tuple[int, ...] = ()
+    run: PackedRun
+    origin: str
+    time: float | None = None
+    labels: list[SavedLabel] = []
+    diagnoses: list[tuple[bytes, bytes]] = []
+    """The saved one, if there is one, after its basis."""
+    opinions: list[tuple[object, ...]] = []
 
-    def open(self, on_error: OnError) -> Document:
-        runs = []
-        with Store(self.source) as store:
-            for key in self.keys:
-                try:
-                    with suppress(NoSuchRun):  # It was deleted after the slices were made.
-                        runs.append(store.run(key))
-                except StoreError as error:
-                    on_error(error)
-        return Document(self.source, _export(runs), on_error=on_error)
-
-
-def slices_of(path: str, settings: Settings) -> Iterator[Input]:
-    # The store is closed again first, as a process must not be forked while it has SQLite open.
-    with Store(path, settings) as store, store.database.reading():
-        # What the receiver has acknowledged and not yet made into runs is made here, in memory.
-        assembly = assemble(store, waiting_traces(store))
-        replaced = replaced_runs(store, assembly)
-        keys = [key for key in store.summaries.keys() if key not in replaced]  # noqa: SIM118
-    for part in batched(keys, _RUNS_A_SLICE):
-        yield Slice(path, named=True, keys=tuple(part))
-    for some in batched(assembly.drafts, _RUNS_A_SLICE):
-        yield Input(path, named=True, data=_export(draft.open(path) for draft in some))
-    for error in assembly.errors:
-        yield Input(path, named=True, fault=error.cause)
+    def read(self, options: ReadOptions) -> Run | InputError:
+        try:
+            return finished(self.run.open(), options, trusted=True)
+        except InputError as error:
+            return error
 
 
-def _export(runs: Iterable[Run]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(map(exported.write, runs))
+class StorePart(Struct, frozen=True):
+    source: str
+    """The store."""
+    runs: list[StoredRun]
+    errors: list[InputError] = []
+
+
+def parts_of(path: str, settings: Settings) -> Iterator[StorePart]:
+    from rootstep.store.assembly import SOURCE, assemble, replaced_runs, waiting_traces
+
+    with Store(path, settings) as store:
+        with store.database.reading():
+            # What the receiver has acknowledged and not yet made into runs is made here, in memory.
+            assembly = assemble(store, waiting_traces(store))
+            replaced = replaced_runs(store, assembly)
+            keys = [key for key in store.summaries.keys() if key not in replaced]  # noqa: SIM118
+        for some in batched(keys, _RUNS_A_PART):
+            with store.database.reading():
+                part = StorePart(path, [run for key in some for run in _stored(store, key)])
+            yield part
+    records = (draft.record for draft in assembly.drafts)
+    drafts = (
+        StoredRun(PackedRun(path, record.id, record.source, record.content), SOURCE) for record in records
+    )
+    yield from (StorePart(path, some) for some in batched(drafts, _RUNS_A_PART))
+    yield StorePart(path, [], [InputError(path, error.cause) for error in assembly.errors])
+
+
+def _stored(store: Store, key: int) -> Iterator[StoredRun]:
+    rows = store.database.rows
+    with suppress(NoSuchRun):  # It was deleted after the list was made.
+        packed = store.packed(key)
+        [(origin, time, content)] = rows("SELECT origin, time, content FROM runs WHERE key = ?", key)
+        diagnoses = rows("SELECT basis, diagnosis FROM diagnoses WHERE key = ?", key)
+        opinions = rows("SELECT * FROM opinions WHERE content = ? ORDER BY rowid", content)
+        yield StoredRun(packed, origin, time, store.labels(key), diagnoses, opinions)

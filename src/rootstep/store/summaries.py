@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from rootstep.errors import RootstepError
-from rootstep.model import Diagnosis, Run
+from rootstep.model import Diagnosis
 from rootstep.store.database import Database
+from rootstep.store.records import TEXT_CHARS
 
-_TEXT_CHARS = 500
 _FIELDS = ("outcome", "verdict", "agent", "suite", "task_id", "source", "format", "kind", "fault", "pattern")
 _SEARCHED = ("id", "task", "task_id", "headline", "agent", "source")
 _LATEST_LABEL = "(SELECT {} FROM labels WHERE labels.key = runs.key ORDER BY labels.rowid DESC LIMIT 1)"
@@ -146,29 +146,15 @@ class Summaries:
         return [msgspec.convert(dict(zip(_NAMES, row, strict=True)), Summary, strict=False) for row in rows]
 
 
-def run_columns(run: Run) -> dict[str, object]:
-    return {
-        "outcome": run.outcome,
-        "task": run.task and run.task[:_TEXT_CHARS],
-        "task_id": run.task_id,
-        "suite": run.suite,
-        "agent": run.agent,
-        "format": run.format,
-        "steps": len(run.steps),
-        "replay_of": run.replay_of,
-    }
-
-
 def diagnosis_columns(diagnosis: Diagnosis) -> dict[str, object]:
     error, step = diagnosis.critical_error, diagnosis.critical_step
     return {
-        "engine": diagnosis.engine,
         "verdict": diagnosis.verdict,
         # SQLite's integers have 64 bits, and a source's own step numbers may have more.
         "critical_step": step if step is not None and abs(step) < 2**63 else None,
         "critical_step_id": next((c.id for c in diagnosis.candidates if c.step == step), None),
         "confidence": diagnosis.confidence,
-        "headline": (error.headline if error else diagnosis.summary)[:_TEXT_CHARS],
+        "headline": (error.headline if error else diagnosis.summary)[:TEXT_CHARS],
         "kind": error and error.kind,
         "fault": error and error.fault,
         "phases": " ".join(dict.fromkeys(mark.phase for mark in diagnosis.phases)),
@@ -188,7 +174,7 @@ def _where(query: Query) -> tuple[str, list[object]]:
     ]
     clauses = [clause for clause, value in tests if value is not None]
     values = [value for _, value in tests if value is not None]
-    for word in query.search[:_TEXT_CHARS].split():
+    for word in query.search[:TEXT_CHARS].split():
         clauses.append(" OR ".join(f"{name} LIKE ? ESCAPE '!'" for name in _SEARCHED))
         literal = word.replace("!", "!!").replace("%", "!%").replace("_", "!_")
         values += [f"%{literal}%"] * len(_SEARCHED)

@@ -13,8 +13,6 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 
 from rootstep.coverage import CoverageReport
 from rootstep.errors import RootstepError
-from rootstep.insights.comparison import compare
-from rootstep.insights.versions import sides
 from rootstep.model import Diagnosis, Run, Step
 from rootstep.reports.html.addresses import Served, id_in, run_name, step_token
 from rootstep.reports.html.rendering import render
@@ -22,10 +20,10 @@ from rootstep.reports.html.run_page import RunPage
 from rootstep.reports.html.transcript import Window
 from rootstep.reports.html.twin import Contrast
 from rootstep.store import NoSuchRun, Query, Summary
-from rootstep.store.label_file import label_rows
+from rootstep.web.catalogue import Catalogue
 from rootstep.web.listing import ROWS, Listing
-from rootstep.web.review import WAITING, Review
-from rootstep.web.survey import Survey
+from rootstep.workspace.label_file import label_rows
+from rootstep.workspace.review import WAITING, Review
 
 _STEPS_A_PAGE = 300
 _CHARS_A_PASSAGE = 20_000
@@ -47,14 +45,15 @@ class Pages:
     def __init__(
         self,
         review: Review,
-        survey: Survey,
+        catalogue: Catalogue,
         coverage: Callable[[Run], CoverageReport],
         *,
         origin: str,
         live: bool,
     ) -> None:
-        self._review, self._survey, self._coverage = review, survey, coverage
+        self._review, self._catalogue, self._coverage = review, catalogue, coverage
         self._store, self._summaries = review.store, review.store.summaries
+        self._workspace = review.workspace
         self._origin, self._live = origin, live
 
     # Many runs
@@ -76,23 +75,23 @@ class Pages:
             pages=max(1, -(-total // ROWS)),
             verdicts=self._summaries.counts("verdict"),
             agents=[(agent, agent) for agent in agents],
-            chosen={facet: self._survey.describe(facet, value) for facet, value in listing.facets.items()},
-            stale=0 if self._live else len(self._store.stale()),
+            chosen={facet: self._catalogue.describe(facet, value) for facet, value in listing.facets.items()},
+            stale=0 if self._live else len(self._workspace.planner.stale()),
             news=self._news(rows, **listing.given, page=listing.page),
         )
 
     def patterns(self, request: Request) -> Response:
-        return self._page(request, "patterns", overview=self._survey.overview())
+        return self._page(request, "patterns", overview=self._catalogue.overview())
 
     def compare(self, request: Request) -> Response:
-        overview, versions = self._survey.overview(), self._survey.versions()
+        overview, versions = self._catalogue.overview(), self._catalogue.versions()
         by_name = {version.name: version for version in versions}
         before = after = comparison = trouble = None
         if len(versions) > 1:
             before = by_name.get(request.query_params.get("before", ""), versions[0])
             after = by_name.get(request.query_params.get("after", ""), versions[1])
             try:
-                comparison = compare(sides(before, after, list(overview.batch.values())))
+                comparison = self._catalogue.compare(before, after)
             except RootstepError as error:
                 trouble = str(error)
         chosen = {"before": before, "after": after, "comparison": comparison, "trouble": trouble}
@@ -111,7 +110,7 @@ class Pages:
             raise HTTPException(404, "There is no such page.")
         with self._store.database.reading():
             summary = self._find(name)
-            run, diagnosis = self._store.run(summary.key), self._store.diagnosis(summary.key)
+            run, diagnosis = self._workspace.diagnosed(summary.key)
         focus = _step(run, request) if "step" in request.query_params else None
         window = Window(_STEPS_A_PAGE, _CHARS_A_PASSAGE, focus, request.query_params.get("q", ""))
         addresses = _addresses(request)
@@ -121,7 +120,7 @@ class Pages:
             page=RunPage(name, run, diagnosis, addresses, window, summary.origin),
             tab=tab,
             report=self._coverage(run) if tab == "coverage" else None,
-            contrast=self._contrast(run, diagnosis) if tab == "twin" else None,
+            contrast=self._contrast(summary.key, run, diagnosis) if tab == "twin" else None,
             arriving=summary.arriving,
             labels=self._store.labels(summary.key),
             waiting=self._summaries.count(WAITING) if addresses.reviewing else None,
@@ -136,7 +135,7 @@ class Pages:
 
     def review(self, request: Request) -> Response:
         warnings: list[str] = []
-        label_rows(self._store, warnings.append)
+        list(label_rows(self._workspace, warnings.append))
         waiting = self._summaries.count(WAITING)
         return self._page(
             request,
@@ -153,7 +152,7 @@ class Pages:
         return self._onward(self._find(name) if name else None)
 
     def labels(self, request: Request) -> Response:
-        lines = msgspec.json.Encoder().encode_lines(label_rows(self._store))
+        lines = msgspec.json.Encoder().encode_lines(row for _, row in label_rows(self._workspace))
         download = {"content-disposition": 'attachment; filename="labels.jsonl"'}
         return Response(lines, media_type="application/jsonl", headers=download)
 
@@ -173,7 +172,7 @@ class Pages:
         name = request.path_params["name"]
         try:
             summary = self._find(name)
-            steps = {f"step:{step_token(step)}": step.id for step in self._store.run(summary.key).steps}
+            steps = {f"step:{step_token(step)}": step for step in self._store.run(summary.key).steps}
             if answer == "remove":
                 self._review.unlabel(summary.key)
             elif answer == "no_fault" or answer in steps:
@@ -220,18 +219,16 @@ class Pages:
         summaries, query, offset = self._summaries, listing.query, listing.offset
         if not listing.facets:
             return summaries.count(query), summaries.page(query, limit=ROWS, offset=offset)
-        keys = list(filter(self._survey.keys(listing.facets).__contains__, summaries.keys(query)))
+        keys = list(filter(self._catalogue.keys(listing.facets).__contains__, summaries.keys(query)))
         return len(keys), list(filter(None, map(summaries.get, keys[offset : offset + ROWS])))
 
     def _news(self, rows: list[Summary], **query: object) -> News | None:
         return News(_ADDRESSES.page("news", **query), _stamp(rows)) if self._live else None
 
-    def _contrast(self, run: Run, diagnosis: Diagnosis) -> Contrast:
-        for twin in self._store.twins(run):
-            if twin.id == diagnosis.twin and (found := self._summaries.find(twin.id, twin.source)):
-                return Contrast(
-                    run, self._store.run(found[0].key), _ADDRESSES.of(found[0]), self._store.settings
-                )
+    def _contrast(self, key: int, run: Run, diagnosis: Diagnosis) -> Contrast:
+        for twin in self._workspace.plan(key).twins:
+            if twin.id == diagnosis.twin and (found := self._summaries.get(twin.key)):
+                return Contrast(run, self._store.run(twin.key), _ADDRESSES.of(found), self._store.settings)
         raise HTTPException(404, "There is no successful run of this task to set beside this one.")
 
 

@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from rootstep.store import Store
-from rootstep.store.database import StoreError
 from rootstep.store.inbox import Inbox
+from rootstep.store.packing import StoreError
 from rootstep.web.receiver_protocol import MAX_BYTES, SIGNALS, TOO_LARGE, Export, Refusal, Signal
 from rootstep.web.receiver_upkeep import Upkeep
+from rootstep.workspace.workspace import Workspace
 
 _THREADS = 2
 """One decodes while the other waits for the disk."""
@@ -30,12 +30,12 @@ _QUEUE_S = 3
 class Receiver:
     """Its `routes` take spans. Within its `with` block, they become diagnosed runs in the background."""
 
-    def __init__(self, store: Store, warn: Callable[[str], None]) -> None:
+    def __init__(self, workspace: Workspace, warn: Callable[[str], None]) -> None:
         self.routes = [
             Route(f"/v1/{name}", partial(self._export, name), methods=["POST"]) for name in SIGNALS
         ]
-        self._inbox = Inbox(store)
-        self._upkeep = Upkeep(store, self._inbox, warn)
+        self._inbox = Inbox(workspace.store)
+        self._upkeep = Upkeep(workspace, self._inbox, warn)
         self._threads = ThreadPoolExecutor(_THREADS, "receiver")
         self._held_bytes = 0
 

@@ -7,20 +7,18 @@ done in other processes, where it does not hold up requests.
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
-from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rootstep.batch.ingest import examine_cases, store_job
-from rootstep.batch.job import Job
-from rootstep.batch.workers import Processes, Task, Wait, WorkerDied, all_cores
 from rootstep.errors import InputError, RootstepError
 from rootstep.store import Store
 from rootstep.store.assembly import Assembly, assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
-from rootstep.store.store import batched
+from rootstep.workspace.job import Job
+from rootstep.workspace.workers import Processes, Wait, WorkerDied, all_cores
+from rootstep.workspace.workspace import Workspace
 
 _MOST_WORKERS = 4
 _SMALLEST_SHARE = 8
@@ -43,10 +41,10 @@ class _Started(NamedTuple):
 
 
 class Upkeep:
-    def __init__(self, store: Store, inbox: Inbox, warn: Callable[[str], None]) -> None:
+    def __init__(self, workspace: Workspace, inbox: Inbox, warn: Callable[[str], None]) -> None:
         self.backlog = 0
         """Spans and log records that were in no run at the last look."""
-        self._store = store
+        self._workspace, self._store = workspace, workspace.store
         self._inbox = inbox
         self._warn = warn
         self._thread = threading.Thread(target=self._run, name="upkeep")
@@ -75,7 +73,7 @@ class Upkeep:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                with closing(Processes(store_job(self._store), min(all_cores(), _MOST_WORKERS))) as workers:
+                with closing(Processes(self._workspace.job, min(all_cores(), _MOST_WORKERS))) as workers:
                     self._work(workers)
             except (Exception, KeyboardInterrupt) as error:
                 # Ctrl-C reaches the worker too, a moment before this thread is told to stop.
@@ -119,25 +117,21 @@ class Upkeep:
         return True
 
     def _diagnose(self, workers: Processes, runs_a_task: int) -> bool:
-        cases = self._store.cases(self._store.stale(runs_a_task * workers.count))
-        for records in _side_by_side(workers, examine_cases, cases):
-            self._store.save(records)
-            self._report(record.error for record in records if record.error)
-        return bool(cases)
+        stale, errors = (
+            self._workspace.planner.stale(runs_a_task * workers.count),
+            self._workspace.inputs.tally.errors,
+        )
+        self._workspace.refresh(stale, workers)
+        while errors:
+            self.complain(str(errors.pop(0)))
+        return bool(stale)
 
     def _report(self, errors: Iterable[InputError]) -> None:
         for error in errors:
             self.complain(str(error))
 
 
-def _side_by_side(workers: Processes, task: Task, items: list[Any]) -> Iterator[list[Any]]:
-    """The results of each worker's share. A trickle keeps to one worker, so that no more are started."""
-    shares = batched(items, max(ceil(len(items) / workers.count), _SMALLEST_SHARE))
-    started = [workers.submit(task, share) for share in shares]
-    return (wait() for wait in started)
-
-
-def _assemble(path: str, job: Job[None], traces: list[str]) -> list[Assembly]:
+def _assemble(path: str, job: Job, traces: list[str]) -> list[Assembly]:
     """The worker may open the store because it is spawned: a process that has threads is never forked."""
     with Store(path, job.settings) as store:
         return [assemble(store, traces)]

@@ -14,29 +14,31 @@ from rootstep.coverage import CoverageReport, assess
 from rootstep.errors import RootstepError
 from rootstep.model import Run
 from rootstep.reports.html.assets import STATIC
-from rootstep.store import NoSuchRun, Store
+from rootstep.store import NoSuchRun
+from rootstep.web.catalogue import Catalogue
 from rootstep.web.pages import Pages
-from rootstep.web.review import Review
-from rootstep.web.survey import Survey
+from rootstep.workspace.consulting import Consultant
+from rootstep.workspace.review import Review
 
 
 def viewer_app(
-    store: Store,
+    review: Review,
     *,
     routes: Sequence[BaseRoute] = (),
     live: bool = False,
-    review: Review | None = None,
+    consultant: Consultant | None = None,
     paths: Sequence[str] = (),
     coverage: Callable[[Run], CoverageReport] | None = None,
 ) -> Starlette:
-    """The viewer of a store, to be served behind `security`.
+    """The viewer of a workspace, to be served behind `security`.
 
     With `live`, pages look out for runs that arrive. `paths` are where the runs came from, if the store is
     only a copy of them. `coverage` is for assessing a run against its owners' records.
     """
+    store = review.store
     pages = Pages(
-        review or Review(store),
-        Survey(store, paths),
+        review,
+        Catalogue(review.workspace, paths),
         coverage or (lambda run: assess(run, settings=store.settings)),
         origin=", ".join(paths) or store.database.name,
         live=live,

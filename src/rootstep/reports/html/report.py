@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from tempfile import TemporaryFile
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ from rootstep.reports.html.run_page import RunPage
 from rootstep.reports.html.transcript import Window
 from rootstep.reports.html.twin import Contrast
 from rootstep.settings import Settings
+
+T = TypeVar("T")
 
 _PAGE_BYTES = 13_200_000
 """About what a batch's run pages may come to, so that the file can still be mailed."""
@@ -56,15 +58,19 @@ class _Whole(NamedTuple):
     contrast: Contrast | None
 
 
-def html_report(diagnosed: Iterable[tuple[Run, Diagnosis]], settings: Settings | None = None) -> str:
+def html_report(
+    diagnosed: Iterable[tuple[Run, Diagnosis]], settings: Settings | None = None, *, twins: Iterable[Run] = ()
+) -> str:
     """One run is shown whole. Several get a list, their patterns, and as many whole runs as fit.
 
-    A run is set beside its twin where that is among the others. Runs wait on disk, not in memory.
+    A run is set beside its twin where that is among the others, or in `twins`. Runs wait on disk.
     """
     with TemporaryFile() as file:
         report = _Report(file, settings or Settings())
         for run, diagnosis in diagnosed:
             report.add(run, diagnosis)
+        for twin in twins:
+            report.add_twin(twin)
         return report.render()
 
 
@@ -89,6 +95,11 @@ class _Report:
         )
         if run.outcome == "succeeded":
             self._successes.setdefault((twin_key(run), run.id), name)
+
+    def add_twin(self, run: Run) -> None:
+        name = self._successes.setdefault((twin_key(run), run.id), run_name(run.id, run.source))
+        packed = msgspec.json.encode((Redactor(self._settings.redaction).value(run), None))
+        self._places.setdefault(name, self._set_aside(packed))
 
     def render(self) -> str:
         if not self._rows:
@@ -119,10 +130,12 @@ class _Report:
                 yield name
 
     def _whole(self, name: str, addresses: InFile, window: Window) -> _Whole:
-        run, diagnosis = self._load(name)
+        run, diagnosis = self._load(name, tuple[Run, Diagnosis])
         contrast = None
         if twin := self._successes.get((twin_key(run), diagnosis.twin or "")):
-            contrast = Contrast(run, self._load(twin)[0], addresses.run(twin), self._settings)
+            contrast = Contrast(
+                run, self._load(twin, tuple[Run, msgspec.Raw])[0], addresses.run(twin), self._settings
+            )
         # The folders above a file can name its owner, and mean nothing to whoever gets the report.
         shown = replace(run, source=PurePath(run.source).name)
         page = RunPage(name, shown, diagnosis, addresses, window)
@@ -139,7 +152,7 @@ class _Report:
             raise RootstepError(f"cannot keep runs in the temporary folder ({cause}). Set TMPDIR") from error
         return place
 
-    def _load(self, name: str) -> tuple[Run, Diagnosis]:
+    def _load(self, name: str, shape: type[T]) -> T:
         start, size = self._places[name]
         self._file.seek(start)
-        return msgspec.json.decode(self._file.read(size), type=tuple[Run, Diagnosis])
+        return msgspec.json.decode(self._file.read(size), type=shape)

@@ -1,12 +1,10 @@
 """Runs as people name them: by id, by the start of it, or as FILE#ID where files share an id."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-from rootstep.cli.output import warn
 from rootstep.errors import RootstepError
-from rootstep.reports.text import one_line
 
 _CHOICES_LISTED = 10
 
@@ -26,9 +24,9 @@ def may_name(names: Sequence[str], id: str) -> bool:
     return any(id.startswith(start) for name in names for _, start in readings(name))
 
 
-def named(names: Sequence[str], runs: Sequence[N], noun: str = "run") -> list[N]:
+def named(names: Sequence[str], runs: Sequence[N], noun: str, say: Callable[[str], None]) -> list[N]:
     """The runs that the names mean, in their own order. Each name must mean exactly one."""
-    meant = {(run.source, run.id) for run in (_one(name, runs, noun) for name in dict.fromkeys(names))}
+    meant = {(run.source, run.id) for run in (_one(name, runs, noun, say) for name in dict.fromkeys(names))}
     return [run for run in runs if (run.source, run.id) in meant]
 
 
@@ -37,7 +35,7 @@ def choices(runs: Sequence[Named]) -> str:
     unique = len({run.id for run in runs}) == len(runs)
     lines = [run.id if unique else f"{run.source}#{run.id}" for run in runs[:_CHOICES_LISTED]]
     more = [f"and {len(runs) - len(lines):,} more"] if len(runs) > len(lines) else []
-    return "".join(f"\n  {one_line(line)}" for line in lines + more)
+    return "".join(f"\n  {' '.join(line.split())}" for line in lines + more)
 
 
 def readings(name: str) -> Iterator[tuple[str | None, str]]:
@@ -46,7 +44,7 @@ def readings(name: str) -> Iterator[tuple[str | None, str]]:
     yield from ((name[:place], name[place + 1 :]) for place, mark in enumerate(name) if mark == "#")
 
 
-def _one(name: str, runs: Sequence[N], noun: str) -> N:
+def _one(name: str, runs: Sequence[N], noun: str, say: Callable[[str], None]) -> N:
     fits = [
         (run, run.id == start)
         for file, start in readings(name)
@@ -61,5 +59,5 @@ def _one(name: str, runs: Sequence[N], noun: str) -> N:
     if len(meant) > 1:
         raise RootstepError(f"`{name}` names several runs. Choose one:{choices(meant)}")
     if not any_exact:
-        warn(f"taking `{name}` for the run {one_line(meant[0].id)}")
+        say(f"taking `{name}` for the run {' '.join(meant[0].id.split())}")
     return meant[0]

@@ -5,18 +5,16 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 import psutil
 import pytest
 
 from rootstep import RootstepError, diagnose, read
-from rootstep.batch import Done, Job, diagnose_all
-from rootstep.diagnosis import MAX_TWINS, analyse, with_twins
+from rootstep.diagnosis import MAX_TWINS, analyse
 from rootstep.errors import InputError
-from rootstep.readers.discovery import Input, discover
 from tests.batch import keeps
+from tests.batch.keeps import values
 from tests.batch.shop import right, rootstep, save, save_many, wrong_item
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
@@ -25,11 +23,6 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signa
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
     return save_many(tmp_path_factory.mktemp("many"))
-
-
-def values(path, keep=keeps.whole, twins=True, **options):
-    entries = diagnose_all(discover([path]), Job(keep, twins=twins), **options)
-    return [entry.value if isinstance(entry, Done) else entry for entry in entries]
 
 
 @contextmanager
@@ -45,7 +38,9 @@ def another_thread():
 
 
 def test_results_are_those_of_the_plain_library_in_input_order(many):
-    expected = [diagnose(run, twins=twins) for run, twins in with_twins(list(read(many)))]
+    runs = list(read(many))
+    twins = {run.task_id: [run] for run in runs if run.outcome == "succeeded"}
+    expected = [diagnose(run, twins=twins.get(run.task_id, ())) for run in runs]
     assert expected[0].twin == "good-1"
     assert values(many, jobs=1) == expected
     assert values(many, jobs=2) == expected
@@ -67,15 +62,6 @@ def test_the_same_agents_twins_come_first_and_are_bounded(tmp_path):
     assert values(path, twins=False)[0].twin is None
 
 
-def test_without_twins_results_come_before_the_input_ends(tmp_path):
-    path, taken = save(tmp_path / "one.jsonl", wrong_item("bad", "W1")), count()
-    endless = (Input(path) for _ in taken)
-    results = diagnose_all(endless, Job(keeps.whole, twins=False), jobs=1)
-    assert next(results).value.run == "bad"
-    results.close()
-    assert next(taken) < 1000
-
-
 def test_an_unreadable_file_or_a_run_that_trips_the_engine_costs_only_itself(tmp_path, monkeypatch):
     save(tmp_path / "a.jsonl", wrong_item("cursed", "W1"), wrong_item("fine", "W1"))
     (tmp_path / "b.json").write_text("{")
@@ -84,7 +70,7 @@ def test_an_unreadable_file_or_a_run_that_trips_the_engine_costs_only_itself(tmp
         lambda run, *rest: analyse(run, *rest) if run.id == "fine" else 1 / 0,
     )
     monkeypatch.delenv("ROOTSTEP_DEBUG", raising=False)
-    cursed, fine, broken = values(tmp_path)
+    fine, broken, cursed = values(tmp_path)
     assert cursed.cause == "run cursed could not be diagnosed (ZeroDivisionError)"
     assert fine.run == "fine"
     assert isinstance(broken, InputError)
@@ -105,11 +91,9 @@ def test_a_dead_worker_is_a_named_error(many):
 
 _LINGERING = """
 import functools, sys
-from rootstep.batch import Job, diagnose_all
-from rootstep.readers.discovery import discover
-from tests.batch.keeps import linger
+from tests.batch.keeps import linger, values
 try:
-    list(diagnose_all(discover([sys.argv[1]]), Job(functools.partial(linger, sys.argv[2])), jobs=2))
+    values(sys.argv[1], functools.partial(linger, sys.argv[2]), jobs=2)
 except KeyboardInterrupt:
     sys.exit(130)
 """

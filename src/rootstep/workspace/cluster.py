@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rootstep.batch.job import Entry, Job, Parcel, Pending, read_files
-from rootstep.batch.workers import Task, Wait, WorkerDied
 from rootstep.errors import InputError, RootstepError, needs_extra
 from rootstep.readers.discovery import Input
-from rootstep.readers.reading import PassedOver
+from rootstep.store.files import FileRecord
+from rootstep.workspace.job import Job
+from rootstep.workspace.workers import Task, Wait, WorkerDied
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 60
@@ -26,7 +26,7 @@ class VersionMismatch(Exception):
 class Cluster:
     idle = False
 
-    def __init__(self, job: Job[Any], address: str) -> None:
+    def __init__(self, job: Job, address: str) -> None:
         with needs_extra("cluster"):
             import distributed
             from distributed.comm.addressing import get_address_host_port
@@ -91,32 +91,28 @@ class _Order:
         """The client's working folder, with its final separator."""
 
 
-def _arrive(job: Job[Any], engine: str) -> Job[Any]:
+def _arrive(job: Job, engine: str) -> Job:
     if job.engine != engine:
         raise VersionMismatch
     return job
 
 
-def _run(job: Job[Any], order: _Order) -> list[Any]:
-    if order.task is not read_files:
-        return order.task(job, order.items)
-    return [entry for file in order.items for entry in _read_from(order.folder, job, file)]
-
-
-def _read_from(folder: str, job: Job[Any], file: Input) -> list[Entry[Any]]:
+def _run(job: Job, order: _Order) -> list[Any]:
     """A relative path is the client's, and the results name it as the client did."""
-    if file.data is not None or os.path.isabs(file.source):  # noqa: PTH117
-        return read_files(job, [file])
-    located = replace(file, source=folder + file.source, root=file.root and folder + file.root)
-    entries = read_files(job, [located])
-    # A store's runs keep the sources that they were stored with.
-    return [_relative(e, folder) if type(file) is Input or isinstance(e, InputError) else e for e in entries]
+    results, folder = [], order.folder
+    for item in order.items:
+        if isinstance(item, Input) and item.data is None and not os.path.isabs(item.source):  # noqa: PTH117
+            located = replace(item, source=folder + item.source, root=item.root and folder + item.root)
+            results += [_relative(record, folder) for record in order.task(job, [located])]
+        else:
+            results += order.task(job, [item])
+    return results
 
 
-def _relative(entry: Entry[Any], folder: str) -> Entry[Any]:
-    if isinstance(entry, InputError):
-        return InputError(entry.source.removeprefix(folder), entry.cause, entry.line)
-    if isinstance(entry, Pending):
-        source = entry.source.removeprefix(folder)
-        return replace(entry, source=source, parcel=Parcel(replace(entry.parcel.open(), source=source)))
-    return PassedOver(entry.source.removeprefix(folder)) if isinstance(entry, PassedOver) else entry
+def _relative(record: FileRecord, folder: str) -> FileRecord:
+    runs = [replace(run, source=run.source.removeprefix(folder)) for run in record.runs]
+    others = [
+        InputError(e.source.removeprefix(folder), e.cause, e.line) if isinstance(e, InputError) else e
+        for e in record.others
+    ]
+    return replace(record, source=record.source.removeprefix(folder), runs=runs, others=others)

@@ -3,42 +3,47 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import replace
 from pathlib import PurePath
 
-from msgspec.structs import replace
-
-from rootstep.insights.facts import RunFacts, facts_of
-from rootstep.insights.versions import VersionFilter
+from rootstep.insights.comparison import Comparison, compare
+from rootstep.insights.facts import RunFacts
+from rootstep.insights.versions import VersionFilter, sides
 from rootstep.reports.html.addresses import run_name
 from rootstep.reports.html.overview import Overview
-from rootstep.store import Store, Summary
+from rootstep.store import Summary
+from rootstep.workspace.workspace import Workspace
 
 _MOST_VERSIONS = 100
 
 
-class Survey:
-    """Reads each run once, when a page first needs it, and again only if the run changes."""
+class Catalogue:
+    """Diagnoses each run once, when a page first needs it, and again only if the result could differ."""
 
-    def __init__(self, store: Store, paths: Iterable[str] = ()) -> None:
-        self._store, self._paths = store, tuple(paths)
+    def __init__(self, workspace: Workspace, paths: Iterable[str] = ()) -> None:
+        # A page is about the whole store, whichever runs the command named.
+        self._workspace = copy(workspace)
+        self._workspace.inputs = replace(workspace.inputs, names=())
+        self._summaries, self._paths = workspace.store.summaries, tuple(paths)
         self._lock = threading.Lock()
-        self._batch: dict[Summary, RunFacts] = {}
+        self._memo: dict[bytes, RunFacts] = {}
         self._overview = Overview({})
         self._keys: dict[str, int] = {}
 
     def overview(self) -> Overview:
-        store = self._store
-        with self._lock, store.database.reading():
-            diagnosed = (row for row in store.summaries.page() if row.verdict)
-            rows = [replace(row, label=None, label_step_id=None) for row in diagnosed]
-            if rows != list(self._batch):
-                self._batch = {
-                    row: self._batch.get(row) or facts_of(store.run(row.key), store.diagnosis(row.key))
-                    for row in rows
-                }
-                self._keys |= {_name(row): row.key for row in rows}
-                self._overview = Overview({_name(row): facts for row, facts in self._batch.items()})
+        with self._lock:
+            names = {row.key: _name(row) for row in self._summaries.page()}
+            batch = {names[key]: facts for key, facts in self._workspace.facts(self._memo) if key in names}
+            if batch != self._overview.batch:
+                self._keys |= {name: key for key, name in names.items()}
+                self._overview = Overview(batch)
             return self._overview
+
+    def compare(self, before: VersionFilter, after: VersionFilter) -> Comparison:
+        earlier, later = ([row.key for row in rows] for rows in sides(before, after, self._summaries.page()))
+        with self._lock:
+            return compare(self._workspace.sides(earlier, later, self._memo))
 
     def versions(self) -> list[VersionFilter]:
         """The likeliest pair comes first: the paths as the user gave them, or else the two busiest agents."""

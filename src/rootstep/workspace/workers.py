@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from rootstep.batch.job import Job
+from rootstep.workspace.job import Job
 
 if TYPE_CHECKING:
     from concurrent.futures import ProcessPoolExecutor
 
-Task: TypeAlias = Callable[[Job[Any], list[Any]], list[Any]]
+Task: TypeAlias = Callable[[Job, list[Any]], list[Any]]
 Wait: TypeAlias = Callable[[], list[Any]]
 
 _MOST_ON_WINDOWS = 61
@@ -44,10 +44,18 @@ def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def open_workers(job: Job, count: int | None, cluster: str | None = None) -> Workers:
+    if cluster is None:
+        return Processes(job, count or all_cores())
+    from rootstep.workspace.cluster import Cluster
+
+    return Cluster(job, cluster)
+
+
 class Processes:
     """Local workers, started by the first task. With a count of one there are none."""
 
-    def __init__(self, job: Job[Any], count: int) -> None:
+    def __init__(self, job: Job, count: int) -> None:
         self.count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
         self._job = job
         self._pool: ProcessPoolExecutor | None = None
@@ -71,7 +79,7 @@ class Processes:
                 self._pool.shutdown(cancel_futures=True)
 
 
-def _start_pool(job: Job[Any], count: int) -> "ProcessPoolExecutor":
+def _start_pool(job: Job, count: int) -> "ProcessPoolExecutor":
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -108,12 +116,12 @@ def _interrupts_held() -> Iterator[None]:
 class _Worker:
     """The state of a worker process."""
 
-    job: Job[Any]
+    job: Job
     busy = False
     interrupted = False
 
     @classmethod
-    def start(cls, job: Job[Any]) -> None:
+    def start(cls, job: Job) -> None:
         cls.job = job
         signal.signal(signal.SIGINT, cls._interrupt)
         if sys.platform != "win32":
