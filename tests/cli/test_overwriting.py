@@ -56,7 +56,7 @@ def test_an_earlier_export_that_is_read_from_its_folder():
 
 def test_a_page_replaces_nothing_but_a_page():
     Path("notes.txt").write_text("To do")
-    assert_spared("notes.txt", "is not HTML", "diagnose", "runs", "--html", "notes.txt")
+    assert_spared("notes.txt", "is not a page of Rootstep's", "diagnose", "runs", "--html", "notes.txt")
 
 
 def test_labels_and_weights_are_inputs():

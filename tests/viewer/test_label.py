@@ -33,7 +33,7 @@ def test_it_asks_about_the_least_certain_first_and_goes_on_where_it_stopped():
     second = rootstep("label", "runs", input="c\nc\nx\n")
     assert "exchange-trial-1" not in second.stdout and "no step to confirm" in second.stderr
     assert saved("step") == [(2,), (12,), (None,)]
-    assert "hit rate: 50% (1 of 2" in second.stdout and "false alarms: 0% (0 of 1" in second.stdout
+    assert "hit rate: 50% (1 of 2" in second.stdout and "false alarms: 100% (1 of 1" in second.stdout
 
 
 def test_skipping_and_the_end_of_input_label_nothing():

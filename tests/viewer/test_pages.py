@@ -23,8 +23,8 @@ from tests.viewer.samples import example
 
 
 @pytest.fixture
-def store():
-    with Store(None) as store:
+def store(tmp_path):
+    with Store(tmp_path / "runs.db", write=True) as store:
         yield store
 
 

@@ -27,6 +27,8 @@ from rootstep.readers.side_files import is_own_output
 _INPUT_PARAMETERS = ("paths", "store", "outcomes", "config", "weights", "weights_file", "labels", "extra")
 _SQLITE_STARTS = (b"SQLite format 3\0", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 """Of a database, and of its write-ahead log."""
+_PAGE_MARK = b'content="light dark">\n<meta http-equiv="content-security-policy"'
+"""How every report opens. Its title comes only after its fonts."""
 _TASK_CHARS = 80
 _START_BYTES = 1024
 
@@ -42,7 +44,7 @@ def check_page(path: str) -> None:
     """The same for a web page, which replaces nothing but another of ours."""
     check_output(path)
     start = _start(path).lstrip().lower() if _exists(path) else b""
-    if start and not (start.startswith(b"<!doctype html") and b"rootstep</title>" in start):
+    if start and not (start.startswith(b"<!doctype html") and _PAGE_MARK in start):
         _refuse(path, "is not a page of Rootstep's")
 
 

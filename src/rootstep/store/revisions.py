@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rootstep.model import Run, Step
+from rootstep.readers.document import stem_of
 from rootstep.redaction import redact_run
 from rootstep.redaction.redactor import PLACEHOLDERS
 from rootstep.store.anchors import step_digest
@@ -20,6 +21,8 @@ from rootstep.store.store import Arrival, Head, Store
 
 _PLACEHOLDER = re.compile(PLACEHOLDERS.pattern.decode())
 _PERSONAL = frozenset({"email", "card", "iban", "national-id", "phone"})
+_STEPS_AN_EDIT = 20
+_MOST_EDITS = 50
 _LONGEST_PATTERN = 2000
 
 
@@ -41,7 +44,7 @@ def put_revision(
         old, new = store.run(head.key), replace(record.open(), id=head.id)
         alike = redact_run(old, store.settings.redaction)
         pairs = dict(_aligned(alike, new))
-        if same_bytes or _is_continued(alike, new, pairs):
+        if same_bytes or _is_edited(alike, pairs) or _is_continued(alike, new, pairs):
             new = _as_redacted(store, alike, new, pairs)
             given = record.columns["given"]
             if given != "overrules" and _outlasts(head.given, new):
@@ -57,17 +60,27 @@ def _outlasts(given: Given, new: Run) -> bool:
 
 
 def _aligned(old: Run, new: Run) -> Iterator[tuple[int, int]]:
-    """The positions of the old steps in the new run, up to the first that it lacks."""
-    later = iter(enumerate(new.steps))
+    """The positions of the old steps in the new run, until too many are missing."""
+    start, spare = 0, min(len(old.steps) // _STEPS_AN_EDIT, _MOST_EDITS)
     for position, step in enumerate(old.steps):
+        later = ((at, new.steps[at]) for at in range(start, len(new.steps)))
         fits = (
             at
             for at, other in later
             if step.role == other.role and _hidden(step.text, other.text) is not None
         )
-        if (found := next(fits, None)) is None:
+        if (found := next(fits, None)) is not None:
+            start = found + 1
+            yield position, found
+        elif (spare := spare - 1) < 0:
             return
-        yield position, found
+
+
+def _is_edited(old: Run, pairs: dict[int, int]) -> bool:
+    """Whether a run with an id of its own still has nearly all of its steps."""
+    missing = len(old.steps) - len(pairs)
+    is_numbered = re.fullmatch(rf"{re.escape(stem_of(old.source))}(-\d+)?(~\d+)?", old.id)
+    return not is_numbered and 0 < missing <= len(old.steps) // _STEPS_AN_EDIT
 
 
 def _is_continued(old: Run, new: Run, pairs: dict[int, int]) -> bool:
@@ -79,7 +92,9 @@ def _is_continued(old: Run, new: Run, pairs: dict[int, int]) -> bool:
         return True
     # The last step may have been written in part.
     last, after = old.steps[-1], new.steps[max(pairs.values(), default=-1) + 1 :]
-    return len(pairs) == len(old.steps) - 1 and bool(after) and after[0].text.startswith(last.text)
+    return (
+        pairs.keys() == set(range(len(old.steps) - 1)) and bool(after) and after[0].text.startswith(last.text)
+    )
 
 
 def _marks(run: Run) -> tuple[object, ...]:

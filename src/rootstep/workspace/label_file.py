@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from rootstep.diagnosis import task_key
-from rootstep.errors import InputError
+from rootstep.errors import InputError, RootstepError
 from rootstep.evaluation.labels import Label, label_of
 from rootstep.files import cause_of, write_file
 from rootstep.model import Json
@@ -74,7 +74,7 @@ class LabelFile:
                 added = msgspec.json.Encoder().encode_lines(map(self._relative, rows))
                 write_file(self.path, b"".join([*kept, added]))
         except OSError as error:
-            raise InputError(str(self.path), f"cannot be locked ({cause_of(error)})") from error
+            raise RootstepError(f"cannot write {self.path}: {cause_of(error)}") from error
 
     def _relative(self, row: dict[str, Json]) -> dict[str, Json]:
         """A run in the same project is named from here, so that the project can move."""
