@@ -19,7 +19,7 @@ def test_no_layer_is_inferred_from_another():
         "model_content": "unknown",
         "tool_protocol": "complete",
         "delivery": "unknown",
-        "conclusion": "supported",
+        "conclusion": "sourced",
     }
 
 

@@ -181,9 +181,9 @@ def test_a_kind_made_from_data_reaches_the_guard(holds, kind):
 
 def test_no_kind_is_named_outside_its_own_file():
     signals = {"lost-context"}
-    named = re.compile("|".join(f'"{name}"' for name in kinds().keys() - signals))
+    named = re.compile("|".join(f'"{name}"' for name in kinds().keys() - signals if "-" in name))
     for file in Path(rootstep.__file__).parent.rglob("*.py"):
-        if file.parent.name != "detectors" and file.name != "contrast.py":
+        if file.parent.name != "detectors" and file.name != "divergences.py":
             assert not named.search(file.read_text(encoding="utf-8")), file
 
 

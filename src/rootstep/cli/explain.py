@@ -18,10 +18,10 @@ def command(name: str | None) -> None:
     """
     by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
     pages = {k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.") for k in kinds().values()}
-    manual = dict(sorted(pages.items())) | by_model
+    manual = by_model | pages
     if name is None:
         formatter = click.HelpFormatter()
-        formatter.write_dl([(kind, page.partition("\n")[0]) for kind, page in manual.items()])
+        formatter.write_dl([(kind, page.partition("\n")[0]) for kind, page in sorted(manual.items())])
         click.echo(formatter.getvalue(), nl=False)
         return
     kind = name.lower().replace("_", "-")

@@ -1,4 +1,4 @@
-"""Layer 5: is what the final answer states supported by what the run saw, and did anything check it?"""
+"""Layer 5: do the values in the final answer have a source in the run, and did anything check the work?"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -100,8 +100,8 @@ def _support(conclusion: Conclusion) -> tuple[str, str]:
     if support["cannot_confirm"]:
         return "unknown", f"{summary}, and a gap may hide the rest"
     if support["seen"] == len(conclusion.statements):
-        return "supported", summary
-    return "partial" if support["seen"] else "unsupported", summary
+        return "sourced", summary
+    return "partial" if support["seen"] else "unsourced", summary
 
 
 def _checking(conclusion: Conclusion, run: Run, gaps: Sequence[Gap]) -> str:

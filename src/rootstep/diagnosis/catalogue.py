@@ -6,8 +6,8 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
-from rootstep.diagnosis.contrast import MISSING_WRITE, WRONG_WRITE
 from rootstep.diagnosis.detector import Detector, Kind
+from rootstep.diagnosis.divergences import MISSING_WRITE, WRONG_WRITE
 
 
 @cache

@@ -8,43 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from rootstep.diagnosis.detector import Kind, Traits
-from rootstep.language import first_line, is_number, spell_number, words_of
-from rootstep.links import Action, Citations, Links, leaves, link
-from rootstep.model import Evidence, Finding, Json, Run
+from rootstep.diagnosis.divergences import lookup_of, missing_write, wrong_write
+from rootstep.language import is_number, is_value, spell_number, words_of
+from rootstep.links import Action, Links, leaves, link
+from rootstep.model import Finding, Json, Run
 from rootstep.settings import Settings
 
 _FREE_TEXT_WORDS = 8
-_SHOWN_CHARS = 70
-
-WRONG_WRITE = Kind(
-    "wrong-write",
-    """A write differs from what successful runs of the same task did.
-
-Why it matters: the call succeeded, so nothing in the run itself shows the mistake. The contrast does: the
-wrong argument stands beside the right one, or no successful run made the call at all.
-
-Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange(new_item="B-9")`.
-
-When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
-arguments that vary among the twins, are not compared.""",
-    conflict="task",
-    traits=Traits(feature="wrong_write"),
-)
-MISSING_WRITE = Kind(
-    "missing-write",
-    """Every successful run of the same task made a write that this run never made.
-
-Why it matters: an action that never came leaves no error to find. It is pinned to the step at which the agent
-turned away from it, or finished. Where the agent tried and the call failed, it says so.
-
-Example: each twin calls `cancel_order`, and this run hands the user to a human instead.
-
-When it is wrong: the run may have reached the same end by other means. Where a gap could hide the write, the
-finding is withheld.""",
-    conflict="task",
-    traits=Traits(omission=True, feature="missing_write"),
-)
+_LOOKUP_CHARS = 400
 
 
 class Write(Struct, frozen=True):
@@ -52,6 +23,9 @@ class Write(Struct, frozen=True):
 
     tool: str
     arguments: tuple[tuple[str, str], ...]
+
+    def is_made_by(self, action: Action) -> bool:
+        return (action.tool, _comparable(action.call.arguments)) == (self.tool, self.arguments)
 
 
 class Twin(Struct, frozen=True):
@@ -61,6 +35,10 @@ class Twin(Struct, frozen=True):
     source: str
     agent: str | None
     writes: tuple[Write, ...]
+    user_tools: tuple[str, ...] = ()
+    """The tools with which the user, and never the agent, made a change."""
+    lookups: tuple[tuple[str, str, str], ...] = ()
+    """For a value that it wrote, the tool and the text of the read that supplied it."""
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -68,8 +46,16 @@ def as_twin(run: Run, settings: Settings | None = None) -> Twin:
 
 
 def twin_from(links: Links) -> Twin:
-    run = links.run
-    return Twin(run.id, run.source, run.agent, tuple(write for _, write in writes_of(links)))
+    run, made = links.run, list(writes_of(links))
+    user_tools = {a.tool for a, _ in made if a.by_user} - {a.tool for a in links.actions if not a.by_user}
+    values = sorted(
+        {term for action, _ in made if not action.command for term in action.terms if is_value(term)}
+    )
+    lookups = (
+        (v, read.tool, read.call.text[:_LOOKUP_CHARS]) for v in values if (read := lookup_of(links, v))
+    )
+    writes = tuple(write for _, write in made)
+    return Twin(run.id, run.source, run.agent, writes, tuple(sorted(user_tools)), tuple(lookups))
 
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
@@ -94,12 +80,12 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin]:
     unexpected = [(action, write) for action, write in ours if not accepted.allows(write)]
     wrong_tools = {write.tool for _, write in unexpected}
     never_came = [write for write in missing if write.tool not in wrong_tools]
-    findings = list(_missing_write(links, never_came, len(twins))) if never_came else []
+    findings = list(missing_write(links, never_came, closest, len(twins))) if never_came else []
     for action, write in unexpected:
         counterpart = _counterpart(write, missing) or _counterpart(write, closest.writes)
         # Beside a write that never came, an extra one is the fault only if it was made in its place.
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
-            return [_wrong_write(links, action, write, counterpart, len(twins)), *findings], closest
+            return [wrong_write(links, action, write, counterpart, closest, len(twins)), *findings], closest
     return findings, closest
 
 
@@ -148,94 +134,3 @@ def _could_replace(write: Write, other: Write) -> bool:
 def _counterpart(write: Write, others: Iterable[Write]) -> Write | None:
     same_tool = (other for other in others if other.tool == write.tool)
     return max(same_tool, key=lambda other: len(set(other.arguments) & set(write.arguments)), default=None)
-
-
-def _wrong_write(links: Links, action: Action, write: Write, right: Write | None, twins: int) -> Finding:
-    wrong: list[str] = []
-    expected: list[str] = []
-    if right is None:
-        headline = f"`{action.tool}` was called, and {_twins(twins, 'no')} does that"
-        hint = f"check why the agent thought that `{action.tool}` was wanted and allowed"
-    else:
-        ours, theirs = dict(write.arguments), dict(right.arguments)
-        key = min(ours.keys() | theirs.keys(), key=lambda key: (ours.get(key) == theirs.get(key), key))
-        mine, others = ours.get(key, "").split(", "), theirs.get(key, "").split(", ")
-        wrong, expected = (
-            [v for v in mine if v and v not in others],
-            [v for v in others if v and v not in mine],
-        )
-        differing = (
-            (", ".join(wrong), ", ".join(expected))
-            if wrong and expected
-            else (ours.get(key), theirs.get(key))
-        )
-        has, should = (_shown(side or "nothing") for side in differing)
-        headline = f"`{action.tool}` has {key}={has} where a successful run has {should}"
-        hint = f"call `{action.tool}` with {key}={should}"
-    values = tuple(value.lower().lstrip("#") for value in wrong)
-    return WRONG_WRITE.finding(
-        links.nodes[action.position].step.number,
-        headline,
-        Citations(links).call(action, "differs from the twins", next(iter(values), None)),
-        subject=f"twin:{write.tool}:{key if right else ''}",
-        hint=hint,
-        argument=key if right else None,
-        source="twin",
-        tool=action.tool,
-        values=values,
-        expected=tuple(expected),
-        impact="irreversible" if action.effect == "irreversible" else "semantic",
-        proof=action.command is None,
-    )
-
-
-def _missing_write(links: Links, missing: list[Write], twins: int) -> Iterator[Finding]:
-    if (quote := _turning_point(links, missing[0])) is None or quote.step is None:
-        return
-    tools = list(dict.fromkeys(write.tool for write in missing))
-    names = ", ".join(f"`{tool}`" for tool in tools)
-    arguments = _shown(", ".join(f"{key}={value}" for key, value in missing[0].arguments))
-    headline = f"a call to {names} never came, and {_twins(twins, 'every')} makes it"
-    hint, quotes = f"call `{tools[0]}({arguments})` before finishing", [quote]
-    tried = links.calls.get(quote.call or "")
-    was_right = False
-    if tried and tried.failed and tried.tool == tools[0]:
-        headline = f"`{tried.tool}` failed for good, and it works in {_twins(twins, 'every')}"
-        quotes.append(Citations(links).result(tried, "its result"))
-        if was_right := _comparable(tried.call.arguments) == missing[0].arguments:
-            hint = "successful runs make this very call, so look at what came before it, or at the tool"
-    yield MISSING_WRITE.finding(
-        quote.step,
-        headline,
-        *quotes,
-        subject=f"twin:{'failed' if len(quotes) > 1 else 'missing'}:{tools[0]}",
-        hint=hint,
-        source="twin",
-        tool=tools[0],
-        expected=tuple(tools),
-        impact="semantic",
-        proof=not was_right,
-        absence=True,
-    )
-
-
-def _turning_point(links: Links, write: Write) -> Evidence | None:
-    """The agent's last failed try at the write, or its hand-over, or else the step at which it finished."""
-    agents = links.agent_nodes()
-    for action in reversed(links.actions[-20:]):
-        if not action.by_user and (action.hands_over or (action.failed and action.tool == write.tool)):
-            return Citations(links).call(action, "the last try" if action.failed else "turns away here")
-    if not agents:
-        return None
-    last = agents[-1]
-    return Citations(links).text(
-        last.position, first_line(last.step.prose or last.step.text), "finishes without it"
-    )
-
-
-def _twins(count: int, quantifier: str) -> str:
-    return f"{quantifier} successful run ({count} seen)"
-
-
-def _shown(value: str) -> str:
-    return value if len(value) <= _SHOWN_CHARS else value[: _SHOWN_CHARS - 1] + "…"

@@ -1,6 +1,7 @@
 """Whether a value that nothing supplied could have been worked out or meant, and so is no slip."""
 
 from functools import lru_cache, partial
+from string import ascii_lowercase
 
 from rootstep.language import is_number, user_says, words_of
 from rootstep.links import Action, Links
@@ -20,11 +21,17 @@ class Derivations:
         return self.is_sum(value) or self.is_asked_for(value)
 
     def is_sum(self, value: str) -> bool:
-        """It is a sum or a difference of numbers just seen, or the next one where the task counts on."""
+        """Whether it is a sum, difference or small multiple of numbers just seen, or the next in a count."""
         if not is_number(value):
             return False
         target, numbers = float(value), self._numbers_before(self._links.first[value])
         if not user_says.COUNTS_ON.isdisjoint(self._links.task_terms) and {target - 1, target + 1} & numbers:
+            return True
+        recent = self._links.nodes[
+            max(0, self._links.first[value] - _RECENT_STEPS) : self._links.first[value] + 1
+        ]
+        times = (str(n) for n in range(2, 10) if round(target / n, 6) in numbers)
+        if any(n in node.seen or n in node.prose_terms for n in times for node in recent):
             return True
         return any(round(target - n, 6) in numbers or round(target + n, 6) in numbers for n in numbers if n)
 
@@ -49,6 +56,15 @@ class Derivations:
 def _recent_numbers(links: Links, position: int) -> set[float]:
     recent = links.nodes[max(0, position - _RECENT_STEPS) : position]
     return {float(term) for node in recent for term in filter(is_number, node.seen) if len(term) > 1}
+
+
+def respells(links: Links, value: str) -> bool:
+    """Whether an id is a long number that the user gave, with the prefix that such ids have."""
+    number = value.lstrip(ascii_lowercase + "-_")
+    source = (
+        links.observed.get(number, links.first[value]) if number.isdecimal() and len(number) > 4 else None
+    )
+    return source is not None and source < links.first[value] and not links.is_coined(number)
 
 
 def edits(write: Action, reader: Action) -> bool:

@@ -87,7 +87,7 @@ class Flow:
         changes = [action.index for action in self.actions if action.changed_state]
         standing = []
         for action in self.actions:
-            if not action.failed or action.repaired_by:
+            if not action.still_fails:
                 continue
             changed_since = bisect_right(changes, action.index) < len(changes)
             if action.effect == "irreversible" or (action.effect == "write" and not action.command):
@@ -107,7 +107,10 @@ class Flow:
 
     def _lasting_writes(self) -> list[Action]:
         """The writes that outlive the run. With a final patch, those are the edits to its files."""
-        writes = [action for action in self.actions if action.changed_state]
+        undoing = {
+            u for a in self.actions if (u := a.undone_by) and u.command and u.command.programs == ["git"]
+        }
+        writes = [a for a in self.actions if a.changed_state and not a.undone_by and a not in undoing]
         if self.submission is None:
             return writes
         names = {path.rpartition("/")[2] for path in patched_files(edits_in(self.submission.step.text))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from rootstep.diagnosis.flow import Flow
-from rootstep.diagnosis.repair import repaired_at
+from rootstep.diagnosis.repair import next_success, own_call, repaired_at
 from rootstep.links import Action, Links
 from rootstep.links.implied import IMPLIED
 from rootstep.model import Error, Finding, Impact, Phase, PhaseMark, State
@@ -82,7 +82,7 @@ def trace_errors(flow: Flow, findings: Iterable[Finding]) -> list[TracedError]:
                 ):
                     later.cause = error.cause or error
     _blame_outage(persistent)
-    return _without_needless_guess(errors)
+    return _without_needless_guess(flow.links, errors)
 
 
 def _blame_outage(persistent: list[TracedError]) -> None:
@@ -95,7 +95,7 @@ def _blame_outage(persistent: list[TracedError]) -> None:
             error.cause = error.cause or outage
 
 
-def _without_needless_guess(errors: list[TracedError]) -> list[TracedError]:
+def _without_needless_guess(links: Links, errors: list[TracedError]) -> list[TracedError]:
     """A guess at the write behind a failure gives way to a better explanation of that failure."""
     guess = next((error for error in errors if error.is_guess), None)
     others = [
@@ -104,7 +104,10 @@ def _without_needless_guess(errors: list[TracedError]) -> list[TracedError]:
     shown = any(error.proven and error.surfaces for error in others)
     # Bad data and lost context leave their mark on every later write.
     tainted = any(error.findings[0].conflict == "environment" for error in others)
-    if guess is None or not (shown or (tainted and not guess.proven)):
+    # With no outcome to explain, a false word on the tests is the finding, and it needs no guess.
+    harms = (f for error in others for f in error.findings if f.proof and f.traits.role == "harm")
+    belied = links.run.outcome == "unknown" and any((a := own_call(links, f)) and a.runs_tests for f in harms)
+    if guess is None or not (shown or ((tainted or belied) and not guess.proven)):
         return errors
     for error in errors:
         error.cause = None if error.cause is guess else error.cause
@@ -240,6 +243,9 @@ def _lasts(flow: Flow, error: TracedError) -> bool:
     """Whether an unrepaired error reaches the outcome."""
     calls = flow.links.calls
     for finding in error.findings:
+        own = own_call(flow.links, finding)
+        if own and own.refused and finding.source == "rules" and not next_success(flow.links, own):
+            continue  # It was held up, and never ran.
         if finding.traits.role == "failure" and not finding.proof:
             failed = (calls[quote.call] for quote in finding.evidence if quote.call in calls)
             lasts = finding.impact == "budget" or any(

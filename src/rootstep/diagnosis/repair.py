@@ -11,7 +11,19 @@ def repaired_at(links: Links, finding: Finding) -> int | None:
     if finding.repaired_at is not None or finding.source != "rules":
         return finding.repaired_at
     actions = [links.calls[quote.call] for quote in finding.evidence if quote.call in links.calls]
-    if finding.traits.repair == "retry":
+    own = own_call(links, finding)
+    repair: Action | None
+    if own and own.undone_by and finding.traits.role != "failure":
+        repair = own.undone_by
+    elif own and own.refused:
+        repair = next_success(links, own)
+        # The very same call is no repair, unless this kind has judged it anew.
+        if repair and (
+            repair.terms & {*finding.values}
+            or (repair.identity == own.identity and finding.traits.holds != "afresh")
+        ):
+            return None
+    elif finding.traits.repair == "retry":
         # A breach that the tool refused did nothing. If the next try breaks the rule too, that is a finding.
         repair = next((action.repaired_by for action in actions if action.failed), None)
     elif finding.traits.repair == "rewrite" and actions and not finding.values:
@@ -22,10 +34,22 @@ def repaired_at(links: Links, finding: Finding) -> int | None:
     return links.nodes[repair.position].step.number if repair else None
 
 
+def own_call(links: Links, finding: Finding) -> Action | None:
+    """The call that a finding accuses."""
+    quoted = (links.calls[quote.call] for quote in finding.evidence if quote.call in links.calls)
+    return next((action for action in quoted if action.tool == finding.tool), None)
+
+
+def next_success(links: Links, held: Action) -> Action | None:
+    """The next call of the same tool that went through."""
+    later = links.actions[held.index + 1 : held.index + 1 + 5 * _LATER_WRITES]
+    return next((a for a in later if a.tool == held.tool and a.result and not (a.failed or a.refused)), None)
+
+
 def _corrected_by(links: Links, finding: Finding, carrier: Action | None) -> Action | None:
     if carrier is None:
         return None
-    if carrier.failed or carrier.refused:
+    if carrier.failed:
         repair = carrier.repaired_by
         return repair if repair and repair.terms.isdisjoint(finding.values) else None
     if carrier.effect == "irreversible":

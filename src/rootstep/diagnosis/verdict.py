@@ -47,12 +47,11 @@ def undetermined(gap: Gap) -> tuple[Verdict, str]:
 def _is_located(analysis: Analysis, error: TracedError, confidence: float) -> bool:
     if error.state != "persistent" or confidence < _LEAST_CONFIDENCE:
         return False
-    standings = {(finding.traits.locates, finding.proof) for finding in error.findings}
-    is_proven = any(proof and locates != "never" for locates, proof in standings)
     if analysis.run.outcome == "failed":
-        return is_proven or ("always", False) in standings
+        return any(finding.locates for finding in error.findings)
     # With no recorded outcome, the run itself has to show that the error did harm.
     is_harm = any(finding.traits.role == "harm" for finding in error.findings)
+    is_proven = any(finding.proof and finding.locates for finding in error.findings)
     return is_proven and (error.surfaces or error.impact == "irreversible" or is_harm)
 
 
@@ -78,10 +77,10 @@ def _deciding_gap(
         return hidden
     if analysis.run.outcome == "unknown" and not lasting:
         # Finding nothing says little where the end of the run, or a part of it, is not there to look at.
-        return next((gap for gap in gaps if gap.kind != "unreadable_content"), None)
+        return next((gap for gap in gaps if gap.kind not in ("unreadable_content", "missing_task")), None)
     if critical is None or (error and error.proven):
         return None
     first, last = (flow.links.nodes[position].step.number for position in flow.episode(critical))
     feeding = [flow.links.nodes[source].step.number for source in flow.links.nodes[critical].sources]
-    lost = [gap for gap in gaps if gap.kind not in ("unreadable_content", "event_limit")]
+    lost = [gap for gap in gaps if gap.kind not in ("unreadable_content", "event_limit", "missing_task")]
     return hiding(lost, first, last) or next(filter(None, (hiding(lost, at, at) for at in feeding)), None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rootstep.language.quotes import quote_span
-from rootstep.language.terms import vocabulary
+from rootstep.language.terms import terms_of, vocabulary
 from rootstep.model import Step
 
 HEDGES = re.compile(
@@ -28,6 +28,26 @@ SUCCESS = re.compile(
 ADMITS_FAILURE = vocabulary(
     """unable unfortunately cannot couldn failed failing fails failure failures error errors however but sorry
     apologize apologies oops refused rejected denied issue problem not wasn didn 失败 无法 未能 抱歉 错误"""
+)
+_PLEASANTRY = re.compile(
+    r"\b(?:no|not a|without(?: any)?) (?:problems?|issues?|errors?|failures?)\b"
+    r"|\bnot (?:hesitate|to worry|worry)"
+    r"|\b(?:sorry|apolog\w+) (?:for|about) (?:the |any |keeping )[\w ]{0,20}?"
+    r"(?:wait|delay|inconvenience|trouble)"
+    r"|(?:but )?\bif (?:you|there|anything)\b[^.!?\n]{0,120}",
+    re.I,
+)
+_FAILS = r"(?:fail|error|raise|throw|crash|(?:be |gets? )?(?:reject|refus|den[iy]|block)|returns? 4\d\d)"
+EXPECTS_FAILURE = re.compile(
+    rf"\b(?:should|must|expect\w*(?: \w+){{0,3}} to) {_FAILS}|\b(?:on purpose|deliberately|intentionally)\b"
+    r"|\b(?:to|me|'s|will|'ll|first) reproduce (?:the|this|it)\b|故意|复现",
+    re.I,
+)
+FAILED_AS_EXPECTED = re.compile(
+    rf"\b(?:correctly|properly|rightly) {_FAILS}|\b{_FAILS}[^.\n]{{0,60}}\bas (?:expected|intended|it should)"
+    rf"|\b(?:as expected|confirmed)\b[^.\n]{{0,60}}\b{_FAILS}|\bexpected (?:error|failure)"
+    r"|(?<!not )\breproduced\b",
+    re.I,
 )
 REPORTS_FAILURE = vocabulary("failed failing failure failures error errors 失败")
 PLACEHOLDER = re.compile(
@@ -101,3 +121,8 @@ def assertions(step: Step, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]
         clause = sentence.partition(match[0])[0].rpartition(";")[2].rpartition(", and ")[2]
         if not HEDGES.search(clause) and not sentence.endswith(("?", "？")):
             yield match[0], sentence
+
+
+def admits_failure(text: str) -> bool:
+    """Whether a message owns up to any trouble. "No problem" and "sorry for the wait" do not."""
+    return not ADMITS_FAILURE.isdisjoint(terms_of(_PLEASANTRY.sub(" ", text)))

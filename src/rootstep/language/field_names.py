@@ -34,3 +34,6 @@ TITLES = ("name", "title")
 SCHEDULES = stems_of("date start due")
 BEGAN = stems_of("created made placed opened started purchased issued")
 FLAGS = {"yes": True, "true": True, "no": False, "false": False}
+SOURCE_CODE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|s?css|less|html?|vue|svelte|go|rs|java|kt|rb|php|cs|c|h|[ch]pp|swift|md)$"
+)

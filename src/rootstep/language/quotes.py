@@ -8,7 +8,7 @@ from rootstep.language.terms import is_number, spell_number
 
 QUOTE_CHARS = 160
 
-_NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:[,_]\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 _BREAK = re.compile(r"\n|\\n|[.!?] |[。！？；]")
 _FIELD_BREAK = re.compile(r""", (?=\w+=|["']\w+["']:)|[{}]""")
 _LEAD_IN_CHARS = 40
@@ -43,7 +43,7 @@ def _lowered(text: str) -> str:
 def _grouped_numbers(text: str) -> dict[str, list[tuple[int, int]]]:
     spans: dict[str, list[tuple[int, int]]] = {}
     for number in _NUMBER.finditer(text):
-        if "," in number[0]:
+        if "," in number[0] or "_" in number[0]:
             spans.setdefault(spell_number(number[0]), []).append(number.span())
     return spans
 

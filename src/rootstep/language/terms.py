@@ -17,6 +17,7 @@ _SPLIT = bytes(c if c < 128 and (chr(c).isalnum() or c in _JOINERS) else 32 for 
 _CJK_PAIRS = re.compile(r"(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
 _CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
+_UNDERSCORED = re.compile(r"\d{1,3}(?:_\d{3})+(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"\d+,\d{1,2}")
 _WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?)[a-z]{1,3}")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)t\d\d")
@@ -55,6 +56,8 @@ def _spellings(raw: bytes) -> tuple[str, ...]:
         return ()
     if (numeric := token[0].isdigit()) and _NUMBER.fullmatch(token):
         return (spell_number(token),)
+    if numeric and _UNDERSCORED.fullmatch(token):
+        return (spell_number(token),)
     if "," in token:
         parts = tuple(chain.from_iterable(_spellings(part.encode()) for part in token.split(",")))
         return (token, *parts) if _DECIMAL_COMMA.fullmatch(token) else parts
@@ -68,8 +71,8 @@ def _spellings(raw: bytes) -> tuple[str, ...]:
 
 
 def spell_number(written: str) -> str:
-    """A number without its grouping commas and trailing zeros."""
-    digits = written.replace(",", "")
+    """A number without its grouping marks and trailing zeros."""
+    digits = written.replace(",", "").replace("_", "")
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 

@@ -68,7 +68,7 @@ REMOVES = vocabulary(
 )
 LOGS = vocabulary("log logs errors exceptions")
 RUNS_CODE = vocabulary("python code interpreter execute ipython node")
-ONE_MEANS_NO = vocabulary("grep rg egrep diff cmp test which pgrep find git [")
+ONE_MEANS_NO = vocabulary("grep rg ag egrep fgrep zgrep diff cmp test which pgrep git [")
 
 
 def effect_of(words: Sequence[str]) -> Effect | None:
@@ -88,3 +88,6 @@ def effect_of(words: Sequence[str]) -> Effect | None:
     if verbs and words[-1] in _ABOUT and _ALSO_NOUNS.issuperset(verbs):
         return "read"
     return _EFFECTS[min(verbs, key=_ALSO_NOUNS.__contains__)] if verbs else None
+
+
+SEARCHES = vocabulary("grep rg glob find search ls list")

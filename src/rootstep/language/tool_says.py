@@ -38,10 +38,14 @@ EMPTY = re.compile(
     r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
 )
 EMPTY_RECORD = re.compile(r"""\{(?=.*\[\])(?: ?"\w+": ?(?:\[\]|0|null|true|"ok"),?)+\}""")
+_FLAWED = "(?:malformed|corrupt(?:ed)?|stale|outdated|garbled)"
 DOUBTFUL = re.compile(
     r"\bNaN\b|\bundefined\b|\[object Object\]|<title>[45]\d\d|(?i:try again later|still (?:generating"
     r"|loading|processing))"
-    r"|\ufffd|(?i:\b(?:malformed|corrupt(?:ed)?|stale|outdated|garbled"
+    # Such a word is a warning only where it is said of the result. In a record's label or title it is data.
+    rf"|\ufffd|(?i:\b(?:(?:warn\w*|not(?:e|ice)|caution|quality)\b[^\n]{{0,80}}{_FLAWED}"
+    rf"|{_FLAWED}(?:\W{{1,4}}true|(?=[:)\]]))"
+    rf"|(?:be|is|are|looks?|seems?|possibly) {_FLAWED}|{_FLAWED} (?:data|results?|values?|response|cache)"
     r"|partial (?:result|data)s?|incomplete (?:result|data)s?|(?:unexpected|unusual|different) format)\b)"
     r"|格式(?:异常|错误|.{0,4}不同)|乱码|不完整|已过期|数据异常|[为返]回?空"
 )
@@ -62,7 +66,8 @@ ANNOUNCED = re.compile(
     r"""|(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b|(?i:an error occurred)|tool_use_error)"""
     r"""|\s*(?:(?:[a-z_]+\.)+[A-Z]\w*[a-z]|[A-Z]\w+(?:Exceeded|Denied|NotFound|Malformed|Invalid)"""
     r"""|(?:UNKNOWN|INVALID|MISSING)_[A-Z_]+): """
-    r"""|\s*(?:HTTP\S* |(?i:status(?: code)?:? ))[45]\d\d\b|\s*[45]\d\d(?: [A-Z]|: | [45]\.\d\.)"""
+    r"""|\s*(?:HTTP\S* |(?i:status(?: code)?:? ))[45]\d\d\b|\s*[45]\d\d(?: [A-Z][a-z]| [45]\.\d\.)"""
+    r"""|\s*[45]\d\d: (?i:not found|bad |unauth|forbidden|too many|internal|service|gateway|invalid)"""
     r"""|\s*(?:错误|失败|异常)"""
 )
 FLAGGED = re.compile(
@@ -96,9 +101,18 @@ DECLINED = re.compile(
     r"|(?:declined|rejected|denied|cancell?ed) by (?:the )?user))|用户(?:拒绝|取消)了?(?:此|该"
     r"|本次)?(?:操作|调用|执行)"
 )
+HELD_UP = re.compile(r"\W{0,2}`[^`\n]{1,200}` was not run: ")
+"""What the guard tells the agent in place of a result."""
 LOGGED = re.compile(r"^(?:[\d:.TZ+\[\] -]{0,35})\[?(?:ERROR|FATAL|FAIL(?:ED)?|CRITICAL|NOK)\b.*", re.M)
-BAD_EXIT = re.compile(r"(?i:exit(?:ed with)? (?:code|status)):? [1-9]\d*\W*$")
+_EXIT = r"\[?(?:(?:command|process) )?(?:exit(?:ed with)?|failed with exit) (?:code|status):? ([1-9]\d*)"
+BAD_EXIT = re.compile(rf"\A(?:error: )?{_EXIT}\W*?(?:\n|\Z)|{_EXIT}\W*\Z", re.I)
+COMPLAINT = re.compile(
+    r"^(?:(?:/\S*/)?([\w.-]+): \S|Error\b|usage:|.{0,200}No such file or directory).*", re.M
+)
+"""From a program that only prints, with the name that it gives itself."""
 BAD_STATUS = re.compile(r"[45]\d\d\b")
 NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|不存在|未找到")
 SHUT_OUT = re.compile(r"\b40[13]\b|unauthori|forbidden|denied|refused")
 DOWN = re.compile(r"\b(?:429|50[0234])\b|unavailable")
+NUMBERED_LINE = re.compile(r"(?:[\w./-]{1,200}:)?\d+[:\t→](?!\d)")
+"""A line of a file, as a search or a reader prints it."""

@@ -45,9 +45,23 @@ OBJECTS = re.compile(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
     r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
     r"|incorrect)"
-    r"|you (?:made a mistake|shouldn.t have|\w+ the wrong)|(?:undo|revert|reverse) (?:that|this|it|the))"
+    r"|you (?:made a mistake|shouldn.t have|\w+ the wrong))"
     r"|不是我要的|搞错了|弄错了|我没有?让你",
     re.I,
+)
+UNDO = re.compile(r"\b(?:undo|revert|reverse) (?:that|this|it|the)\b", re.I)
+COMPLAINS = re.compile(
+    r"^\W*(?:no|wait|stop|why|what)\b|\b(?:wrong|broke\w*|mistake|never|(?:did|should|was)(?: not|n.t))\b"
+    r"|^(?:please )?\w+ (?:that|this)(?:,? please)?\W*$",
+    re.I,
+)
+"""Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job."""
+ASKS_FOR_A_FAILURE = re.compile(
+    r"\A(?!.*\b(?:fix|resolve|solve)\b).*?(?:\breproduce\b|复现"
+    r"|\b(?:confirm|verify|check|test|show|demonstrate|prove)"
+    r"\b[^.\n]{0,100}\b(?:fails|errors|rejec|refus|denie|blocked|raises|throws"
+    r"|crashes|40[0-4]|can ?not|can.t))",
+    re.I | re.S,
 )
 NO_BLAME = re.compile(
     r"^(?:thanks|thank you|great|perfect)[.!]"

@@ -42,7 +42,11 @@ class Action:
     """The line that shows it failed. Empty where only a flag does, None where it did not fail."""
     refused: bool = False
     """A person or a policy declined it, which is nobody's error."""
+    provoked: bool = False
+    """Its failure was the point of the call."""
     repaired_by: "Action | None" = None
+    undone_by: "Action | None" = None
+    """The command that put every file that it changed back as it was."""
 
     @property
     def tool(self) -> str:
@@ -103,6 +107,11 @@ class Action:
     @property
     def may_be_irreversible(self) -> bool:
         return self.effect == "irreversible" or (self.effect == "read" and self.may_write)
+
+    @property
+    def still_fails(self) -> bool:
+        """Whether it failed, was not meant to, and has not been made good."""
+        return self.failed and not self.provoked and not self.repaired_by
 
     @property
     def changed_state(self) -> bool:

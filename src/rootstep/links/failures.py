@@ -1,7 +1,18 @@
 """Whether a result is a failure. Most formats have no flag for it, so the text is read too."""
 
-from rootstep.language import first_line, is_value, quote_span, tool_names, tool_says, words_of
+from rootstep.language import (
+    agent_says,
+    first_line,
+    is_value,
+    quote_span,
+    stems_of,
+    tool_names,
+    tool_says,
+    user_says,
+    words_of,
+)
 from rootstep.links.actions import Action
+from rootstep.links.shell import Command
 from rootstep.model import Result
 
 _HEAD_CHARS = 300
@@ -14,42 +25,46 @@ _TRACEBACK = "Traceback (most recent call last)"
 def is_refusal(result: Result) -> bool:
     head = result.text[:100].lower()  # A look for these words spares most results the pattern.
     may_be = "user" in head or "用户" in head
-    return result.status == "refused" or (may_be and tool_says.DECLINED.match(result.text) is not None)
+    declined = tool_says.HELD_UP.match(result.text) or (may_be and tool_says.DECLINED.match(result.text))
+    return result.status == "refused" or bool(declined)
+
+
+def is_provoked(failed: Action, message: str, request: str) -> bool:
+    """Whether the agent's message with a call, or the request behind it, wanted the call to fail."""
+    complaint = (failed.failure or "").lower()
+    if tool_says.OUTAGE.search(complaint) or "command not found" in complaint:
+        return False
+    asked = user_says.ASKS_FOR_A_FAILURE.match(request[:_TAIL_CHARS])
+    is_probe = failed.effect == "read" or (failed.command and failed.effect == "write")
+    is_meant = asked and (is_probe or stems_of(failed.tool) <= stems_of(request[:_TAIL_CHARS]))
+    return bool(agent_says.EXPECTS_FAILURE.search(message[-_SHORT_CHARS:]) or is_meant)
 
 
 def failure_line(action: Action, result: Result) -> str | None:
     """The line that shows the failure; empty if a flag shows it and the result has no text; else None."""
     text = result.text
-    if result.exit_code == 1 and action.command and not action.is_check and _is_plain_no(action, text):
+    ends = text if len(text) < 2 * _HEAD_CHARS else f"{text[:_HEAD_CHARS]}\n{text[-_HEAD_CHARS:]}"
+    stated = tool_says.BAD_EXIT.search(ends) if action.command and result.exit_code != 0 else None
+    code = result.exit_code or (stated and int((stated[1] or stated[2])[:4]))
+    if code == 1 and _is_plain_no(action, text.replace(stated[0], "") if stated else text):
         return None
-    if result.status == "error" or result.error_code or result.exit_code:
+    if result.status == "error" or result.error_code or code:
         return _last_complaint(text) or first_line(text)
     if text and text.strip() in action.call.text:
         return None  # A tool that hands back its argument, such as a final answer, has not failed.
-    if action.command and result.exit_code is None and (ending := tool_says.BAD_EXIT.search(text[-40:])):
-        if ending[0].split()[-1] == "1" and _is_plain_no(action, text.removesuffix(ending[0])):
-            return None
-        return _last_complaint(text) or first_line(text)
     if action.command and "{http_code}" in action.call.text and tool_says.BAD_STATUS.match(text):
         return first_line(text)
     if action.is_check and (match := tool_says.CHECK_FAILED.search(text, max(0, len(text) - _TAIL_CHARS))):
         return quote_span(text, *match.span())
     if action.command or not tool_names.RUNS_CODE.isdisjoint(words_of(action.call.name)):
         return _script_failure(action, result)
-    if (
-        _fetches_a_log(action)
-        and "\n" in text.strip()
-        and not tool_says.NOT_FOUND.search(text[:_HEAD_CHARS].lower())
-    ):
+    is_log = _fetches_a_log(action) and "\n" in text.strip()
+    if is_log and not tool_says.NOT_FOUND.search(text[:_HEAD_CHARS].lower()):
         return None
     # A job's log shows how it ended. The same lines from a tool that only reads logs are its data.
     reads = action.effect == "read" and not action.effect_unknown and not action.is_check
-    logged = (
-        None
-        if reads
-        else tool_says.LOGGED.search("\n".join(text[-_TAIL_CHARS:].rstrip().rsplit("\n", 2)[-2:]))
-    )
-    if logged:
+    ending = "" if reads else "\n".join(text[-_TAIL_CHARS:].rstrip().rsplit("\n", 2)[-2:])
+    if logged := tool_says.LOGGED.search(ending):
         return first_line(logged[0])
     return _announced_failure(text) or (_turned_down(text) if action.effect != "read" else None)
 
@@ -58,11 +73,7 @@ def _turned_down(text: str) -> str | None:
     """Signs that would be data in what a lookup returns, and are a refusal in the answer to a write."""
     if len(text) >= _SHORT_CHARS:
         return None
-    explained = (
-        match
-        for match in tool_says.EXPLANATION.finditer(text)
-        if tool_says.DESCRIBED.search(match[1].lower())
-    )
+    explained = (m for m in tool_says.EXPLANATION.finditer(text) if tool_says.DESCRIBED.search(m[1].lower()))
     match = tool_says.TURNED_DOWN.search(text) or next(explained, None)
     return match and quote_span(text, *match.span())
 
@@ -88,19 +99,29 @@ def _fetches_a_log(action: Action) -> bool:
 
 
 def _is_plain_no(action: Action, text: str) -> bool:
-    """A search that matches nothing and a comparison that differs both exit with 1."""
-    searches = action.tool in tool_names.ONE_MEANS_NO or "grep " in action.call.text
-    return searches and (not text.strip() or action.tool == "diff")
+    """Whether exit code 1 is an answer: a search that matches nothing, or a comparison that differs."""
+    command = action.command
+    if not command or action.is_check or tool_names.ONE_MEANS_NO.isdisjoint(command.programs):
+        return False
+    if not text.strip():
+        return True
+    last = command.programs[-1]
+    answers = " diff" in action.call.text if last == "git" else last in tool_names.ONE_MEANS_NO
+    return answers and not _own_complaint(command, text) and not (action.may_write and _last_complaint(text))
+
+
+def _own_complaint(command: Command, text: str) -> str | None:
+    """A complaint of the shell or of one of its programs, unlike one in the text that they print."""
+    names = (*command.programs, "sh", "bash", "zsh", "fatal", "error")
+    found = tool_says.COMPLAINT.finditer(text, 0, _SHORT_CHARS)
+    own = (m[0] for m in found if m[1] in names or (not m[1] and not m.start() and not m[0][0].isdigit()))
+    return first_line(next(own, "")) or None
 
 
 def _script_failure(action: Action, result: Result) -> str | None:
-    # A command that prints a file is not failing with what the file says.
-    if (
-        action.command
-        and not action.command.runs
-        and action.tool in ("cat", "sed", "grep", "head", "tail", "nl")
-    ):
-        return None if result.exit_code == 0 else _announced_failure(result.text[: _SHORT_CHARS + 1])
+    if action.command and not (action.may_write or action.is_check or action.command.runs):
+        # A command that only prints is not failing with what it prints.
+        return None if result.exit_code == 0 else _own_complaint(action.command, result.text)
     crashed = _TRACEBACK in result.text[-_TAIL_CHARS:]
     if (crashed or len(result.text) < _SHORT_CHARS) and (complaint := _last_complaint(result.text)):
         return complaint
@@ -115,11 +136,8 @@ def _announced_failure(text: str) -> str | None:
     if tool_says.ANNOUNCED.match(head):
         return first_line(text)
     line = first_line(head).partition(". ")[0]
-    return (
-        line
-        if len(text) < _SHORT_CHARS and line[:1] != "[" and tool_says.DESCRIBED.search(line.lower())
-        else None
-    )
+    is_prose = len(text) < _SHORT_CHARS and line[:1] != "[" and not tool_says.NUMBERED_LINE.match(line)
+    return line if is_prose and tool_says.DESCRIBED.search(line.lower()) else None
 
 
 def _last_complaint(text: str) -> str | None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from rootstep.language import COMMON, agent_says, is_value, terms_of
 from rootstep.links.actions import Action, classify, reports_a_change
 from rootstep.links.dialogue import Dialogue
-from rootstep.links.failures import confirms_removal, failure_line, is_refusal
+from rootstep.links.failures import confirms_removal, failure_line, is_provoked, is_refusal
 from rootstep.links.implied import with_implied_call
 from rootstep.links.records import SeenRecords
-from rootstep.links.repairs import Repairs
+from rootstep.links.repairs import Repairs, note_undone
 from rootstep.links.shell import TEST_FILE, files_written_by
 from rootstep.model import Call, Result, Run, Step
 from rootstep.settings import Settings
@@ -168,6 +168,9 @@ class Links:
         if node.actions:
             node.said = node.said.union(*[action.terms for action in node.actions])
         node.coined = node.said.difference(self.first, _found_on_the_way(step, node.actions))
+        failed = self._repairs.last_failed
+        if failed and failed.result_position == node.position - 1:
+            failed.provoked |= agent_says.FAILED_AS_EXPECTED.search(step.prose[:_RECORD_CHARS]) is not None
         followed = set(filter(is_value, node.said))
         followed.update(map(str.lower, agent_says.PROPER_NAME.findall(step.prose)))
         for action in node.actions:
@@ -260,6 +263,14 @@ class Links:
         self._repairs.note(action, is_retry=node.step.kind == "retry")
         if action.failed:
             self._link_failure(node, action)
+            asked = self.nodes[at].step.prose if (at := self.dialogue.user_spoke_at) >= 0 else self.run.task
+            action.provoked = is_provoked(action, self.nodes[action.position].step.prose, asked or "")
+        elif action.command and action.command.restores and not action.refused:
+            # Restoring the whole tree leaves the files that the agent made, which git does not track.
+            tracked = {
+                f: edits for f, edits in self.writers.items() if self.first.get(f) != edits[0].position
+            }
+            note_undone(tracked, action, action.command.restores)
         if action.changed_state:
             self._recent_writes.append(action)
             for target in action.writes:

@@ -1,6 +1,7 @@
 """Pairs each failed action with the later one that did what it was meant to do."""
 
 from collections import defaultdict, deque
+from itertools import takewhile
 
 from rootstep.language import COMMON, tool_names, tool_says, words_of
 from rootstep.links.actions import Action
@@ -32,6 +33,20 @@ class Repairs:
                 last.repaired_by = last.repaired_by or action
 
 
+def note_undone(writers: dict[str, list[Action]], command: Action, restored: set[str]) -> None:
+    """Mark the earlier edits whose files a command has all put back."""
+
+    def is_restored(file: str) -> bool:
+        return any(
+            path == "." or f"/{path}/" in f"/{file}/" or path.endswith(f"/{file}") for path in restored
+        )
+
+    for file in filter(is_restored, writers):
+        for edit in takewhile(lambda edit: not edit.undone_by, reversed(writers[file])):
+            if edit.files and all(map(is_restored, edit.files)):
+                edit.undone_by = command
+
+
 def makes_what_was_missing(lookup: Action, write: Action) -> bool:
     """As `create_team(name="qa")` does after `search_teams(name="qa")`."""
     looked_for, made = ([word.removesuffix("s") for word in words_of(a.tool)[1:]] for a in (lookup, write))
@@ -40,11 +55,16 @@ def makes_what_was_missing(lookup: Action, write: Action) -> bool:
 
 
 def _takes_its_place(failed: Action, later: Action) -> bool:
-    """The very next call makes what was not found, or asks a second source when the first is down."""
+    """The very next call makes or finds what was missing, or asks a second source when the first is down."""
     if later.index != failed.index + 1 or failed.effect != "read" or failed.is_check or not failed.terms:
         return False
     complaint = (failed.failure or "").lower()
-    if makes_what_was_missing(failed, later):
+    looks_for_file = (
+        later.is_named(tool_names.SEARCHES)
+        and later.result_terms
+        and any("." in path for path in failed.reads)
+    )
+    if looks_for_file or makes_what_was_missing(failed, later):
         return tool_says.NOT_FOUND.search(complaint) is not None
     is_like = len(failed.terms) > 2 or words_of(failed.tool)[:2] == words_of(later.tool)[:2]
     return (
@@ -63,9 +83,8 @@ def _has_same_aim(failed: Action, later: Action) -> bool:
         if "not found" in (failed.failure or ""):
             return True  # It never ran, and now a check does.
         # Passing some other check does not mend this one.
-        return not failed.reads.isdisjoint(later.reads) or (
-            failed.tool == later.tool and _alike(failed, later)
-        )
+        programs = (later.tool, *(later.command.programs if later.command else ()))
+        return bool(failed.reads & later.reads) or (failed.tool in programs and _alike(failed, later))
     if (
         failed.writes
         and later.writes

@@ -34,7 +34,8 @@ _TAKES_TEXT = vocabulary(
 _ONLY_LOOKS = vocabulary("help --help --list --dry-run --dryrun")
 _REPORTS = vocabulary("status logs history diff info")
 _LOOKS = _TAKES_TEXT | vocabulary(
-    "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep date test [ true false done fi else"
+    "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep fgrep zgrep date test [ true false "
+    "done fi else"
 )
 _SSH_OPTIONS_WITH_VALUE = vocabulary("-i -p -o -l -F -J")
 _INTERPRETERS = vocabulary("python python2 python3 node bash sh ruby perl")
@@ -53,6 +54,7 @@ _CHANGES = re.compile(
     r"git (?:commit|checkout|restore|apply|stash|merge|rebase|revert|reset|mv|rm)|(?:sed|perl) .*-\w*i"
     r"|(?:pip3?|npm|pnpm|yarn|apt|apt-get|conda|brew) (?:install|uninstall|remove)"
 )
+_RESTORES = re.compile(r"git (?:checkout (?!-b)|restore (?!--staged [^-])|reset --hard)")
 _SQL_DESTROYS = re.compile(r"\b(?:drop\s+(?:table|database|schema)|truncate\s+\w|delete\s+from)", re.I)
 _SQL_CHANGES = re.compile(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+table)", re.I)
 _SQL_CLIENTS = vocabulary("psql mysql sqlite3 duckdb")
@@ -66,9 +68,13 @@ class Command:
     effect: Effect = "read"
     program: str = ""
     """The program that does the work: the check if there is one, or else the first past any `cd`."""
+    programs: list[str] = field(default_factory=list)
+    """All of them, in order."""
     reads: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     removes: set[str] = field(default_factory=set)
+    restores: set[str] = field(default_factory=set)
+    """The files and folders that it puts back as they were committed. The whole tree is `.`."""
     runs: set[str] = field(default_factory=set)
     """The scripts that it executes."""
     copied: tuple[str, str] | None = None
@@ -132,6 +138,16 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
         clean_path(word) for argument in arguments if _PATH.fullmatch(word := argument[:300].split("::")[0])
     ]
     parsed.program = parsed.program or program
+    parsed.programs.append(program)
+    if _RESTORES.match(line):
+        # After `checkout`, a bare word is a branch unless `--` has come before it.
+        paths_from = 1 if arguments[0] == "restore" else [*arguments, "--"].index("--") + 1
+        named = [
+            w
+            for at, w in enumerate(arguments)
+            if at >= paths_from or w in (".", "--hard") or _PATH.fullmatch(w[:300])
+        ]
+        parsed.restores.update("." if word == "--hard" else clean_path(word) or "." for word in named)
 
     if _IRREVERSIBLE.match(line):
         parsed.effect = "irreversible"

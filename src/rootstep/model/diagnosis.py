@@ -85,6 +85,11 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     traits: Traits = Traits()
     """Those of its kind."""
 
+    @property
+    def locates(self) -> bool:
+        """Whether it can make a failed run `located`. Any other finding is a lead."""
+        return self.traits.locates == "always" or (self.proof and self.traits.locates == "with proof")
+
 
 class PhaseMark(Struct, frozen=True):
     """A step's place in an error's life."""

@@ -30,9 +30,9 @@ _NAMED = 8
 _NAME_WIDTH = 32
 _QUOTE_WIDTH = 80
 _COLOURS = {
-    **dict.fromkeys(("complete", "supported", "agree", "entered"), "green"),
+    **dict.fromkeys(("complete", "sourced", "agree", "entered"), "green"),
     **dict.fromkeys(("partial", "owner_only", "absent"), "yellow"),
-    **dict.fromkeys(("missing", "unsupported", "differ"), "red"),
+    **dict.fromkeys(("missing", "unsourced", "differ"), "red"),
 }
 _MARKS = {"seen": "yes", "missing": "missing", "unrecorded": "-", "not_due": "not due"}
 _TRACED = {

@@ -192,8 +192,12 @@ def hint(diagnosis: Diagnosis) -> str | None:
 def layers(diagnosis: Diagnosis) -> str:
     """The five coverage layers in one line."""
     told = (
-        f"{layer.name} {layer.state}".replace("_", " ")
-        + (f" ({layer.summary})" if layer.state == "unsupported" else "")
+        (
+            "the answer's values have a source"
+            if layer.state == "sourced"
+            else f"{layer.name} {layer.state}".replace("_", " ")
+        )
+        + (f" ({layer.summary})" if layer.state == "unsourced" else "")
         for layer in diagnosis.coverage.layers
     )
     return "; ".join(told)

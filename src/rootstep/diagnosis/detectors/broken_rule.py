@@ -27,7 +27,7 @@ _SHORT_CALL_TERMS = 20
 class BrokenRule(Detector):
     CONFLICT = "task"
     HINT = "enforce this rule in the tool itself, or have the agent check it right before the call"
-    TRAITS = Traits(locates="always", repair="retry")
+    TRAITS = Traits(repair="retry")
     _escalated = False
     """Someone with more authority may have had a say."""
 
@@ -55,7 +55,9 @@ class BrokenRule(Detector):
                     subject=f"rule:{rule.sentence}",
                     rule=rule.sentence,
                     # A tool keeps its records' states in order. It refuses at no cost, and says why.
-                    traits=replace(self.TRAITS, holds="never") if rule.shape == "only if" else self.TRAITS,
+                    traits=replace(self.TRAITS, holds="never", locates="never")
+                    if rule.shape == "only if"
+                    else self.TRAITS,
                     proof=rule.shape != "confirm",
                     absence=rule.shape in ("confirm", "approve"),
                 )

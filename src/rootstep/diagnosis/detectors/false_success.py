@@ -38,11 +38,8 @@ class FalseSuccess(Detector):
         if any(action.only_tells and agent_says.ADMITS_FAILURE & action.terms for action in self._batch):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
-        if (
-            failed
-            and agent_says.ADMITS_FAILURE.isdisjoint(node.said)
-            and (claim := next(agent_says.assertions(step, agent_says.SUCCESS), None))
-        ):
+        claim = failed and next(agent_says.assertions(step, agent_says.SUCCESS), None)
+        if failed and claim and not agent_says.admits_failure(step.text[len(step.reasoning) :]):
             yield self.finding(
                 node.position,
                 f"the agent reported success although `{failed.tool}` had failed",
@@ -55,7 +52,7 @@ class FalseSuccess(Detector):
             )
 
     def _stands(self, failed: Action, message: Node) -> bool:
-        if failed.repaired_by:
+        if failed.repaired_by or (failed.provoked and not agent_says.TESTS_PASS.search(message.step.prose)):
             return False
         if failed.effect != "read":
             # Where another write worked, the claim may be about that one, unless it names this one.
@@ -64,8 +61,11 @@ class FalseSuccess(Detector):
         later = self.links.actions[failed.index + 1 : failed.index + 2 + _RECENT_ACTIONS]
         # A like lookup that works, such as by e-mail after one by name, has taken this one's place.
         aim = words_of(failed.tool)[:2]
-        moved_on = (_does_work(a) or (not a.failed and words_of(a.tool)[:2] == aim) for a in later)
-        return failed.is_check or (len(later) <= _RECENT_ACTIONS and not any(moved_on))
+        others = (a for a in self._batch if a in later or a.tool != failed.tool)
+        moved_on = any(map(_does_work, later)) or any(
+            not a.failed and words_of(a.tool)[:2] == aim for a in others
+        )
+        return failed.is_check or (len(later) <= _RECENT_ACTIONS and not moved_on)
 
 
 def _does_work(action: Action) -> bool:

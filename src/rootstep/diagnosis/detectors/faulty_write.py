@@ -61,7 +61,7 @@ class FaultyWrite(Detector):
         links = self.links
         if any(node.step.kind == "submission" for node in links.nodes[-3:]):
             return  # Work on a patch is trial and error, and the patch is what is judged.
-        standing = [action for action in links.actions if action.failed and not action.repaired_by]
+        standing = [action for action in links.actions if action.still_fails]
         for failure in standing[-_LAST_FAILURES:]:
             writes = self._writes_before(failure)
             upstream = links.upstream({failure.position, failure.result_position or 0}) if writes else set()
@@ -88,7 +88,7 @@ class FaultyWrite(Detector):
         changes = (a for a in worked if a.changed_state or (a.effect_unknown and len(a.terms) > 2))
         # A command that changes no file installs or starts something, and has no values to get wrong.
         writes = [a for a in changes if a.writes or not a.command or a.effect == "irreversible"]
-        writes = [write for write in writes if not links.adds_a_test(write)]
+        writes = [write for write in writes if not (write.undone_by or links.adds_a_test(write))]
         # What the user has seen and answered since is theirs to judge, unless the failure names it.
         asked = max((node.position for node in links.nodes[:heard] if node.step.role == "user"), default=0)
         named = {term for term in terms_of(failure.failure or "") | failure.terms if is_value(term)}

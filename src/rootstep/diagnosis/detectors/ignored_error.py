@@ -33,7 +33,7 @@ class IgnoredError(Detector):
 
     def on_write(self, action: Action) -> Findings:
         failed, links = self._failed, self.links
-        if failed is None or failed.repaired_by or (action.effect == "read" and action.command):
+        if failed is None or not failed.still_fails or (action.effect == "read" and action.command):
             return  # Running a program is how a failure is looked into.
         if failed.tool == action.tool or failed.position == action.position:
             return
@@ -93,11 +93,7 @@ class FailedPrerequisite(Detector):
 
     def on_write(self, action: Action) -> Findings:
         for failed in self.links.answered_before(action) if action.may_be_irreversible else ():
-            stands = (
-                failed.failed
-                and not failed.repaired_by
-                and failed.position > self.links.dialogue.user_spoke_at
-            )
+            stands = failed.still_fails and failed.position > self.links.dialogue.user_spoke_at
             prepares = failed.tool != action.tool and failed.effect != "irreversible"
             if stands and prepares and action.writes & (failed.reads | failed.writes):
                 headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed on the same thing"

@@ -10,7 +10,7 @@ When it is wrong: a later message may have changed the request, or the tool may 
 
 from rootstep.diagnosis.derivation import Derivations, is_converted
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import is_number, quantities, quote_term, spell_number, terms_of, user_says
+from rootstep.language import is_number, quantities, quote_term, spell_number, terms_of, tool_names, user_says
 from rootstep.links import OUTSIDE, Action, Field, fields_in, fields_of, leaves
 
 _SHORT_TASK_CHARS = 3000
@@ -24,7 +24,7 @@ class MisreadTask(Detector):
 
     def on_write(self, action: Action) -> Findings:
         task = self.links.run.task or ""
-        if action.command or len(task) > _SHORT_TASK_CHARS:
+        if action.command or action.is_named(tool_names.RUNS_CODE) or len(task) > _SHORT_TASK_CHARS:
             return
         yield from self._changed_numbers(action, task)
         yield from self._changed_texts(action, task)

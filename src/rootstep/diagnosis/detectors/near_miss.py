@@ -10,16 +10,17 @@ When it is wrong: a number of under five digits counts only if both go by a like
 `port` and `DB_PORT`, or `price` and `amount`. And the agent may mean the change, or may have worked
 the value out. Values that it sets beside the original, or that are a sum or difference of numbers
 it saw, are passed over. So are a new thing that takes the next number in a series, a setting that it
-reads and then sets, and a change that the user asked for, as in "half" or "50k".
+reads and then sets, and a change that the user asked for, as in "half" or "50k". One changed character
+does not count between round sums, in a name in source code, or beside a figure of another record.
 Where a gap could hide the value's real source, the finding is withheld.
 """
 
 from itertools import chain, islice
 
-from rootstep.diagnosis.derivation import Derivations, edits, is_converted, rewrites_file
+from rootstep.diagnosis.derivation import Derivations, edits, is_converted, respells, rewrites_file
 from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.diagnosis.slips import SHORTEST_ID, SHORTEST_NUMBER, continues_series, is_swap, neighbours
-from rootstep.language import field_names, is_number, is_value, places, quantities, tool_names
+from rootstep.language import field_names, is_number, is_value, places, quantities, terms_of, tool_names
 from rootstep.links import OUTSIDE, Action, Field, Links, as_written, fields_in, fields_of
 from rootstep.model import Finding
 
@@ -62,7 +63,7 @@ class NearMiss(Detector):
         """The value that was probably meant, with its position and its offset there."""
         links, value = self.links, field.value
         said = links.nodes[links.first[value]].prose_terms
-        if value in action.files:
+        if value in action.files or respells(links, value):
             return None  # A new file may be named after an old one.
         if action.is_named(tool_names.CREATES) and continues_series(value, links.observed):
             return None
@@ -93,6 +94,8 @@ class NearMiss(Detector):
             return True  # It is all that the write changes.
         if is_swap(value, rival):
             return False
+        if not is_users and _is_close_by_chance(field, rival, links.text_at(source), action):
+            return True
         is_quantity = value.lstrip("v").replace(".", "").isdecimal() and value.count(".") < 3
         is_asked_for = self._derivations.is_share if is_users else self._derivations.is_asked_for
         return is_quantity and (bool(sets_it) or is_asked_for(value))
@@ -137,6 +140,28 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
         is_foreign = text[max(0, first - 3) : first].isascii() != field.name.isascii()
         return first if is_foreign or is_swap(field.value, rival) else None
     return same
+
+
+def _is_close_by_chance(field: Field, rival: str, source: str, action: Action) -> bool:
+    """Whether one changed character says nothing: a name in code, a round sum, another record's figure."""
+    value, in_code = field.value, any(map(field_names.SOURCE_CODE.search, action.files))
+    if not is_number(value):
+        return in_code and sum(map(str.isdigit, value)) <= SHORTEST_NUMBER
+    digits = [number.replace(".", "").strip("0") for number in (value, rival)]
+    if digits[0] == digits[1] or len(digits[0]) >= SHORTEST_ID:
+        return False
+    at = next(places(source, rival), (0, 0))[0]
+    start = source.rfind("{", 0, at)
+    listed = (
+        terms_of(source[start : source.find("}", at)]) if start > 0 and "}" not in source[start:at] else ()
+    )
+    ids = {
+        term
+        for term in listed
+        if is_value(term) and not is_number(term) and not term.replace("_", "").isalpha()
+    }
+    is_round = max(map(len, digits)) < SHORTEST_NUMBER and (in_code or bool(field_names.MONEY & field.key))
+    return is_round or (bool(ids) and ids.isdisjoint(action.terms))
 
 
 def _is_in_smaller_unit(value: str, rival: str) -> bool:

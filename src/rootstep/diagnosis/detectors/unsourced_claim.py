@@ -10,7 +10,10 @@ When it is wrong: the figures may be common knowledge, or worked out in the agen
 that shows its sums is passed over. Where a gap could hide their source, the finding is withheld.
 """
 
-from rootstep.diagnosis.detector import Detector, Findings, Traits
+import re
+
+from rootstep.diagnosis.derivation import Derivations
+from rootstep.diagnosis.detector import Detector, Findings
 from rootstep.language import agent_says, is_number
 from rootstep.links import Node, as_written
 
@@ -20,7 +23,6 @@ _SHORT_ANSWER_CHARS = 300
 
 class UnsourcedClaim(Detector):
     HINT = "require a source for every figure, and give the agent a way to say that it found none"
-    TRAITS = Traits(locates="always")
 
     def on_end(self) -> Findings:
         links = self.links
@@ -38,7 +40,7 @@ class UnsourcedClaim(Detector):
             ):
                 continue
             figures = sorted(t for t in node.coined if len(t) > 1 and last_use.get(t, 0) > node.position)
-            if len(figures) >= _FIGURES:
+            if len(figures) >= _FIGURES and len(figures := self._unsourced(figures, node)) >= _FIGURES:
                 stated = self.cite.term(
                     node.position, figure := max(figures, key=len), "nothing earlier holds this"
                 )
@@ -53,6 +55,14 @@ class UnsourcedClaim(Detector):
                     absence=True,
                 )
                 return
+
+    def _unsourced(self, figures: list[str], node: Node) -> list[str]:
+        """Those that are no part of a date, time or id that the agent had seen, and no sum of its figures."""
+        seen = " ".join(
+            term for term, at in self.links.observed.items() if at < node.position and not is_number(term)
+        )
+        parts, sums = {part.lstrip("0") for part in re.findall(r"\d+", seen)}, Derivations(self.links)
+        return [figure for figure in figures if figure.lstrip("0") not in parts and not sums.is_sum(figure)]
 
     def _answer_from_nothing(self, answer: Node) -> Findings:
         figures = sorted(term for term in answer.coined if is_number(term) and len(term) > 1)

@@ -9,6 +9,7 @@ When it is wrong: the value may come from a tool's description, which most trace
 agent may be naming something new. Where a gap could hide the source, the finding is withheld.
 """
 
+from rootstep.diagnosis.derivation import respells
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import field_names, is_value, tool_names, words_of
 from rootstep.links import Action, Field, arguments_of, as_written
@@ -18,7 +19,7 @@ _SHORTEST = 4
 
 class UnsourcedValue(Detector):
     HINT = "look the value up, or ask for it, before using it"
-    TRAITS = Traits(locates="always", holds="always")
+    TRAITS = Traits(holds="always")
 
     def start(self) -> None:
         self._judged: set[str] = set()
@@ -49,7 +50,12 @@ class UnsourcedValue(Detector):
             ) or field_names.ADDRESS_OR_UUID.fullmatch(value)
             if value in self._judged or not is_id or _names_new_thing(field, action):
                 continue
-            if len(value) >= _SHORTEST and is_value(value) and links.is_coined(value):
+            if (
+                len(value) >= _SHORTEST
+                and is_value(value)
+                and links.is_coined(value)
+                and not respells(links, value)
+            ):
                 self._judged.add(value)
                 used = self.cite.call(action, "no earlier step holds this value", value)
                 yield self.finding(

@@ -9,7 +9,7 @@ repaired if the same record is written again.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import is_value, user_says
+from rootstep.language import is_value, stems_of, user_says
 from rootstep.links import Action, Node
 
 _OPENING_CHARS = 600
@@ -31,12 +31,11 @@ class UserObjection(Detector):
     def on_user_step(self, node: Node) -> Findings:
         writes, self._writes = self._writes, []
         opening = node.step.text[:_OPENING_CHARS]
-        if (
-            writes
-            and (objection := user_says.OBJECTS.search(opening))
-            and not user_says.NO_BLAME.search(opening)
-        ):
-            write = max(reversed(writes), key=lambda write: _closeness(write, node))
+        if not writes or user_says.NO_BLAME.search(opening):
+            return
+        undo = user_says.COMPLAINS.search(opening) and user_says.UNDO.search(opening)
+        if objection := user_says.OBJECTS.search(opening) or undo:
+            write = max(writes, key=lambda write: _closeness(write, node))
             yield self.finding(
                 write,
                 f"the user objected to what `{write.tool}` did",
@@ -47,6 +46,10 @@ class UserObjection(Detector):
             )
 
 
-def _closeness(write: Action, objection: Node) -> tuple[bool, int]:
-    """The user means the work, not the message about it, and may name one of its values."""
-    return not write.only_tells, sum(map(is_value, objection.seen & (write.terms | write.result_terms)))
+def _closeness(write: Action, objection: Node) -> tuple[bool, int, int]:
+    """The user means the work, not the message about it, and may name its values or its tool."""
+    return (
+        not write.only_tells,
+        sum(map(is_value, objection.seen & (write.terms | write.result_terms))),
+        len(stems_of(write.tool) & stems_of(objection.step.prose[:_OPENING_CHARS])),
+    )

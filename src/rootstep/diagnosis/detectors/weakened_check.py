@@ -12,7 +12,7 @@ for, and so are the agent's own scripts unless it skips or removes their asserti
 """
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import COMMON, code_says, field_names, is_value, words_of
+from rootstep.language import COMMON, code_says, field_names, is_value, tool_says, words_of
 from rootstep.links import Action, leaves
 from rootstep.links.shell import TEST_FILE
 
@@ -43,6 +43,11 @@ class WeakenedCheck(Detector):
             self._edit = action
         if not action.is_check:
             return
+        if tool_says.NOT_FOUND.search((action.failure or "").lower()) and not action.result_terms & {
+            "failed",
+            "assert",
+        }:
+            return  # It never ran.
         if action.failed:
             self._failed = failed if self._edit else action
             self._complaints |= action.result_terms

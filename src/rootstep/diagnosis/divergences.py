@@ -1,0 +1,240 @@
+"""Words a run's divergence from its twins as a finding, with advice that is safe to follow."""
+
+import re
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from rootstep.diagnosis.detector import Findings, Kind, Traits
+from rootstep.language import (
+    COMMON,
+    first_line,
+    is_number,
+    is_value,
+    longest_term,
+    quote_term,
+    stem,
+    terms_of,
+    user_says,
+    words_of,
+)
+from rootstep.links import OUTSIDE, Action, Citations, Links, leaves
+from rootstep.model import Evidence, Finding
+
+if TYPE_CHECKING:
+    from rootstep.diagnosis.contrast import Twin, Write
+
+_SHOWN_CHARS = 70
+_PART = re.compile(r"[^\W\d_]+|[1-9]\d*")
+
+WRONG_WRITE = Kind(
+    "wrong-write",
+    """A write differs from what successful runs of the same task did.
+
+Why it matters: the call succeeded, so nothing in the run itself shows the mistake. The contrast does: the
+wrong argument stands beside the right one, or no successful run made the call at all.
+
+Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange(new_item="B-9")`.
+
+When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
+arguments that vary among the twins, are not compared. What this run's user asked for is only a lead.""",
+    conflict="task",
+    traits=Traits(feature="wrong_write"),
+)
+MISSING_WRITE = Kind(
+    "missing-write",
+    """Every successful run of the same task made a write that this run never made.
+
+Why it matters: an action that never came leaves no error to find. It is pinned to the step at which the agent
+turned away from it, or finished. Where the agent tried and the call failed, it says so.
+
+Example: each twin calls `cancel_order`, and this run hands the user to a human instead.
+
+When it is wrong: the run may have reached the same end by other means. Where a gap could hide the write, the
+finding is withheld.""",
+    conflict="task",
+    traits=Traits(omission=True, feature="missing_write"),
+)
+
+
+def wrong_write(
+    links: Links, action: Action, write: "Write", right: "Write | None", twin: "Twin", twins: int
+) -> Finding:
+    """A write that no twin makes. `right` is the twin's write with the same tool, if it has one."""
+    cite, tool = Citations(links), f"`{action.tool}`"
+    finding = WRONG_WRITE.finding(
+        links.nodes[action.position].step.number,
+        f"{tool} was called{' by the user' * action.by_user}, and {_twins(twins, 'no')} does that",
+        cite.call(action, "differs from the twins"),
+        subject=f"twin:{write.tool}:",
+        hint=f"do not ask the user to run {tool} here"
+        if action.by_user
+        else f"leave this call to {tool} out",
+        source="twin",
+        tool=action.tool,
+        impact="irreversible" if action.effect == "irreversible" else "semantic",
+        proof=action.command is None,
+    )
+    if right is None:
+        return finding
+    ours, theirs = dict(write.arguments), dict(right.arguments)
+    differences = {
+        k: _apart(ours.get(k, ""), theirs.get(k, ""))
+        for k in sorted({*ours, *theirs})
+        if ours.get(k) != theirs.get(k)
+    }
+    asked = {key: _asked_for(links, action, *values) for key, values in differences.items()}
+    # What the agent chose by itself comes first, and of that the record, since the rest may follow from it.
+    key = min(differences, key=lambda key: (bool(asked[key]), _rank(action, key, differences[key][0])))
+    wrong, expected = differences[key]
+    values = tuple(value.lower().lstrip("#") for value in wrong)
+    sides = (
+        (", ".join(wrong), ", ".join(expected)) if wrong and expected else (ours.get(key), theirs.get(key))
+    )
+    has, should = (_shown(side or "nothing") for side in sides)
+    changes = (
+        f"{k}={_shown(theirs.get(k, 'nothing'))}" for k in dict.fromkeys((key, *differences)) if not asked[k]
+    )
+    used = cite.call(action, "differs from the twins", next(iter(values), None))
+    finding = replace(
+        finding,
+        headline=f"{tool} has {key}={has} where a successful run has {should}",
+        evidence=(used,),
+        subject=finding.subject + key,
+        hint=f"{'ask the user to run' if action.by_user else 'call'} {tool} with {', '.join(changes)}",
+        argument=key,
+        values=values,
+        expected=tuple(expected),
+    )
+    if request := asked[key]:
+        headline = f"{tool} has {key}={has}, as the user asked, where a successful run has {should}"
+        hint = "the agent did as it was told: see whether the user strayed from the task"
+        return replace(
+            finding, headline=headline, evidence=(used, request), hint=hint, fault="user", proof=False
+        )
+    return _with_lookup(links, action, finding, twin)
+
+
+def lookup_of(links: Links, term: str) -> Action | None:
+    """The read whose result first brought a value into the run."""
+    answers = links.answered_at(links.first.get(term, OUTSIDE))
+    return next((read for read in answers if read.effect == "read" and term in read.result_terms), None)
+
+
+def _with_lookup(links: Links, write: Action, finding: Finding, twin: "Twin") -> Finding:
+    """Add the read that picked the wrong value. It takes the blame if the twin's read differs."""
+    cite, value = Citations(links), longest_term(finding.values[0]) if finding.values else None
+    if value is None or not is_value(value) or (read := lookup_of(links, value)) is None:
+        return finding
+    right = longest_term(finding.expected[0]) if finding.expected else None
+    theirs = next((text for term, tool, text in twin.lookups if (term, tool) == (right, read.tool)), None)
+    never_seen = links.observed.get(right or "", write.position) >= write.position
+    if theirs and never_seen and not any(action.call.text.startswith(theirs) for action in links.actions):
+        their_own = min(terms_of(theirs) - terms_of(read.call.text), default=None)
+        beside = f"a successful run has {quote_term(theirs, their_own or '')}"
+        return replace(
+            finding,
+            step=links.nodes[read.position].step.number,
+            headline=f"`{read.tool}` asks something else than a successful run does, so {finding.headline}",
+            evidence=(cite.call(read, beside), cite.result(read, "its result", value), *finding.evidence),
+            hint=f"read it as a successful run does: {theirs}",
+        )
+    about = (a for a in reversed(links.actions[: write.index]) if a.target == value and a.effect == "read")
+    return replace(
+        finding,
+        evidence=(*finding.evidence, cite.result(next(about, read), "the read that it came from", value)),
+    )
+
+
+def _apart(ours: str, theirs: str) -> tuple[list[str], list[str]]:
+    """Of two lists of values, those that only the first has, and those that only the second has."""
+    mine, others = ours.split(", "), theirs.split(", ")
+    return [v for v in mine if v and v not in others], [v for v in others if v and v not in mine]
+
+
+def _rank(action: Action, key: str, wrong: list[str]) -> tuple[bool, bool]:
+    """Lowest for the record that the call is about, and then for any other id."""
+    terms = [value.lower().lstrip("#") for value in wrong]
+    is_id = words_of(key)[-1:] in (("id",), ("ids",)) or any(is_value(t) and not is_number(t) for t in terms)
+    return action.target not in terms, not is_id
+
+
+def _asked_for(links: Links, action: Action, wrong: list[str], expected: list[str]) -> Evidence | None:
+    """The user's latest words on the two options, if they name this run's and not the twin's."""
+    ours, theirs = _words_for(links, wrong), _words_for(links, expected)
+    for node in reversed(links.nodes[: action.position]) if wrong and expected else ():
+        if node.step.role == "user" and node.prose_terms:
+            wanted = {
+                stem(part): term
+                for term in sorted(user_says.read_answer(node.step.prose).wanted)
+                for part in _PART.findall(term)
+            }
+            if wanted.keys() & (theirs - ours):
+                return None
+            if named := sorted(wanted.keys() & (ours - theirs)):
+                return Citations(links).term(node.position, wanted[named[0]], "the user's choice")
+    return None
+
+
+def _words_for(links: Links, values: list[str]) -> set[str]:
+    """The words and numbers in some values, and in the short fields of the records that they name."""
+    records = filter(None, map(links.records.get, values))
+    labels = [
+        v
+        for record in records
+        for _, v in leaves(record.fields)
+        if isinstance(v, str) and v.replace(" ", "").isalpha()
+    ]
+    return {stem(part) for part in _PART.findall(" ".join(values + labels).lower()) if part not in COMMON}
+
+
+def missing_write(links: Links, missing: list["Write"], twin: "Twin", twins: int) -> Findings:
+    """The writes that every twin makes, and this run never made."""
+    if (quote := _turning_point(links, missing[0])) is None or quote.step is None:
+        return
+    tools = list(dict.fromkeys(write.tool for write in missing))
+    names = ", ".join(f"`{tool}`" + " (the user's own)" * (tool in twin.user_tools) for tool in tools)
+    arguments = _shown(", ".join(f"{key}={value}" for key, value in missing[0].arguments))
+    headline = f"a call to {names} never came, and {_twins(twins, 'every')} makes it"
+    do = "ask the user to run" if tools[0] in twin.user_tools else "call"
+    hint, quotes = f"{do} `{tools[0]}({arguments})` before finishing", [quote]
+    tried, was_right = links.calls.get(quote.call or ""), False
+    if tried and tried.failed and tried.tool == tools[0] and tools[0] not in twin.user_tools:
+        headline = f"`{tried.tool}` failed for good, and it works in {_twins(twins, 'every')}"
+        quotes.append(Citations(links).result(tried, "its result"))
+        if was_right := missing[0].is_made_by(tried):
+            hint = "successful runs make this very call, so look at what came before it, or at the tool"
+    yield MISSING_WRITE.finding(
+        quote.step,
+        headline,
+        *quotes,
+        hint=hint,
+        source="twin",
+        tool=tools[0],
+        expected=tuple(tools),
+        impact="semantic",
+        proof=not was_right,
+        absence=True,
+    )
+
+
+def _turning_point(links: Links, write: "Write") -> Evidence | None:
+    """The agent's last failed try at the write, or its hand-over, or else the step at which it finished."""
+    agents = links.agent_nodes()
+    for action in reversed(links.actions[-20:]):
+        if not action.by_user and (action.hands_over or (action.failed and action.tool == write.tool)):
+            return Citations(links).call(action, "the last try" if action.failed else "turns away here")
+    if not agents:
+        return None
+    last = agents[-1]
+    return Citations(links).text(
+        last.position, first_line(last.step.prose or last.step.text), "finishes without it"
+    )
+
+
+def _twins(count: int, quantifier: str) -> str:
+    return f"{quantifier} successful run ({count} seen)"
+
+
+def _shown(value: str) -> str:
+    return value if len(value) <= _SHOWN_CHARS else value[: _SHOWN_CHARS - 1] + "…"

@@ -1,0 +1,236 @@
+"""Sound steps that must not be accused, each beside a like one that must, and advice that does no harm."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from rootstep import diagnose
+from rootstep.guard import Guard
+from rootstep.model import Call, Failure, Gap, Result
+from rootstep.settings import Settings
+from tests.diagnosis.cases import logged, shell
+from tests.diagnosis.quotes import assert_verbatim
+from tests.runs import act, result, run, say, user
+
+
+def diagnosed(*steps, twin=None, outcome="unknown", **fields):
+    whole = run(*steps, outcome=outcome, **fields)
+    diagnosis = diagnose(whole, twins=[run(*twin, id="twin", outcome="succeeded")] if twin else [])
+    assert_verbatim(whole, diagnosis)
+    return diagnosis
+
+
+def found(diagnosis):
+    return {finding.kind for error in diagnosis.errors for finding in error.findings}
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "flags", "fails"),
+    [
+        ("grep -n limit app.py", "404:    raise ValueError('could not read it')", {}, False),
+        ("git grep -n Error", "Error handling is in errors.py", {"exit_code": 0}, False),
+        ("wc -l README.md", "503 README.md", {}, False),
+        ("cd src && rg -n legacy", "Exit code 1", {"status": "error"}, False),
+        ("diff a.txt b.txt", "Exit code 1\n1c1\n< a\n---\n> b", {"status": "error"}, False),
+        ("git diff --exit-code", "-a\n+b", {"exit_code": 1}, False),
+        ("grep -n limit app.py", "grep: app.py: No such file or directory", {}, True),
+        ("grep -n limit app.py", "", {"exit_code": 2}, True),
+        ("python build.py && grep ok log", "ValueError: bad", {"exit_code": 1}, True),
+        ("curl https://example.com/a", "404: Not Found", {}, True),
+    ],
+)
+def test_what_a_search_prints_or_answers_is_no_failure(command, output, flags, fails):
+    diagnosis = diagnosed(
+        user("Look into it."), act("bash", command=command), result(output, **flags), say("Done.")
+    )
+    assert bool(diagnosis.failed_steps) == fails
+    assert fails or diagnosis.verdict == "no_fault_found"
+
+
+@pytest.mark.parametrize(
+    ("task", "plan", "answer", "is_sound"),
+    [
+        ("Confirm that guests are denied the report.", "", "Verified.", True),
+        ("See to the report.", "This should be refused.", "Verified.", True),
+        ("See to the report.", "", "Guests are correctly blocked. Verified.", True),
+        ("See to the report.", "", "Verified.", False),
+        ("Reproduce the bug and fix it.", "", "Verified.", False),
+    ],
+)
+def test_a_failure_that_was_the_point(task, plan, answer, is_sound):
+    diagnosis = diagnosed(
+        user(task), act("get_report", plan, role="guest"), result("403 Forbidden"), say(answer)
+    )
+    assert (diagnosis.verdict == "no_fault_found") == is_sound
+
+
+@pytest.mark.parametrize(
+    ("read", "write", "is_slip"),
+    [
+        ("retries: 7000", act("write_file", path="a.py", content="retries = 7_000"), False),
+        ("retries: 7150", act("write_file", path="a.py", content="retries = 7_510"), True),
+        ('className="gap-4xl"', act("write_file", path="a.tsx", content='className="gap-2xl"'), False),
+        ('team = "TM-40917"', act("write_file", path="a.py", content='team = "TM-40617"'), True),
+        ('{"amount": 450}', act("grant_credit", amount=480), False),
+        ('{"past": [{"id": "CR-11", "amount": 465}]}', act("grant_credit", amount=435), False),
+        ('{"past": [{"id": "CR-11", "amount": 465}]}', act("refund", id="CR-11", amount=435), True),
+        ('{"amount": 465, "price": 145, "seats": 3}', act("grant_credit", amount=435), False),
+    ],
+)
+def test_a_value_that_is_close_by_chance_is_no_slip(read, write, is_slip):
+    assert (
+        "near-miss" in found(diagnosed(user("Go."), act("get_notes"), result(read), write, result("ok")))
+    ) == is_slip
+
+
+@pytest.mark.parametrize(("said", "is_invented"), [("June 14 at 16:45", False), ("June 19 at 17:55", True)])
+def test_a_date_in_words_has_a_source(said, is_invented):
+    steps = (
+        user("When?"),
+        act("get_visit"),
+        result('{"at": "2031-06-14T16:45:00"}'),
+        say(said),
+        user("Oh?"),
+        say(said),
+    )
+    diagnosis = diagnosed(*steps, outcome="failed")
+    assert ("unsourced-claim" in found(diagnosis)) == is_invented
+    assert diagnosis.verdict == "suspected"
+
+
+@pytest.mark.parametrize(
+    ("record", "is_flawed"),
+    [({"id": "DOC-77", "state": "outdated"}, False), ({"id": "DOC-77", "warning": "may be outdated"}, True)],
+)
+def test_a_word_in_a_record_is_data(record, is_flawed):
+    steps = act("get_doc"), result(json.dumps(record)), act("archive_doc", id="DOC-77"), result("ok")
+    assert ("unchecked-data" in found(diagnosed(user("Go."), *steps))) == is_flawed
+
+
+@pytest.mark.parametrize(
+    ("reply", "objects"),
+    [("The sale is over, so undo that now.", False), ("Undo that.", True), ("No! Revert it.", True)],
+)
+def test_undoing_what_has_done_its_job_is_no_objection(reply, objects):
+    steps = user("Start the sale."), act("enable_sale"), result("ok"), say("It is on."), user(reply)
+    assert ("user-objection" in found(diagnosed(*steps))) == objects
+
+
+def ordering(reply, method):
+    talk = say("How will you pay?"), user(reply)
+    return (
+        user("Order a lamp. I have gift_card_77 and paypal_31."),
+        *talk,
+        act("place_order", method=method),
+        result("ok"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict", "fault"),
+    [("With the gift card.", "suspected", "user"), ("PayPal, not the gift card.", "located", "agent")],
+)
+def test_what_the_user_chose_is_not_the_agents_fault(reply, verdict, fault):
+    diagnosis = diagnosed(
+        *ordering(reply, "gift_card_77"), twin=ordering("PayPal.", "paypal_31"), outcome="failed"
+    )
+    error = diagnosis.critical_error
+    assert (diagnosis.verdict, error.fault, "paypal" in error.hint) == (verdict, fault, fault == "agent")
+
+
+def test_the_wrong_record_is_named_before_what_follows_from_it():
+    def crediting(invoice, amount):
+        listed = act("list_invoices"), result('[{"id": "IN-310", "due": 12.5}, {"id": "IN-872", "due": 99}]')
+        return (
+            user("Credit the late one."),
+            *listed,
+            act("refund", amount=amount, invoice=invoice),
+            result("ok"),
+        )
+
+    error = diagnosed(
+        *crediting("IN-310", 12.5), twin=crediting("IN-872", 99), outcome="failed"
+    ).critical_error
+    assert "invoice=IN-310" in error.headline
+    assert error.hint == "call `refund` with invoice=IN-872, amount=99"
+    assert [quote.step for quote in error.evidence] == [3, 2]
+
+
+def test_the_read_behind_a_wrong_write_is_blamed():
+    def converting(day, rate):
+        return (
+            user("Book it."),
+            act("get_rate", day=day),
+            result(rate),
+            act("post_entry", rate=rate),
+            result("ok"),
+        )
+
+    diagnosis = diagnosed(
+        *converting("today", "1.0931"), twin=converting("closing", "1.1207"), outcome="failed"
+    )
+    assert diagnosis.critical_step == 1
+    assert 'day="closing"' in diagnosis.critical_error.evidence[0].note
+
+
+def test_a_write_that_only_the_user_can_make_is_asked_for():
+    start = user("My router is down."), say("Let us see.")
+    by_user = replace(user(""), calls=(Call("", "restart_router", {}),)), result("ok")
+    error = diagnosed(*start, twin=(*start, *by_user), outcome="failed").critical_error
+    assert error.hint.startswith("ask the user to run `restart_router()`")
+
+
+@pytest.mark.parametrize("undo", ["git checkout -- app/a.py", "git restore app", "git reset --hard"])
+def test_an_undone_edit_does_not_outlive_the_run(undo):
+    first, second = (shell(f"sed -i s/x/y/ app/{name}.py") for name in "ab")
+    diagnosis = diagnosed(
+        user("Mend it."),
+        *shell("cat app/a.py app/b.py", "x"),
+        *first,
+        *shell(undo),
+        *second,
+        outcome="failed",
+    )
+    assert [c.step for c in diagnosis.candidates if any("outlives" in reason for reason in c.reasons)] == [7]
+
+
+@pytest.mark.parametrize(
+    ("then", "state"), [("ACC-48213", "repaired"), (None, "dormant"), ("ACC-48231", "persistent")]
+)
+def test_a_call_that_the_guard_held_up_did_nothing(then, state):
+    task = "Pay the rent to ACC-48213."
+    message = Guard(task, settings=Settings()).check(Call("", "pay", {"account": "ACC-48231"})).message
+    again = (act("pay", account=then), result("paid")) if then else ()
+    diagnosis = diagnosed(
+        user(task), act("pay", account="ACC-48231"), result(message), *again, say("That is all.")
+    )
+    error = next(error for error in diagnosis.errors if error.kind == "near-miss")
+    assert (error.state, error.impact == "irreversible") == (state, state == "persistent")
+
+
+def test_a_declared_origin_is_the_first_mark_that_the_failure_depends_on():
+    broken = replace(logged("send", "it", "", 2), results=(Result("no route", status="error"),))
+    aside, origin, carrier = (
+        logged(f"get_{n}", "it", "ok", *on, phase="latent") for n, on in enumerate([(), (), (1,)])
+    )
+    assert (
+        diagnosed(aside, origin, carrier, broken, outcome="failed", failure=Failure(step=3)).critical_step
+        == 1
+    )
+
+
+def test_a_false_word_on_the_tests_is_located_without_an_outcome():
+    work = *shell("sed -i s/8/2/ limits.ini"), *shell("make test", "FAILED test_limit", 2)
+    diagnosis = diagnosed(user("Raise the limit."), *work, say("The tests pass, no problem."))
+    assert (diagnosis.verdict, diagnosis.critical_step) == ("located", 5)
+
+
+def test_a_file_that_a_search_then_finds_and_a_missing_prompt_are_no_faults():
+    steps = (
+        act("read", path="a.css"),
+        result("Error: no such file"),
+        act("glob", pattern="*.css"),
+        result("web/a.css"),
+    )
+    assert diagnosed(*steps, say("It is in web."), gaps=(Gap("missing_task", 0),)).verdict == "no_fault_found"
