@@ -19,7 +19,8 @@ from rootstep.language import (
     words_of,
 )
 from rootstep.links import OUTSIDE, Action, Citations, Links, leaves
-from rootstep.model import Evidence, Finding
+from rootstep.links.records import id_of, spelt
+from rootstep.model import Evidence, Finding, Json
 
 if TYPE_CHECKING:
     from rootstep.diagnosis.contrast import Twin, Write
@@ -87,7 +88,7 @@ def wrong_write(
     # What the agent chose by itself comes first, and of that the record, since the rest may follow from it.
     key = min(differences, key=lambda key: (bool(asked[key]), _rank(action, key, differences[key][0])))
     wrong, expected = differences[key]
-    values = tuple(value.lower().lstrip("#") for value in wrong)
+    values = tuple(map(spelt, wrong))
     sides = (
         (", ".join(wrong), ", ".join(expected)) if wrong and expected else (ours.get(key), theirs.get(key))
     )
@@ -154,37 +155,39 @@ def _apart(ours: str, theirs: str) -> tuple[list[str], list[str]]:
 
 def _rank(action: Action, key: str, wrong: list[str]) -> tuple[bool, bool]:
     """Lowest for the record that the call is about, and then for any other id."""
-    terms = [value.lower().lstrip("#") for value in wrong]
+    terms = list(map(spelt, wrong))
     is_id = words_of(key)[-1:] in (("id",), ("ids",)) or any(is_value(t) and not is_number(t) for t in terms)
     return action.target not in terms, not is_id
 
 
 def _asked_for(links: Links, action: Action, wrong: list[str], expected: list[str]) -> Evidence | None:
     """The user's latest words on the two options, if they name this run's and not the twin's."""
-    ours, theirs = _words_for(links, wrong), _words_for(links, expected)
-    for node in reversed(links.nodes[: action.position]) if wrong and expected else ():
-        if node.step.role == "user" and node.prose_terms:
-            wanted = {
-                stem(part): term
-                for term in sorted(user_says.read_answer(node.step.prose).wanted)
-                for part in _PART.findall(term)
-            }
-            if wanted.keys() & (theirs - ours):
-                return None
-            if named := sorted(wanted.keys() & (ours - theirs)):
-                return Citations(links).term(node.position, wanted[named[0]], "the user's choice")
+    said = [node for node in links.nodes[: action.position] if node.step.role == "user"]
+    is_record = action.target in map(spelt, wrong)
+    if not (wrong and expected) or (
+        is_record and any(spelt(expected[0]) in node.prose_terms for node in said)
+    ):
+        return None  # A user who names both records has not chosen between them.
+    right = None if is_record else links.records.get(expected[0])
+    listed = {id_of(peer): peer for peer in right.peers} if right else {}
+    ours, theirs = _words_for(wrong, listed), _words_for(expected, listed)
+    for node in reversed(said):
+        wanted = {
+            stem(part): term
+            for term in sorted(user_says.read_answer(node.step.prose).wanted)
+            for part in _PART.findall(term)
+        }
+        if wanted.keys() & (theirs - ours):
+            return None
+        if named := sorted(wanted.keys() & (ours - theirs)):
+            return Citations(links).term(node.position, wanted[named[0]], "the user's choice")
     return None
 
 
-def _words_for(links: Links, values: list[str]) -> set[str]:
-    """The words and numbers in some values, and in the short fields of the records that they name."""
-    records = filter(None, map(links.records.get, values))
-    labels = [
-        v
-        for record in records
-        for _, v in leaves(record.fields)
-        if isinstance(v, str) and v.replace(" ", "").isalpha()
-    ]
+def _words_for(values: list[str], listed: dict[str, Json]) -> set[str]:
+    """The words and numbers in some values, and in the labels of those that are among the listed options."""
+    fields = (value for _, value in leaves([listed.get(spelt(value)) for value in values]))
+    labels = [value for value in fields if isinstance(value, str) and value.replace(" ", "").isalpha()]
     return {stem(part) for part in _PART.findall(" ".join(values + labels).lower()) if part not in COMMON}
 
 
