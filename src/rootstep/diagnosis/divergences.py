@@ -163,7 +163,7 @@ def _rank(action: Action, key: str, wrong: list[str]) -> tuple[bool, bool]:
 def _asked_for(links: Links, action: Action, wrong: list[str], expected: list[str]) -> Evidence | None:
     """The user's latest words on the two options, if they name this run's and not the twin's."""
     said = [node for node in links.nodes[: action.position] if node.step.role == "user"]
-    is_record = action.target in map(spelt, wrong)
+    is_record = action.target in list(map(spelt, wrong))
     if not (wrong and expected) or (
         is_record and any(spelt(expected[0]) in node.prose_terms for node in said)
     ):
