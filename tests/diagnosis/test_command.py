@@ -60,3 +60,31 @@ def test_the_demo_tours_the_examples():
     assert all(
         part in shown for part in ("located[near-miss]", "located[wrong-write]", "ruled out:", "risks:")
     )
+
+
+def test_explain_measures_each_kind(tmp_path):
+    def chat(number, outcome, account, tool="pay"):
+        call = {"id": "c", "function": {"name": tool, "arguments": json.dumps({"account": account})}}
+        lookup = {"id": "d", "function": {"name": "get_fee", "arguments": "{}"}}
+        messages = [
+            {"role": "user", "content": f"Pay bill {number} to ACC-48213."},
+            {"role": "assistant", "tool_calls": [call, lookup]},
+            {"role": "tool", "tool_call_id": "c", "content": "ok"},
+            {"role": "tool", "tool_call_id": "d", "content": "Error: no such fee"},
+        ]
+        return json.dumps({"id": f"r{number}", "outcome": outcome, "messages": messages})
+
+    runs = [
+        chat(n, "failed", "ACC-48231") if n < 10 else chat(n, "succeeded", "ACC-48213") for n in range(20)
+    ]
+    (tmp_path / "runs.jsonl").write_text("\n".join(runs))
+    (tmp_path / "labels.csv").write_text(
+        "file,run,step\n" + "".join(f"runs.jsonl,r{n},1\n" for n in range(6))
+    )
+    shown = rootstep(
+        "explain", "--measure", str(tmp_path / "runs.jsonl"), "--labels", str(tmp_path / "labels.csv")
+    )
+    rows = [line.split() for line in shown.stdout.splitlines()]
+    assert ["near-miss", "proof", "10", "0", "6/6", "proof"] in rows
+    assert ["not-found", "lead", "10", "10", "6/6", "lead"] in rows
+    assert ["drift", "-", "0", "0", "0/0", "too", "few"] in rows

@@ -1,21 +1,41 @@
-"""`rootstep explain`: the detectors' manual pages."""
+"""`rootstep explain`: the detectors' manual pages, and how each kind measures up."""
 
+import os
+from dataclasses import replace
 from difflib import get_close_matches
 
 import click
 
+from rootstep.cli.inputs import reading_options
 from rootstep.diagnosis import kinds
 from rootstep.errors import RootstepError
+from rootstep.evaluation.standing import standings
 from rootstep.model.opinion import KINDS
+from rootstep.reports.blocks import Table, as_terminal
+from rootstep.workspace.inputs import Inputs
+from rootstep.workspace.labelled import labelled_runs
+from rootstep.workspace.workspace import Workspace
 
 
 @click.command("explain")
 @click.argument("name", required=False)
-def command(name: str | None) -> None:
+@click.option(
+    "--measure", multiple=True, metavar="PATH", help="Count each kind in the failed and successful runs here."
+)
+@click.option(
+    "--labels", multiple=True, metavar="FILE", help="With --measure, also count how often each is right."
+)
+@reading_options
+def command(inputs: Inputs, name: str | None, measure: tuple[str, ...], labels: tuple[str, ...]) -> None:
     """Describe the detector NAME: what it finds, why that matters, and when it is wrong.
 
     Without a name, list them all.
     """
+    if labels and not measure:
+        raise click.UsageError("--labels needs --measure.")
+    if measure:
+        click.echo(_standing_table(replace(inputs, paths=measure), labels, name))
+        return
     by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
     pages = {k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.") for k in kinds().values()}
     manual = by_model | pages
@@ -29,3 +49,38 @@ def command(name: str | None) -> None:
         guess = "".join(f" Did you mean {match}?" for match in get_close_matches(kind, manual, 1))
         raise RootstepError(f"no detector is named {name!r}.{guess} `rootstep explain` lists them.")
     click.echo(f"{click.style(kind, bold=True)}: {manual[kind]}")
+
+
+def _standing_table(inputs: Inputs, label_files: tuple[str, ...], name: str | None) -> str:
+    right = {}
+    for path in label_files:
+        with Workspace.open(replace(inputs, paths=(), store=None), read=False) as workspace:
+            for id, source, _, label, _ in labelled_runs(workspace, path):
+                if label.step is not None:
+                    right[os.path.realpath(source), id] = (label.step, *label.also)
+    with Workspace.open(inputs) as workspace:
+        runs = [workspace.store.run(key) for key in workspace.chosen()]
+    measured = standings(
+        [(run, right.get((os.path.realpath(run.source), run.id), ())) for run in runs], inputs.settings
+    )
+    titles = (
+        "kind",
+        "counts as",
+        f">of {measured.failed:,} failed",
+        f">of {measured.succeeded:,} succeeded",
+        ">right",
+        "measured",
+    )
+    rows = [
+        (
+            row.kind,
+            {True: "proof", False: "lead", None: "-"}[row.locates],
+            str(row.failed),
+            str(row.succeeded),
+            f"{row.right}/{row.labelled}",
+            row.measured,
+        )
+        for row in measured.rows
+        if name in (None, row.kind)
+    ]
+    return as_terminal([Table(titles, rows)])

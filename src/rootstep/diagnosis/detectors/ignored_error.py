@@ -89,7 +89,7 @@ class FailedPrerequisite(Detector):
 
     NAME = "failed-prerequisite"
     HINT = IgnoredError.HINT
-    TRAITS = Traits(holds="afresh", lost_step="retry before")
+    TRAITS = Traits(locates="always", holds="afresh", lost_step="retry before")
 
     def on_write(self, action: Action) -> Findings:
         for failed in self.links.answered_before(action) if action.may_be_irreversible else ():

@@ -20,7 +20,7 @@ from rootstep.model import Json
 
 class WiderThanAsked(Detector):
     HINT = "have the agent say that the call acts on the whole record, and wait for a yes"
-    TRAITS = Traits(holds="afresh", repair="retry")
+    TRAITS = Traits(locates="always", holds="afresh", repair="retry")
     CONFLICT = "task"
 
     def on_write(self, action: Action) -> Findings:
