@@ -1,4 +1,8 @@
-"""The plumbing against a real inference server. It says nothing of accuracy. See docs/judge.md to run it."""
+"""The plumbing against a real inference server that needs no key. It says nothing of accuracy.
+
+llama-server -m smollm2-135m-instruct.gguf --host 127.0.0.1 --port 8080 -c 4096 &
+ROOTSTEP_TEST_BASE_URL=http://127.0.0.1:8080/v1 pytest tests/judge/test_real_server.py
+"""
 
 import os
 
