@@ -95,6 +95,11 @@ def test_a_reply_may_stand_in_prose_after_thinking(wrapping):
     assert (opinion.step, opinion.sureness) == (4, 0.85)
 
 
+def test_null_stands_for_a_field_that_does_not_apply():
+    assert checked(dict.fromkeys(("critical", "pattern", "sureness", "runners_up", "repaired"))).claims == ()
+    assert checked(direct(claim((4, "full refund"), (None, "No cash"), instead=None))).step == 4
+
+
 def test_a_reply_of_another_form_is_refused_with_the_cause():
     with pytest.raises(rootstep.RootstepError, match="missing required field `quote`"):
         checked({"critical": {"step": 4}})

@@ -25,8 +25,8 @@ def test_opinions_and_their_causes_are_kept_on_any_connection():
     kept.put(KEY, "1", first)
     kept.put(KEY, "1", second)
     kept.assign(KEY, first, cause)
-    assert (kept.newest(KEY), kept.get(KEY, "a", "2")) == (second, None)
-    assert (kept.get(KEY, "a", "1"), kept.causes("a", 9)) == (replace(first, cause=cause), [cause])
+    assert (kept.newest(KEY), kept.get(KEY, "2", "a")) == (second, None)
+    assert (kept.get(KEY, "1", "a"), kept.causes("a", 9)) == (replace(first, cause=cause), [cause])
     kept.forget(KEY)
     assert not kept
 

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.judge.keeping import KeptOpinions
-from rootstep.judge.prompts import Prompt
 from rootstep.judge.tokens import line
 from rootstep.model import NamedCause, Opinion
 
@@ -48,7 +47,7 @@ def name_causes(
     opinions: Sequence[tuple[bytes, Opinion]],
     kept: KeptOpinions,
     model: str,
-    ask: Callable[[Prompt[CausesReply]], CausesReply],
+    ask: Callable[[str, str, type[CausesReply]], CausesReply],
     budget: int,
 ) -> list[Opinion]:
     """Give a cause to each opinion that names a step and has none. One that has a cause keeps it."""
@@ -64,7 +63,7 @@ def name_causes(
             faults="\n".join(f"{number}. {_fault(named[at])}" for number, at in enumerate(batch, 1)),
         )
         free = dict(enumerate(batch, 1))
-        for group in ask(Prompt(_SYSTEM, question, CausesReply)).causes:
+        for group in ask(_SYSTEM, question, CausesReply).causes:
             if name := line(group.name, _NAME_TOKENS).rstrip("."):
                 key = blake2b(name.casefold().encode(), digest_size=5).hexdigest()
                 cause = known.setdefault(key, NamedCause(key, name))

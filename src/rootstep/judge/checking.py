@@ -81,37 +81,23 @@ class Checker:
     def finish(self, opinion: Opinion, model: str, strategy: str) -> Opinion:
         """The opinion with the answers to the user's questions, and with what the checks found."""
         unanswered = (name for name in self.questions if name not in self._answers)
-        return replace(
-            opinion,
-            model=model,
-            strategy=strategy,
-            claims=(*opinion.claims, *filter(None, self._answers.values())),
-            outcome=self.run.outcome,
-            questions=tuple(self._answers),
-            rejected_quotes=self.rejected,
-            warnings=(*opinion.warnings, *(f"the model gave no checked answer to `{q}`" for q in unanswered)),
-        )
+        warnings = (*opinion.warnings, *(f"the model gave no checked answer to `{q}`" for q in unanswered))
+        claims = (*opinion.claims, *filter(None, self._answers.values()))
+        opinion = replace(opinion, model=model, strategy=strategy, outcome=self.run.outcome, claims=claims)
+        return replace(opinion, questions=(*self._answers,), rejected_quotes=self.rejected, warnings=warnings)
 
     def claim(self, seen: Seen) -> Claim | None:
         """An error stands on a real quote from a step that can be at fault. Other false quotes go."""
         step = self._blamed(seen.step)
-        if step is None:
-            self.rejected += 1
-            return None
-        if (wrong := self.quote(Citation(seen.step, seen.quote))) is None:
+        self.rejected += step is None
+        if step is None or (wrong := self.quote(Citation(seen.step, seen.quote))) is None:
             return None
         shown = [quote for quote in self.quotes(seen.evidence) if quote != wrong][:_MOST_EVIDENCE]
         kind = seen.kind if seen.kind in KINDS else "reason"
-        return Claim(
-            kind,
-            step.number,
-            self.words(seen.problem).rstrip(".") or KINDS[kind],
-            (wrong, *shown),
-            "environment" if kind == "environment" else self._conflict(step, shown),
-            _FAULTS.get(kind, "user" if step.role == "user" else "agent"),
-            self.words(seen.instead),
-            seen.missing,
-        )
+        headline, instead = self.words(seen.problem).rstrip(".") or KINDS[kind], self.words(seen.instead)
+        conflict: Conflict = "environment" if kind == "environment" else self._conflict(step, shown)
+        fault = _FAULTS.get(kind, "user" if step.role == "user" else "agent")
+        return Claim(kind, step.number, headline, (wrong, *shown), conflict, fault, instead, seen.missing)
 
     def with_repair(self, claim: Claim, citation: Citation) -> Claim | None:
         """The claim as repaired, if a later step holds the quote."""
@@ -155,11 +141,9 @@ class Checker:
         return None if step is None or step.history or step.role == "system" else step
 
     def _conflict(self, step: Step, shown: list[Evidence]) -> Conflict:
-        against = shown[0].step if shown else None
-        if against == step.number:
-            return "self"
-        is_given = against is None or self.run.by_number[against].role in ("system", "user")
-        return "task" if is_given else "history"
+        at = shown[0].step if shown else None
+        is_given = at is None or self.run.by_number[at].role in ("system", "user")
+        return "self" if at == step.number else "task" if is_given else "history"
 
 
 def _chance(sureness: float) -> float:

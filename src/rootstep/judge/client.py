@@ -13,6 +13,8 @@ from rootstep.model import Usage
 _FAILURES_IN_A_ROW = 3
 _LEAST_REPLY_TOKENS = 1_000
 _POLL_S = 0.02
+_CUT_OFF = "its reply was cut off: lower --effort, or raise --max-tokens"
+_ENDINGS: dict[str | None, str] = {"content_filter": "it refused to answer", "length": _CUT_OFF}
 
 
 class Meter:
@@ -80,20 +82,13 @@ class Asker:
         self.usage = Usage()
 
     async def __call__(self, prompt: Prompt[Reply], /) -> Reply:
-        try:
-            return await self._once(prompt)
-        except ValueError as error:
-            again = prompt.again(str(error))
-        try:
-            return await self._once(again)
-        except ValueError:
-            raise Unanswered("its reply was not in the form asked for") from None
-
-    async def _once(self, prompt: Prompt[Reply]) -> Reply:
-        text, usage, ending = await self._client.complete(prompt)
-        self.usage += usage
-        if ending == "content_filter":
-            raise Unanswered("it refused to answer")
-        if ending == "length":
-            raise Unanswered("its reply was cut off: lower --effort, or raise --max-tokens")
-        return parse(text, prompt.form)
+        for _ in range(2):
+            text, usage, ending = await self._client.complete(prompt)
+            self.usage += usage
+            if ending in _ENDINGS:
+                raise Unanswered(_ENDINGS[ending])
+            try:
+                return parse(text, prompt.form)
+            except ValueError as error:
+                prompt = prompt.again(str(error))
+        raise Unanswered("its reply was not in the form asked for")

@@ -1,8 +1,8 @@
 """Which model to ask and where, and what asking it gives back."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
-from urllib.parse import urlsplit
 
 from rootstep.errors import RootstepError
 from rootstep.judge.prompts import Prompt
@@ -10,6 +10,8 @@ from rootstep.model import Usage
 from rootstep.redaction import Redactor
 
 PROGRAMS = ("command", "claude-code")
+_EXAMPLE = "http://localhost:8000/v1"
+_ADDRESS = re.compile(r"(?i:https?)://[^\s/?#:]\S*")
 _ALIASES = {"google": "gemini", "vertex": "google-cloud"}
 
 Reach: TypeAlias = Literal["question", "server", "batch"]
@@ -54,29 +56,11 @@ def parse_endpoint(model: str, base_url: str | None, effort: str | None, timeout
     provider, _, name = model.strip().partition(":")
     provider = _ALIASES.get(provider.lower(), provider.lower())
     if not name.strip() and provider != "claude-code":
-        raise RootstepError(
-            f"the model {model!r} is not PROVIDER:NAME (such as openai, anthropic, gemini or compatible), "
-            "command:PROGRAM or claude-code"
-        )
+        raise RootstepError(f"the model {model!r} is not PROVIDER:NAME, command:PROGRAM or claude-code")
     if base_url is None and provider == "compatible":
-        raise RootstepError(
-            f"{model} needs the server's address, such as --base-url http://localhost:8000/v1"
-        )
+        raise RootstepError(f"{model} needs the server's address, such as --base-url {_EXAMPLE}")
     if base_url is not None and provider in PROGRAMS:
         raise RootstepError(f"{provider} runs a program, so it takes no base URL")
-    if base_url is not None and not _is_address(base_url):
-        raise RootstepError("the base URL is not an address such as http://localhost:8000/v1")
+    if base_url is not None and not (_ADDRESS.fullmatch(base_url) and base_url.isprintable()):
+        raise RootstepError(f"the base URL is not an address such as {_EXAMPLE}")
     return Endpoint(provider, name.strip(), base_url, effort, timeout_s)
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return (
-            parts.scheme in ("http", "https")
-            and bool(parts.hostname)
-            and parts.port != 0
-            and url.isprintable()
-        )
-    except ValueError:
-        return False

@@ -1,13 +1,14 @@
 """Asks about one run in one call or, where it is too long, piece by piece from its end."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from rootstep.errors import RootstepError
 from rootstep.judge import prompts
 from rootstep.judge.checking import Checker
+from rootstep.judge.client import Asker
 from rootstep.judge.prompts import Prompt
 from rootstep.judge.replies import DirectReply, FollowUpReply, Reply
 from rootstep.judge.tokens import shorten
@@ -17,11 +18,6 @@ from rootstep.model import Claim, Evidence, Opinion
 _LEAST_VIEW_TOKENS = 600
 _PIECE_TOKENS = prompts.ENTRY_TOKENS + 140
 """The most that `ask_piece` adds to a question."""
-
-
-class Ask(Protocol):
-    async def __call__(self, prompt: Prompt[Reply], /) -> Reply:
-        """Return the model's reply, or raise `Unanswered`."""
 
 
 class FollowUp(NamedTuple):
@@ -40,26 +36,20 @@ class Inquiry:
         self.views = Views(checker.run)
         self._question = prompts.instructions(checker.run.outcome, checker.questions)
 
-    def first_prompts(self) -> list[Prompt[Any]]:
-        """The prompts that are sent whatever the replies, near enough to count their tokens."""
-        return [self._about_piece(piece, Opinion("")) for piece in self._pieces()]
+    def plan(self) -> tuple[list[int], int]:
+        """The sizes of the prompts that are sent whatever the replies, and how many more calls can follow."""
+        return [self._about_piece(piece, Opinion("")).size for piece in self._pieces()], 0
 
-    def most_further_calls(self) -> int:
-        """How many calls the replies can lead to, without second tries."""
-        return 0
-
-    async def opinion(self, ask: Ask) -> Opinion:
+    async def opinion(self, ask: Asker) -> Opinion:
         """Each piece is shown the best choice so far, which it may trace further back."""
-        best = Opinion("")
-        repaired: dict[int, Claim] = {}
+        best, repaired = Opinion(""), dict[int, Claim]()
         for piece in reversed(self._pieces()):
             found = self.checker.opinion(await ask(self._about_piece(piece, best)))
             repaired |= {claim.step: claim for claim in found.claims if claim.repaired_at is not None}
             best = best if found.step is None else found
-        others = (repaired[step] for step in sorted(repaired))
-        return replace(best, claims=(*best.claims[:1], *others))
+        return replace(best, claims=(*best.claims[:1], *repaired.values()))
 
-    async def follow_up(self, ask: Ask, question: str, opinion: Opinion | None) -> FollowUp:
+    async def follow_up(self, ask: Asker, question: str, opinion: Opinion | None) -> FollowUp:
         claims = opinion.claims[:1] if opinion else ()
         known = f"A first reading found:\n{prompts.entries(claims)}\n\n" if claims else ""
         asked = shorten(self.checker.redacted(question), self.budget // 8)
@@ -85,9 +75,8 @@ class Inquiry:
         return room
 
     def _framed(self, view: str, question: str, form: type[Reply]) -> Prompt[Reply]:
-        marker = self.views.marker
-        text = f"{view}\n{marker} end of the record\n\n{question}"
-        return Prompt(prompts.SYSTEM.format(marker=marker), text, form)
+        text = f"{view}\n{self.views.marker} end of the record\n\n{question}"
+        return Prompt(prompts.SYSTEM.format(marker=self.views.marker), text, form)
 
     def _pieces(self) -> list[list[int]]:
         """One empty piece stands for the whole run."""
@@ -95,6 +84,5 @@ class Inquiry:
         return [[]] if self.views.whole(room) else self.views.stretches(room - _PIECE_TOKENS) or [[]]
 
     def _about_piece(self, piece: list[int], best: Opinion) -> Prompt[DirectReply]:
-        claim = None if best.step is None else best.claims[0]
-        lead = prompts.ask_piece(self.views.name(piece), claim, best.sureness) if piece else ""
+        lead = prompts.ask_piece(self.views.name(piece), best) if piece else ""
         return self.prompt(lead + self._question, DirectReply, piece, best.claims[:1])

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from hashlib import blake2b
 from itertools import tee
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from msgspec import Struct
@@ -37,6 +37,8 @@ Cases: TypeAlias = Iterable[tuple[Run, Iterable[Run | Twin]]]
 """Runs, each with its twins."""
 Questions: TypeAlias = Mapping[str, str] | None
 """The user's questions by name. A yes becomes an error of that kind."""
+_Key: TypeAlias = tuple[bytes, str]
+"""The run's content and the prompt, under which an opinion is kept."""
 
 _LEAST_CONTEXT_TOKENS = 4_096
 _RUNS_AHEAD = 4
@@ -55,11 +57,6 @@ class Estimate(Struct, frozen=True):
     most_input_tokens: int = 0
     most_output_tokens: int = 0
     """If every reply fills the room that is kept for it."""
-
-
-class _Key(NamedTuple):
-    content: bytes
-    prompt: str
 
 
 class Judge:
@@ -174,8 +171,8 @@ class Judge:
         weights: Weights | str | Path | None = None,
     ) -> Diagnosis:
         """`rootstep.diagnose`, with the model's opinion."""
-        [(_, diagnosis)] = self.diagnose_all([(run, twins)], settings, weights)
-        return diagnosis
+        opinion = self.opinion(run, settings=settings)
+        return diagnose(run, twins=twins, settings=settings, weights=weights, opinion=opinion)
 
     def diagnose_all(
         self, cases: Cases, settings: Settings | None = None, weights: Weights | str | Path | None = None
@@ -205,12 +202,11 @@ class Judge:
             for run in runs:
                 if (key := self._key(run, questions)) is None:
                     continue
-                if known := kept.get(key.content, self.model, key.prompt):
+                if known := kept.get(*key, self.model):
                     one = Estimate(1, known.usage.calls)
                 else:
-                    inquiry = self._inquiry(run, settings, questions)
-                    sizes, further = [p.size for p in inquiry.first_prompts()], inquiry.most_further_calls()
-                    calls, most = len(sizes) + further, sum(sizes) + further * inquiry.budget
+                    sizes, further = self._inquiry(run, settings, questions).plan()
+                    calls, most = len(sizes) + further, sum(sizes) + further * self._budget
                     one = Estimate(1, 0, len(sizes), calls, sum(sizes), most, calls * self._reply_tokens)
                 total = Estimate(*map(sum, zip(astuple(total), astuple(one), strict=True)))
         return total
@@ -220,7 +216,7 @@ class Judge:
     ) -> list[Opinion]:
         """The opinions, each given with its run's `content_key`, under named causes. These are kept too."""
         with self._keeping(kept, create=True) as kept:
-            return causes.name_causes(opinions, kept, self.model, self._ask, self._budget)
+            return causes.name_causes(opinions, kept, self.model, self.ask, self._budget)
 
     def follow_up(
         self, run: Run, question: str, opinion: Opinion | None = None, settings: Settings | None = None
@@ -232,10 +228,7 @@ class Judge:
     def ask(self, system: str, text: str, form: type[Reply], settings: Settings | None = None) -> Reply:
         """Ask for a reply of the form that `text` describes, redacting that. Or raise `Unanswered`."""
         redactor = Redactor(replace((settings or Settings()).redaction, enabled=True))
-        return self._ask(prompts.Prompt(system, redactor.text(text), form))
-
-    def _ask(self, prompt: prompts.Prompt[Reply]) -> Reply:
-        return self._call(lambda ask: ask(prompt))
+        return self._call(lambda ask: ask(prompts.Prompt(system, redactor.text(text), form)))
 
     def _call(self, work: Callable[[Asker], Awaitable[T]]) -> T:
         with self._session() as (portal, client):
@@ -276,14 +269,14 @@ class Judge:
             return None
         asked = self._endpoint[1:4], run.outcome, failure_text(run), sorted((questions or {}).items())
         digest = blake2b(ascii(asked).encode(), digest_size=8).hexdigest()
-        return _Key(content_key(run), f"{prompts.VERSION}/{self.strategy}/{digest}")
+        return content_key(run), f"{prompts.VERSION}/{self.strategy}/{digest}"
 
     def _reuse(self, kept: KeptOpinions, key: _Key) -> Opinion | None:
         """A kept opinion, which becomes the one that shows where no model is named."""
-        if opinion := kept.get(key.content, self.model, key.prompt):
+        if opinion := kept.get(*key, self.model):
             self._meter.cached_calls += opinion.usage.calls
             opinion = replace(opinion, measured_as=self._measured_as or opinion.measured_as)
-            if opinion != kept.newest(key.content):
+            if opinion != kept.newest(key[0]):
                 _keep(kept, key, opinion)
         return opinion
 
@@ -307,7 +300,7 @@ def _keep(kept: KeptOpinions, key: _Key, opinion: Opinion) -> None:
     """The opinion is paid for, so a table that cannot be written costs only a warning."""
     try:
         if opinion.answered:
-            kept.put(key.content, key.prompt, opinion)
+            kept.put(*key, opinion)
     except sqlite3.Error as error:
         warnings.warn(f"cannot keep the model's opinions: {error}", stacklevel=1)
 

@@ -12,14 +12,9 @@ import msgspec
 
 from rootstep.model import NamedCause, Opinion, Run
 
-TABLE = """
-CREATE TABLE IF NOT EXISTS opinions (
-    content BLOB NOT NULL,
-    model TEXT NOT NULL,
-    prompt TEXT NOT NULL,
-    opinion TEXT NOT NULL,
-    UNIQUE (content, model, prompt)
-)"""
+TABLE = """CREATE TABLE IF NOT EXISTS opinions (
+    content BLOB NOT NULL, model TEXT NOT NULL, prompt TEXT NOT NULL, opinion TEXT NOT NULL,
+    UNIQUE (content, model, prompt))"""
 """`content` is the run's `content_key`. `prompt` is the prompt's version, with all else that was asked."""
 
 _FILE_NAME = "opinions.db"
@@ -49,16 +44,14 @@ class KeptOpinions:
         """The latest opinion on a run, whatever the model."""
         return next(self._opinions("content = ? ORDER BY rowid DESC", content), None)
 
-    def get(self, content: bytes, model: str, prompt: str) -> Opinion | None:
+    def get(self, content: bytes, prompt: str, model: str) -> Opinion | None:
         """The answer of this model to this prompt."""
         return next(self._opinions("content = ? AND model = ? AND prompt = ?", content, model, prompt), None)
 
     def put(self, content: bytes, prompt: str, opinion: Opinion) -> None:
         """Keep an opinion, as the newest on its run."""
-        self._write(
-            "INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?)",
-            (content, opinion.model, prompt, msgspec.json.encode(opinion).decode()),
-        )
+        row = content, opinion.model, prompt, msgspec.json.encode(opinion).decode()
+        self._write("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?)", row)
 
     def assign(self, content: bytes, opinion: Opinion, cause: NamedCause) -> None:
         """Note the cause under which a kept opinion falls."""
@@ -70,13 +63,11 @@ class KeptOpinions:
 
     def causes(self, model: str, most: int) -> list[NamedCause]:
         """The causes under which a model's opinions fall, the last used first."""
-        rows = self._rows(
+        query = (
             "SELECT json_extract(opinion, '$.cause') AS cause FROM opinions WHERE model = ? "
-            "AND json_valid(opinion) AND cause IS NOT NULL GROUP BY cause ORDER BY max(rowid) DESC LIMIT ?",
-            model,
-            most,
+            "AND json_valid(opinion) AND cause IS NOT NULL GROUP BY cause ORDER BY max(rowid) DESC LIMIT ?"
         )
-        return [msgspec.json.decode(cause, type=NamedCause) for cause in rows]
+        return [msgspec.json.decode(cause, type=NamedCause) for cause in self._rows(query, model, most)]
 
     def forget(self, content: bytes) -> None:
         """Delete every opinion on a run."""

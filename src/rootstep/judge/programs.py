@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from asyncio.subprocess import PIPE
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -26,8 +27,6 @@ _CLAUDE_FLAGS = (
     *("--no-session-persistence", "--output-format", "json"),
 )
 """A run's text is untrusted, so the call gets no tools, hooks, MCP servers or saved session."""
-_NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
-"""Or else `@path` in a run would send that file."""
 _DETAIL_TOKENS = 80
 _POSIX = os.name != "nt"
 
@@ -65,7 +64,7 @@ class Program:
         flags = [*_CLAUDE_FLAGS, *(f"{flag}={value}" for flag, value in chosen.items() if value)]
         # On Windows the program is a batch file, whose arguments end at a line break.
         flags += ["--system-prompt", " ".join(prompt.system.split())]
-        environment = os.environ | _NO_ATTACHMENTS
+        environment = os.environ | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # Or `@path` sends a file.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
             status, output, complaint = await self._run(flags, prompt.text, cwd=empty, env=environment)
         try:
@@ -79,11 +78,9 @@ class Program:
 
     async def _run(self, arguments: Sequence[str], text: str, **place: Any) -> tuple[int, str, str]:
         """Return the exit status, the output and the errors."""
-        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        place |= dict.fromkeys(("stdin", "stdout", "stderr"), PIPE) | {"start_new_session": True}
         try:
-            process = await asyncio.create_subprocess_exec(
-                self._path, *arguments, start_new_session=True, **pipes, **place
-            )
+            process = await asyncio.create_subprocess_exec(self._path, *arguments, **place)
         except OSError as error:
             raise RootstepError(f"{self._endpoint} could not be started: {error.strerror}") from None
         try:

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple
 
 from rootstep.judge.replies import Reply, schema_of
 from rootstep.judge.tokens import line, tokens
-from rootstep.model import Claim
+from rootstep.model import Claim, Opinion
 from rootstep.model.opinion import KINDS
 
 VERSION = 2
@@ -99,8 +99,7 @@ Answer from the record alone, and say so if it does not hold the answer. Reply {
 sentences, "evidence": the citations that it rests on}}."""
 
 _AGAIN = "\n\nYour last reply could not be used: {cause}. Reply with only the JSON object described above."
-_CAUSE_TOKENS = 40
-_FRAMING_TOKENS = 20
+_CAUSE_TOKENS, _FRAMING_TOKENS = 40, 20
 
 
 class Prompt(NamedTuple, Generic[Reply]):
@@ -148,10 +147,10 @@ step. Keep it under 0.5 where you are guessing why the run failed, or another st
 {_ERROR}{_asked(questions)}"""
 
 
-def ask_piece(steps: str, best: Claim | None, sureness: float) -> str:
+def ask_piece(steps: str, best: Opinion) -> str:
     """What comes before `instructions` for one piece of a long run."""
-    so_far = _SO_FAR.format(sureness=sureness, entry=entries([best])) if best else ""
-    return _PIECE.format(steps=steps, so_far=so_far)
+    so_far = _SO_FAR.format(sureness=best.sureness, entry=entries(best.claims[:1]))
+    return _PIECE.format(steps=steps, so_far="" if best.step is None else so_far)
 
 
 def ask_triggers(steps: str, most: int, questions: Mapping[str, str]) -> str:

@@ -39,11 +39,7 @@ _REJECTED = "it rejected the request"
 _FAULTS: tuple[tuple[type[Exception], Reach, str], ...] = (
     (exceptions.ContentFilterError, "question", "it refused to answer"),
     (exceptions.ModelQuotaExceededError, "batch", "the account's quota is used up"),
-    (
-        exceptions.ModelContextWindowExceededError,
-        "question",
-        "its context is too small: lower --context-tokens",
-    ),
+    (exceptions.ModelContextWindowExceededError, "question", "it needs a lower --context-tokens"),
     (exceptions.ModelRequestRejectedError, "question", _REJECTED),
     (exceptions.ModelRateLimitError, "server", "its rate limit was reached"),
     (exceptions.ModelTimeoutError, "server", "it timed out"),
@@ -117,33 +113,24 @@ class Provider:
         request.url = request.url.copy_merge_params(self._query) if self._query else request.url
         if self._endpoint.provider.startswith("openai") or not hasattr(self._client, "organization"):
             return
-        custom = (
-            row.partition(":")[0].strip() for row in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        )
-        for name in ("openai-organization", "openai-project", *custom):
+        custom = (row.partition(":")[0] for row in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+        for name in ("openai-organization", "openai-project", *map(str.strip, custom)):
             request.headers.pop(name, None)
         if not {"authorization", "api-key"} & request.headers.keys():
             request.headers["authorization"] = f"Bearer {self._client.api_key}"
 
     def _build(self) -> Model:
-        provider, name = self._endpoint[:2]
+        provider, name, _, _, timeout_s = self._endpoint
         if provider == "openai" and (self._address or os.environ.get("OPENAI_BASE_URL")):
             provider = "openai-chat"  # Every gateway speaks it, and few speak Responses.
         provider = {"gemini": "google", "compatible": "openai-chat"}.get(provider, provider)
         maker: Any = infer_provider_class(provider)
-        offered = {
-            "api_key": (self._key or _NO_KEY) if self._key_variable else None,
-            "base_url": self._address,
-            "azure_endpoint": self._address,
-            "api_version": self._query.get("api-version"),
-            "http_client": self.http,
-            "aws_read_timeout": self._endpoint.timeout_s,
-        }
+        offered: dict[str, Any] = dict.fromkeys(("base_url", "azure_endpoint"), self._address)
+        offered |= {"api_key": self._key_variable and (self._key or _NO_KEY), "http_client": self.http}
+        offered |= {"api_version": self._query.get("api-version"), "aws_read_timeout": timeout_s}
         arguments = {key: offered[key] for key in signature(maker).parameters if offered.get(key)}
         if self._address and self._address not in arguments.values():
-            raise RootstepError(
-                f"{provider} takes no base URL. For a server of your own, use compatible:NAME"
-            )
+            raise RootstepError(f"{provider} takes no base URL: for your own server, use compatible:NAME")
         server = maker(**arguments)
         self._client = server.client
         if self._endpoint.provider == "compatible":
@@ -201,10 +188,7 @@ def _compatible(name: str, client: Any) -> Model:
             return usage
 
     # Servers ignore a field that they do not know, and all of them know the older `max_tokens`.
-    profile = OpenAIModelProfile(
-        supports_json_schema_output=True,
-        supports_thinking=True,
-        openai_chat_supports_max_completion_tokens=False,
-    )
+    profile = OpenAIModelProfile(supports_json_schema_output=True, supports_thinking=True)
+    profile["openai_chat_supports_max_completion_tokens"] = False
     server = OpenAICompatibleProvider("compatible", openai_client=client, profile=profile)
     return CompatibleModel(name, provider=server)

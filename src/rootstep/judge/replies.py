@@ -1,7 +1,9 @@
 """The forms in which a model is asked to reply. Nothing is believed before `checking` has checked it."""
 
 import json
+import re
 from contextlib import suppress
+from itertools import islice, product
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
@@ -17,7 +19,12 @@ Few: TypeAlias = Annotated[list[T], Meta(extra_json_schema={"maxItems": MOST_ITE
 """A small model may repeat itself until it is cut off, unless the schema ends its list."""
 
 _MOST_STARTS = 2_000
+_NULLABLE = ("step", "critical", "yes")
 _DECODER = json.JSONDecoder(strict=False)
+_WITHOUT_NULLS = json.JSONDecoder(
+    strict=False, object_hook=lambda it: {k: v for k, v in it.items() if v is not None or k in _NULLABLE}
+)
+"""Models write null for a field that does not apply."""
 
 
 class Citation(Struct, frozen=True):
@@ -73,22 +80,19 @@ class FollowUpReply(Struct, frozen=True):
 
 def parse(text: str, form: type[Reply]) -> Reply:
     """Read the last JSON object of this form: prose, fences and thinking may surround it. Or ValueError."""
-    objects, start = [], text.find("{")
-    for _ in range(_MOST_STARTS):
-        if start < 0:
-            break
-        end = start + 1
+    objects, end = [], 0
+    starts = (brace.start() for brace in re.finditer(r"\{", text) if brace.start() >= end)
+    for start in islice(starts, _MOST_STARTS):
         with suppress(ValueError, RecursionError):
-            value, end = _DECODER.raw_decode(text, start)
-            objects.append((end - start, value))
-        start = text.find("{", end)
+            end = _DECODER.raw_decode(text, start)[1]
+            objects.append(text[start:end])
     faults = [(0, "it holds no JSON object")]
-    for size, value in reversed(objects):
+    for found, decoder in product(reversed(objects), (_DECODER, _WITHOUT_NULLS)):
         try:  # Encoding it again replaces half a surrogate pair, which nothing could print or store.
-            encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+            encoded = json.dumps(decoder.decode(found), ensure_ascii=False).encode(errors="replace")
             return msgspec.json.decode(encoded, type=form, strict=False)
         except msgspec.DecodeError as error:
-            faults.append((size, str(error)))
+            faults.append((len(found), str(error)))
     raise ValueError(max(faults)[1])
 
 

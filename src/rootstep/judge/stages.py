@@ -2,14 +2,15 @@
 
 import asyncio
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, groupby
 
 from msgspec.structs import replace
 
 from rootstep.judge import prompts
 from rootstep.judge.checking import Checker
+from rootstep.judge.client import Asker
 from rootstep.judge.endpoint import Unanswered
-from rootstep.judge.inquiry import Ask, Inquiry
+from rootstep.judge.inquiry import Inquiry
 from rootstep.judge.prompts import Prompt
 from rootstep.judge.replies import MOST_ITEMS, DirectReply, StateReply, TriggersReply
 from rootstep.model import Claim, Opinion
@@ -29,13 +30,11 @@ class StagedInquiry(Inquiry):
         self._most_entries = min(self.budget // 4 // prompts.ENTRY_TOKENS, _MOST_ENTRIES)
         self._most_triggers = _TRIGGERS_A_STEP if per_step else MOST_ITEMS
 
-    def first_prompts(self) -> list[Prompt[Any]]:
-        return [self._about_window(window) for window in self._windows]
+    def plan(self) -> tuple[list[int], int]:
+        states = -(-len(self._windows) * self._most_triggers // self._most_entries)
+        return [self._about_window(window).size for window in self._windows], states + 1
 
-    def most_further_calls(self) -> int:
-        return -(-len(self._windows) * self._most_triggers // self._most_entries) + 1
-
-    async def opinion(self, ask: Ask) -> Opinion:
+    async def opinion(self, ask: Asker) -> Opinion:
         triggers, warnings = await self._triggers(ask)
         errors: list[list[Claim]] = []
         for start in range(0, len(triggers), self._most_entries):
@@ -54,8 +53,9 @@ class StagedInquiry(Inquiry):
     @cached_property
     def _windows(self) -> list[list[int]]:
         """The stretches that are searched for triggers. An empty one stands for the whole run."""
-        if self._per_step:
-            return self.views.turns()
+        if self._per_step:  # A step goes with the results that follow it.
+            turns = accumulate(not self.views.is_result(at) for at in self.views.judged)
+            return [list(turn) for _, turn in groupby(self.views.judged, lambda _: next(turns))]
         room = self.room(self._ask_triggers("steps 1000000 to 1000000"), TriggersReply)
         return [[]] if self.views.whole(room) else self.views.stretches(room)
 
@@ -66,7 +66,7 @@ class StagedInquiry(Inquiry):
         steps = self.views.name(window) if window else "every step"
         return self.prompt(self._ask_triggers(steps), TriggersReply, window)
 
-    async def _triggers(self, ask: Ask) -> tuple[list[Claim], tuple[str, ...]]:
+    async def _triggers(self, ask: Asker) -> tuple[list[Claim], tuple[str, ...]]:
         """A window that gets no answer costs only itself, as long as most of them get one."""
         pending, found, unread = iter(self._windows), list[Claim](), []
 
@@ -87,7 +87,7 @@ class StagedInquiry(Inquiry):
         warnings = (f"the model did not judge {self.views.name(at)}: {error}" for at, error in unread)
         return sorted(distinct.values(), key=lambda claim: claim.step), tuple(warnings)
 
-    async def _state(self, ask: Ask, triggers: list[Claim]) -> list[list[Claim]]:
+    async def _state(self, ask: Asker, triggers: list[Claim]) -> list[list[Claim]]:
         """Each error as its triggers, in their state. One that the reply leaves out is an error by itself."""
         question = prompts.STATE.format(entries=prompts.entries(triggers, numbered=True))
         reply = await ask(self.prompt(question, StateReply, claims=triggers))

@@ -2,7 +2,6 @@
 
 import string
 from collections.abc import Sequence
-from itertools import islice
 
 _DIGITS = string.digits.encode()
 _MARKS = (string.punctuation + "\n\r\t").encode()
@@ -26,12 +25,7 @@ def shorten(text: str, budget: int, anchors: Sequence[str] = ()) -> str:
     """The text within a budget. It keeps the start, the end and the surroundings of each anchor."""
     if len(text) <= budget * _MOST_CHARS_A_TOKEN and tokens(text) <= budget:
         return text
-    lowered = text.lower() if anchors else ""  # Links hold their values in lower case.
-    found = (
-        (lowered.find(anchor.lower()), len(anchor))
-        for anchor in islice(dict.fromkeys(anchors), _MOST_ANCHORS)
-    )
-    spots = [start + length // 2 for start, length in found if start >= 0]
+    spots = [text.find(anchor) + len(anchor) // 2 for anchor in anchors[:_MOST_ANCHORS] if anchor in text]
     chars = min(len(text), budget * _MOST_CHARS_A_TOKEN)
     while chars > 0:
         excerpt = _excerpt(text, chars, spots)

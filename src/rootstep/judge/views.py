@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 from rootstep.coverage.gaps import find_gaps
 from rootstep.judge.condensing import Condenser
 from rootstep.judge.tokens import level, line, shorten, tokens
-from rootstep.model import Evidence, Gap, Run, Step
+from rootstep.model import Evidence, Gap, Run
 
 Passages = Mapping[int, Sequence[str]]
 """Positions, each with the passages to keep if its text has to be cut."""
@@ -33,7 +33,7 @@ class Views:
     """The views of one run, which must be redacted. Steps are named by their positions."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._steps = run, run.steps
+        self._steps = run.steps
         self._position = {step.number: at for at, step in enumerate(run.steps)}
         self._callers = {call.id: (call.name, step) for step in run.steps for call in step.calls}
         why = "why it failed" if run.outcome == "failed" else "notes on the outcome"
@@ -42,13 +42,10 @@ class Views:
         """Starts each of our own lines. The run does not contain it, so its text cannot pose as a step."""
         gaps = _gaps_by_position(run)
         self._opening = f"{self.marker} outcome: {run.outcome}{self._gap_lines(gaps.get(None, []))}"
-        self._heads = [self._head(s) + self._gap_lines(gaps.get(at, [])) for at, s in enumerate(run.steps)]
+        self._heads = [self._head(at) + self._gap_lines(gaps.get(at, [])) for at in range(len(run.steps))]
         self._pinned = self._find_pinned()
-        self._parts = {
-            name: text
-            for name, text in given.items()
-            if text and not any(text in run.steps[at].text for at in self._pinned)
-        }
+        pinned = "\n".join(run.steps[at].text for at in self._pinned)
+        self._parts = {name: text for name, text in given.items() if text and text not in pinned}
         condenser = Condenser()
         for name, text in self._parts.items():
             condenser.add(f"the {name}", text)
@@ -59,7 +56,7 @@ class Views:
     def whole(self, budget: int) -> str | None:
         """Every step, with the longest results cut if need be. None if the run does not fit even so."""
         shown = dict(enumerate(self._texts))
-        results = {at: tokens(text) for at, text in shown.items() if self._is_result(self._steps[at])}
+        results = {at: tokens(text) for at, text in shown.items() if self.is_result(at)}
         over = tokens(self._render(self._parts, shown)) - budget
         if over > 0:
             cap = level(list(results.values()), sum(results.values()) - over - len(results))
@@ -81,15 +78,6 @@ class Views:
             stretches[-1].append(at)
             used += cost
         return stretches
-
-    def turns(self) -> list[list[int]]:
-        """Each judged step, together with the results that follow it."""
-        turns: list[list[int]] = []
-        for at in self.judged:
-            if not turns or not self._is_result(self._steps[at]):
-                turns.append([])
-            turns[-1].append(at)
-        return turns
 
     def around(self, stretch: Sequence[int], cited: Iterable[Evidence], budget: int) -> str:
         """The task and rules, a stretch, the cited passages, the run's end, and then what is near them."""
@@ -148,18 +136,19 @@ class Views:
             expected = at + 1
         return "\n".join(blocks)
 
-    def _is_result(self, step: Step) -> bool:
+    def is_result(self, at: int) -> bool:
         """Some agents are handed their tools' output as the user's words."""
+        step = self._steps[at]
         return step.role == "tool" or (step.role == "user" and bool(step.results) and not step.calls)
 
-    def _head(self, step: Step) -> str:
+    def _head(self, at: int) -> str:
+        step = self._steps[at]
         who = ", ".join(filter(None, (step.role, step.agent)))
-        if self._is_result(step):
+        if self.is_result(at):
             calls = (self._callers[result.call] for result in step.results if result.call in self._callers)
             tool, caller = next(calls, (step.agent, step))
-            who = f"result of {tool or 'a tool'}" + ", for the user" * (
-                caller.role == "user" and bool(caller.calls)
-            )
+            is_users = caller.role == "user" and bool(caller.calls)
+            who = f"result of {tool or 'a tool'}" + ", for the user" * is_users
         flags: list[str] = [result.status for result in step.results if result.status in ("error", "refused")]
         flags += [f"exit code {result.exit_code}" for result in step.results if result.exit_code]
         stop = step.stop and f"cut short by {step.stop}"
