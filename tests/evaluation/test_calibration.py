@@ -1,9 +1,15 @@
 """Refitting the trust in a model. Its answers are made up."""
 
+import json
+import shlex
+import sys
+
 import msgspec
 import pytest
+from click.testing import CliRunner
 
 import rootstep
+from rootstep.cli.main import main
 from rootstep.diagnosis.ranking import shipped_weights
 from rootstep.evaluation.calibration import LabelledOpinion, fit, with_calibration
 from tests.diagnosis.test_opinion import opinion
@@ -38,3 +44,28 @@ def test_a_model_that_is_sure_and_often_wrong_never_locates(tmp_path):
 def test_a_few_labels_are_refused():
     with pytest.raises(rootstep.RootstepError, match="needs 20 labelled runs"):
         fit("acme:large", answers(0.9, 19, 0))
+
+
+def test_eval_refits_from_labels_and_diagnose_then_locates(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for n in range(20):
+        messages = [
+            {"role": "user", "content": f"Refund item {n}."},
+            {"role": "assistant", "content": "No way."},
+        ]
+        (tmp_path / f"{n}.json").write_text(json.dumps({"outcome": "failed", "messages": messages}))
+    (tmp_path / "labels.csv").write_text("file,step\n" + "".join(f"{n}.json,1\n" for n in range(20)))
+    reply = json.dumps(
+        {"critical": {"step": 1, "quote": "No way", "problem": "It refused."}, "sureness": 0.7}
+    )
+    model = "command:" + shlex.join([sys.executable, "-S", "-c", f"print({reply!r})"])
+
+    def verdict(*options):
+        return json.loads(CliRunner().invoke(main, ["diagnose", "0.json", "--json", *options]).stdout)[
+            "verdict"
+        ]
+
+    done = CliRunner().invoke(main, ["eval", "labels.csv", "--model", model, "--calibrate", "mine.json"])
+    assert "locates from a confidence of" in done.stderr
+    assert (verdict(), verdict("--weights", "mine.json")) == ("suspected", "located")

@@ -4,17 +4,21 @@ import dataclasses
 from collections.abc import Iterator
 
 import click
+import msgspec
 
 from rootstep.cli.inputs import may_read_runs
 from rootstep.cli.judging import Judging, judging_options
 from rootstep.cli.label_options import extra_option, labels_argument
-from rootstep.cli.output import print_json
-from rootstep.diagnosis import load_weights
+from rootstep.cli.output import print_json, warn
+from rootstep.cli.overwriting import check_result
+from rootstep.diagnosis import Weights, conclude, load_weights
 from rootstep.diagnosis.ranking import shipped_weights
+from rootstep.evaluation.calibration import LabelledOpinion, fit, with_calibration
 from rootstep.evaluation.labels import Label
 from rootstep.evaluation.prior import PRIOR
 from rootstep.evaluation.samples import Sample, sample_of
 from rootstep.evaluation.scoring import attempt_on, evaluate
+from rootstep.files import write_file
 from rootstep.reports.evaluation import evaluation_tables
 from rootstep.store import Query
 from rootstep.workspace.consulting import Consultant
@@ -32,6 +36,9 @@ from rootstep.workspace.workspace import Workspace
 @click.option(
     "--successes", multiple=True, metavar="PATH", help="Count false alarms on the successful runs here."
 )
+@click.option(
+    "--calibrate", metavar="FILE", help="Write the weights, with the trust that --model has earned."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @extra_option
 @may_read_runs
@@ -42,6 +49,7 @@ def command(
     weights_file: str | None,
     cross_validate: bool,
     successes: tuple[str, ...],
+    calibrate: str | None,
     as_json: bool,
     extra: tuple[str, ...],
     judging: Judging | None,
@@ -56,6 +64,10 @@ def command(
         raise click.UsageError("--cross-validate fits its own weights, so it takes no --weights or --model.")
     if extra and not cross_validate:
         raise click.UsageError("--extra needs --cross-validate.")
+    if calibrate:
+        if not judging:
+            raise click.UsageError("--calibrate needs --model.")
+        check_result(calibrate)
     weights = load_weights(weights_file) if weights_file else shipped_weights()
     with Workspace.open(inputs, read=False) as workspace:
         samples = [*samples_of(workspace, labelled_runs(workspace, labels)), *_successful(inputs, successes)]
@@ -79,6 +91,19 @@ def command(
         print_json(evaluation)
     else:
         click.echo(evaluation_tables(evaluation))
+    if calibrate and judging:
+        _calibrate(judging.judge.model, samples, weights, calibrate)
+
+
+def _calibrate(model: str, samples: list[Sample], weights: Weights, path: str) -> None:
+    labelled = (
+        LabelledOpinion(s.opinion, conclude(s.analysis, weights), s.label.step) for s in samples if s.opinion
+    )
+    calibration = fit(model, labelled)
+    write_file(path, msgspec.json.format(msgspec.json.encode(with_calibration(weights, calibration))) + b"\n")
+    least = calibration.located_from
+    earned = f"locates from a confidence of {least:.2f}" if least else "was not right often enough to locate"
+    warn(f"wrote {path}, for --weights. With it {model} {earned}")
 
 
 def _successful(inputs: Inputs, paths: tuple[str, ...]) -> Iterator[Sample]:

@@ -49,7 +49,8 @@ def command(
 
     start = PRIOR if from_scratch else load_weights(weights_file) if weights_file else shipped_weights()
     training = train(read_samples(inputs, labels), start, read_extra(inputs, extra))
-    write_file(out, msgspec.json.format(msgspec.json.encode(training.weights)) + b"\n")
+    weights = msgspec.structs.replace(training.weights, model_calibrations=start.model_calibrations)
+    write_file(out, msgspec.json.format(msgspec.json.encode(weights)) + b"\n")
     say_wrote(out)
     before, after = training.before.exact, training.after.exact
     if as_json:

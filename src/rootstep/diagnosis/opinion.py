@@ -74,12 +74,10 @@ def grounds_of(opinion: Opinion, keyless: Diagnosis) -> dict[str, float]:
 
 
 def calibration_for(opinion: Opinion, weights: Weights) -> Calibration | None:
-    """The user's own calibration for the model, or else a shipped one. None if it was never measured."""
-    name = opinion.measured_as or opinion.model
-    for calibration in (*weights.model_calibrations, *shipped_calibrations()):
-        if (name, opinion.strategy) == (calibration.name, calibration.strategy):
-            return calibration
-    return None
+    """The model's own calibration, or else the one that the user named. None if it was never measured."""
+    known = {(c.name, c.strategy): c for c in (*shipped_calibrations(), *weights.model_calibrations)}
+    own, named = ((name or "", opinion.strategy) for name in (opinion.model, opinion.measured_as))
+    return known.get(own) or known.get(named)
 
 
 @cache

@@ -88,6 +88,7 @@ def load_weights(path: str | Path) -> Weights:
     if weights.version > VERSION:
         raise InputError(str(path), f"written by a newer Rootstep (weights version {weights.version})")
     numbers = (*weights.features.values(), *weights.baseline.values(), *weights.calibration)
+    numbers += tuple(number for fitted in weights.model_calibrations for number in fitted.grounds.values())
     if not all(abs(number) < _HEAVIEST for number in numbers):
         raise InputError(str(path), "a weight is not a finite number of a usable size")
     return weights
