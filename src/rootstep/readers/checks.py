@@ -69,7 +69,7 @@ def _well_typed(run: Run) -> Run:
         _DECODER.decode(_ENCODER.encode(run))
     except UnicodeEncodeError:
         # File names, and JSON that was itself a string, bring surrogates that decoding the file did not see.
-        return msgspec.convert(without_surrogates(msgspec.to_builtins(run)), Run)
+        return msgspec.convert(without_surrogates(msgspec.to_builtins(run)), type(run))
     return run
 
 

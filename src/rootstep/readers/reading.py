@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.discovery import Input
 from rootstep.readers.document import STANDARD_INPUT, Document, OnError, as_input_error
 from rootstep.readers.formats import exported
+from rootstep.readers.logs.session import Session
 from rootstep.readers.outcomes import Outcomes, load_outcomes
 from rootstep.readers.reader import Reader
 from rootstep.readers.registry import accepts, format_names, reader_named, readers
@@ -136,11 +138,12 @@ def _runs(reader: Reader, document: Document, options: ReadOptions) -> Iterator[
         document.report(cause, line)
     ids: defaultdict[str, UniqueIds] = defaultdict(UniqueIds)
     unjudged: float | None = None
-    for position, run in enumerate(runs, 1):
+    for position, (run, is_redacted) in enumerate(_split(runs, options), 1):
         try:
             if reader.NAME != exported.NAME:  # An export is a copy, and no evidence about the trace.
                 run = _with_query(replace(run, format=run.format or reader.NAME), document)
-            run = finished(run, options)
+            judged = options.outcomes.apply(run)
+            run = judged if is_redacted and judged.failure is run.failure else finished(run, options)
         except Exception as error:
             document.forward(as_input_error(error, document.source))
         else:
@@ -150,6 +153,13 @@ def _runs(reader: Reader, document: Document, options: ReadOptions) -> Iterator[
     if unjudged is not None:
         cause = f"a score or outcome of {unjudged:g} is not between 0 and 1, so it could mean either outcome"
         document.report(f"{cause}. Give the lowest that succeeds as --pass-at, or give --outcomes")
+
+
+def _split(runs: Iterable[Run], options: ReadOptions) -> Iterator[tuple[Run, bool]]:
+    """Yield each run, and whether it has been checked and redacted, as those of a session are at once."""
+    for run in runs:
+        whole = redact_run(checked(run), options.redaction) if isinstance(run, Session) else run
+        yield from zip(whole.runs(), repeat(True)) if isinstance(whole, Session) else [(run, False)]
 
 
 def finished(run: Run, options: ReadOptions, *, trusted: bool = False) -> Run:

@@ -1,31 +1,48 @@
 import rootstep
 from tests.readers.logs.builders import claude, claude_call, claude_result, read, save
 
-COMPACTION = {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
+SECRET = "wX7pq2Lm9zRt4vBn"
 
 
-def long_log(requests, compacts_every):
-    for request in range(1, requests + 1):
-        yield claude("user", f"Request {request}")
-        if request % compacts_every == 0:
-            yield COMPACTION
-        for call in range(49):
-            yield from (claude_call(f"c{request}-{call}"), claude_result(f"c{request}-{call}"))
-        yield claude("assistant", "That is all.")
+def request(number, command="ls", output="ok"):
+    yield claude("user", f"Request {'x' * number}")
+    yield from (
+        claude_call(f"c{number}", arguments={"command": command}),
+        claude_result(f"c{number}", output),
+    )
+    yield claude("assistant", "That is all.")
 
 
-def test_a_long_history_starts_again_at_a_compaction(tmp_path):
-    runs = read(save(tmp_path / "log.jsonl", long_log(30, compacts_every=4)))
-    assert len(runs) == 30 and max(len(run.steps) for run in runs) < 1400
-    assert runs[11].steps[0].message == "Request 1" and not runs[11].gaps
-    last = runs[-1]
-    assert last.steps[0].message == "Request 24"
-    assert [(gap.kind, gap.step, gap.until) for gap in last.gaps] == [
-        ("left_out", 0, last.steps[0].number - 1)
+def session(tmp_path, first, last, between=60):
+    lines = [
+        *request(0, *first),
+        *(line for n in range(1, between) for line in request(n)),
+        *request(99, *last),
     ]
-    assert rootstep.diagnose(last).verdict == "no_fault_found"
+    return read(save(tmp_path / "log.jsonl", lines))
 
 
-def test_a_history_that_the_agent_still_had_is_whole(tmp_path):
-    runs = read(save(tmp_path / "log.jsonl", long_log(15, compacts_every=99)))
-    assert len(runs[-1].steps) == 1500
+def test_a_short_history_is_whole(tmp_path):
+    last = session(tmp_path, (), (), between=20)[-1]
+    assert (len(last.steps), last.gaps) == (84, ())
+
+
+def test_a_long_history_keeps_the_latest_and_the_source_of_each_value(tmp_path):
+    last = session(tmp_path, ("deploys", "id dep-48213"), ("rollback dep-48213",))[-1]
+    assert [step.number for step in last.steps] == [1, 2, 220, 224, 228, 232, *range(236, 244)]
+    assert [(gap.kind, gap.size, gap.hides) for gap in last.gaps] == [("left_out", 230, False)]
+    diagnosis = rootstep.diagnose(last)
+    assert (diagnosis.verdict, diagnosis.errors) == ("no_fault_found", ())
+
+
+def test_an_early_instruction_about_a_file_stays_with_its_gaps(tmp_path):
+    image = {"type": "image", "source": {"data": "AAAA"}}
+    lines = [claude("user", [{"type": "text", "text": "Never touch prod.yaml"}, image])]
+    lines += [line for n in range(40) for line in request(n)] + [*request(99, "rm prod.yaml")]
+    last = read(save(tmp_path / "log.jsonl", lines))[-1]
+    assert (last.steps[0].message, last.gaps[0].kind) == ("Never touch prod.yaml", "unreadable_content")
+
+
+def test_a_secret_is_hidden_also_where_the_step_that_named_it_is_left_out(tmp_path):
+    runs = session(tmp_path, ("env", f"DB_PASSWORD={SECRET}"), ("ps", f"psql {SECRET}"))
+    assert runs[-1].steps[0].number > 2 and SECRET not in repr(runs)

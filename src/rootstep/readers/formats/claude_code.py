@@ -10,7 +10,7 @@ from rootstep.model import Gap, Json, Run, Step
 from rootstep.model.fields import as_dict, as_float, as_str, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name, strings_in
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Entry, Subagent, Thread, lines_of
 from rootstep.readers.logs.tools import is_shell, make_result
@@ -66,15 +66,15 @@ def read(document: Document) -> Iterator[Run]:
     if not session_id and (stream_id := _first(lines, "session_id")):
         session = _Session(_as_session_lines(lines_of(document)))
         session.attach_sidechains()
-        yield from request_runs(session.thread, Run(stream_id, document.source, (), NAME))
+        yield session_of(session.thread, document, NAME, stream_id)
         return
     agent_id = _first(lines, "agentId") if _is_subagent(lines) else ""
     if agent_id and not document.given and _has_parent(document, session_id, agent_id):
         return
     session = _Session(lines_of(document))
     _Subagents(document, session_id, agent_id).attach_all(session)
-    run_id = f"agent-{agent_id}" if agent_id else session_id or document.stem
-    yield from request_runs(session.thread, Run(run_id, document.source, (), NAME))
+    run_id = f"agent-{agent_id}" if agent_id else session_id
+    yield session_of(session.thread, document, NAME, run_id)
 
 
 def _as_session_lines(stream: list[Json]) -> list[Json]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from rootstep.model import Call, Json, Run, Step
 from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, is_refusal, make_call, make_result
 
@@ -65,12 +66,9 @@ def read(document: Document) -> Iterator[Run]:
                     thread.add_interrupt(time=time)
         else:
             _read_user(thread, message, unanswered, time)
-    run_id = as_string(dig(document.first, "sessionId")) or (document.path and document.path.parent.name)
-    is_named = dig(document.first, "sessionId") or document.stem == "api_conversation_history"
-    header = Run(run_id if run_id and is_named else document.stem, document.source, (), NAME)
-    yield from request_runs(
-        thread, replace(header, instructions=as_str(dig(document.first, "system_prompt")))
-    )
+    first, in_task = as_dict(document.first), document.stem == "api_conversation_history"
+    run_id = Path(document.source).parent.name if in_task else as_string(first.get("sessionId"))
+    yield session_of(thread, document, NAME, run_id, as_string(first.get("system_prompt")))
 
 
 def _elements(text: str) -> Iterator[tuple[str, str, str]]:

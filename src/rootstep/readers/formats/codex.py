@@ -12,7 +12,7 @@ from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.codex_items import CodeMode
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of, missing_file
 from rootstep.readers.logs.tools import is_refusal, make_call, make_result
@@ -45,8 +45,7 @@ def read(document: Document) -> Iterator[Run]:
     thread = _read_thread(document, set(), {thread_id}, 0)
     _inherit(thread, document)
     instructions = as_string(meta.get("instructions") or as_dict(meta.get("base_instructions")).get("text"))
-    header = Run(thread_id or document.stem, document.source, (), NAME, instructions=instructions or None)
-    yield from request_runs(thread, header)
+    yield session_of(thread, document, NAME, thread_id, instructions)
 
 
 def _inherit(thread: Thread, log: Document) -> None:

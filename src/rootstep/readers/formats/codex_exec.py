@@ -7,7 +7,7 @@ from rootstep.model.fields import as_dict, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.codex_items import read_item
 from rootstep.readers.logs.fields import as_string
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import UNFINISHED, Thread, lines_of
 
 NAME = "codex-exec"
@@ -37,7 +37,7 @@ def read(document: Document) -> Iterator[Run]:
                     thread.add_provider_error(message, None)
     if not ended:
         thread.add_gap(UNFINISHED)
-    yield from request_runs(thread, Run(run_id or document.stem, document.source, (), NAME))
+    yield session_of(thread, document, NAME, run_id)
 
 
 def _read_item(thread: Thread, item: dict[str, Json], started: set[str], completed: bool) -> None:

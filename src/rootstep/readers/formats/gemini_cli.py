@@ -9,7 +9,7 @@ from rootstep.model import Gap, Json, Result, Run, Step
 from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Subagent, Thread, join_lines, lines_of
 from rootstep.readers.logs.tools import is_refusal, is_shell, make_call, make_result
@@ -47,7 +47,7 @@ def read(document: Document) -> Iterator[Run]:
         not (result.status or result.exit_code) for result in thread.entries[-1].step.results
     ):
         thread.add_gap(UNFINISHED)  # A headless session does not record the provider's error that ended it.
-    yield from request_runs(thread, Run(session_id or document.stem, document.source, (), NAME))
+    yield session_of(thread, document, NAME, session_id)
 
 
 def _read_stream(document: Document) -> Thread:

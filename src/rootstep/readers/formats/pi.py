@@ -6,7 +6,7 @@ from rootstep.model import Json, Run
 from rootstep.model.fields import as_dict, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_string, strings_in
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, join_lines, lines_of
 
 NAME = "pi"
@@ -38,7 +38,7 @@ def read(document: Document) -> Iterator[Run]:
             # The stream's other events have no id, and repeat the messages. The model never sees these three.
             case _ if step_id and kind not in ("custom", "label", "session_info"):
                 thread.add_unknown(kind, line)
-    yield from request_runs(thread, Run(run_id or document.stem, document.source, (), NAME))
+    yield session_of(thread, document, NAME, run_id)
 
 
 def _read_message(thread: Thread, message: dict[str, Json], step_id: str, time: float | None) -> None:

@@ -6,7 +6,7 @@ from rootstep.model import Json, Run
 from rootstep.model.fields import as_dict, as_time, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_string, is_plain_name
-from rootstep.readers.logs.runs import request_runs
+from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Subagent, Thread, lines_of
 
 NAME = "qwen-code"
@@ -30,8 +30,8 @@ def read(document: Document) -> Iterator[Run]:
         else:
             name = as_string(dig(log.first, "agentName")) or "subagent"
             thread.subagents.append(Subagent(name, _read_thread(log), caller))
-    run_id = as_string(first.get("agentId")) or session_id or document.stem
-    yield from request_runs(thread, Run(run_id, document.source, (), NAME))
+    run_id = as_string(first.get("agentId")) or session_id
+    yield session_of(thread, document, NAME, run_id)
 
 
 def _read_thread(document: Document) -> Thread:

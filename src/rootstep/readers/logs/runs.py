@@ -1,12 +1,14 @@
 """Turns a thread into runs: one for the whole of it, or one for each request."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from rootstep.model import Failure, Gap, Result, Run, Step
 from rootstep.readers.conversation import Conversation
+from rootstep.readers.document import Document
+from rootstep.readers.logs.session import Request, Session
 from rootstep.readers.logs.subagents import splice
 from rootstep.readers.logs.thread import Entry, Thread
 
@@ -16,8 +18,6 @@ _STARTS_MIDWAY = Gap(
     reason="the log starts in the middle of the work, without the request",
     remedy="Give the whole log, from its first record.",
 )
-_LONG_HISTORY_STEPS = 1000
-"""Every run repeats its history, so a log of days would take quadratic time if none were ever dropped."""
 
 
 def whole_run(thread: Thread, header: Run, *, subagents_at_end: bool = False) -> Run:
@@ -38,53 +38,30 @@ def whole_run(thread: Thread, header: Run, *, subagents_at_end: bool = False) ->
     )
 
 
-def request_runs(thread: Thread, header: Run) -> Iterator[Run]:
-    """A run for each request that led to work, with all that came before as its history.
+def session_of(thread: Thread, document: Document, name: str, run_id: str, instructions: str = "") -> Session:
+    """Return the thread as a session, in which each request that led to work is a run.
 
     Work is a tool call or a failure. In a log that has neither, every answered request counts.
     """
     entries = splice(thread)
     _number(entries)
-    requests = _requests(entries)
-    chosen = [n for n, own in enumerate(requests) if any(e.step.calls or e.failure for e in own)]
-    chosen = chosen or [n for n, own in enumerate(requests) if any(e.step.role == "agent" for e in own)]
-    chosen = [n for n in chosen if not requests[n][-1].inherited]
-    history: list[Step] = []
-    gaps: list[Gap] = []
-    wanted = set(chosen)
-    for index, own in enumerate(requests[: max(chosen, default=-1) + 1]):
+    parts = _requests(entries)
+    chosen = {n for n, own in enumerate(parts) if any(e.step.calls or e.failure for e in own)}
+    chosen = chosen or {n for n, own in enumerate(parts) if any(e.step.role == "agent" for e in own)}
+    last, requests = max(chosen, default=-1), []
+    for index, own in enumerate(parts[: last + 1]):
         _mark_answer(own)
         task = next((entry.request for entry in own if entry.request is not None), None)
-        gaps += (*_gaps(own), *(_midway(own) if task is None else ()))
-        if index == chosen[-1]:
+        gaps = [*_gaps(own), *(_midway(own) if task is None else ())]
+        if index == last:
             # What could not be read after the last work may have been more work.
-            rest = _gaps(entry for request in requests[index + 1 :] for entry in request)
+            rest = _gaps(entry for part in parts[index + 1 :] for entry in part)
             gaps += (replace(gap, step=own[-1].step.number) for gap in rest if gap.kind in _UNREAD)
-        if index in wanted:
-            yield replace(
-                header,
-                id=header.id + (f"#{index + 1}" if index else ""),
-                steps=(*history, *(entry.step for entry in own)),
-                task=task or None,
-                agent=_model(own),
-                failure=_failure(own),
-                gaps=_counted(gaps),
-            )
-        if len(history) > _LONG_HISTORY_STEPS and any(map(_is_own_compaction, own)):
-            history = [step for step in history if step.role == "system" and step.kind is None]
-            gaps = [_compacted_away(entries[0].step.number, own[0].step.number - 1), *_gaps(own)]
-        history += (replace(entry.step, history=True) for entry in own)
-
-
-def _is_own_compaction(entry: Entry) -> bool:
-    return entry.step.kind == "compaction" and entry.step.agent is None
-
-
-def _compacted_away(first: int, last: int) -> Gap:
-    """It hides nothing, because the agent no longer had these steps either."""
-    reason = "this history was compacted out of the agent's context"
-    remedy = "Nothing is lost: the log's earlier runs hold these steps."
-    return Gap("left_out", first, until=last, reason=reason, remedy=remedy, hides=False)
+        is_run = index in chosen and not own[-1].inherited
+        requests.append(Request(len(own), is_run, task or None, _model(own), _failure(own), _counted(gaps)))
+    steps = tuple(entry.step for entry in entries)
+    session = Session(run_id or document.stem, document.source, steps, name, requests=tuple(requests))
+    return replace(session, instructions=instructions or None)
 
 
 def _number(entries: Sequence[Entry]) -> None:
