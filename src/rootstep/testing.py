@@ -37,7 +37,8 @@ class RecordedTest(Recording):
         faults = [] if diagnoses else ["no step was recorded, so nothing could be checked"]
         for diagnosis in diagnoses:
             found = (finding for error in diagnosis.errors for finding in error.findings)
-            faults += (f"{f.kind} at step {f.step}: {f.headline}" for f in found if f.kind in wanted)
+            fired = (finding for finding in found if finding.source == "check" or finding.kind in wanted)
+            faults += (f"{finding.kind} at step {finding.step}: {finding.headline}" for finding in fired)
             faults += (
                 f"{held.kind} at step {held.step} could not be verified ({held.gap})"
                 for held in diagnosis.withheld

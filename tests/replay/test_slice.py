@@ -64,6 +64,13 @@ def test_a_slice_brings_the_twin_that_its_diagnosis_needs(tmp_path):
     assert diagnosed(cut)["errors"][0]["kind"] == "wrong-write"
 
 
+def test_in_python_a_slice_is_redacted_by_the_projects_settings(tmp_path, monkeypatch):
+    [run] = rootstep.read(save(tmp_path / "run.json", "ACC-48231"))
+    (tmp_path / "rootstep.toml").write_text("[redaction]\npatterns = ['rent']")
+    monkeypatch.chdir(tmp_path)
+    assert "the rent" in run.task and "the rent" not in repr(slice_run(run).run)
+
+
 def test_it_asks_which_run_is_meant(tmp_path):
     for name in "ab":
         save(tmp_path / f"{name}.json", "ACC-48231")

@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from contextlib import AbstractContextManager
 
 import msgspec
 
@@ -27,7 +28,7 @@ class Caller:
         """How often in a row each call has failed. The same call after a failure is a retry."""
 
 
-class ToolCall:
+class ToolCall(AbstractContextManager["ToolCall", None]):
     """Records one call, and as a context manager the exception that ends it. Only a gate may raise here."""
 
     def __init__(
@@ -51,9 +52,6 @@ class ToolCall:
         except Exception as error:
             self._journal.fail("a tool call", error)
         self._started = time.perf_counter()
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is not None and not isinstance(error, GeneratorExit):

@@ -19,23 +19,22 @@ class _Batch(NamedTuple):
     faults: Faults
 
 
-class _Queue:
-    """What one exporter has yet to send, and the thread that works it off."""
+class _Queue(threading.Thread):
+    """Sends one exporter's batches in order, and ends when none is left."""
 
     def __init__(self, exporter: Exporter, key: _Key) -> None:
+        super().__init__(name="rootstep-export", daemon=True)
         self.batches: deque[_Batch] = deque()
         self.size_bytes = 0
-        self.thread = threading.Thread(
-            target=self._work, args=[exporter, key], name="rootstep-export", daemon=True
-        )
+        self._exporter, self._key = exporter, key
 
-    def _work(self, exporter: Exporter, key: _Key) -> None:
+    def run(self) -> None:
         while True:
             with _lock:
                 if not self.batches:
-                    del _queues[key]
+                    del _queues[self._key]
                     return
-            _send(exporter, self.batches[0])
+            _send(self._exporter, self.batches[0])
             with _lock:
                 self.size_bytes -= sum(map(len, self.batches.popleft().chunks))
 
@@ -53,7 +52,7 @@ def export(exporter: Exporter, run: str, chunks: list[bytes], faults: Faults, qu
         with _lock:
             if (queue := _queues.get(key)) is None:
                 queue = _Queue(exporter, key)
-                queue.thread.start()
+                queue.start()
                 _queues[key] = queue
             if queue.size_bytes <= queue_bytes:
                 queue.batches.append(batch)
@@ -68,7 +67,7 @@ def wait(timeout_s: float) -> None:
     """Give the exporters a last moment before the process exits."""
     deadline = time.monotonic() + timeout_s
     for queue in list(_queues.values()):
-        queue.thread.join(max(deadline - time.monotonic(), 0))
+        queue.join(max(deadline - time.monotonic(), 0))
         for batch in list(queue.batches)[:1]:
             batch.faults.warn("exporter", "the exporter hangs, so its copy of the run is incomplete")
 

@@ -219,7 +219,7 @@ class Journal:
         censor = self._censor
         if censor.has_new_secrets:
             self._reread_bytes += self._size_bytes
-            censor.has_new_secrets = False
+            censor.has_new_secrets = False  # First, as a finaliser may record during the rewrite.
             if not self.file.rewrite(censor.redactor.knows_any, censor.renewed):
                 censor.has_new_secrets = True
 

@@ -76,7 +76,11 @@ def open_journal(
     limits = _limits(about.get("limits"), faults)
     censor = _censor(about, limits, faults)
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
-    path = _folder(directory, faults) / f"{name}.jsonl"
+    try:
+        path = Path(directory).expanduser().absolute() / f"{name}.jsonl"
+    except (OSError, RuntimeError, TypeError) as error:
+        faults.warn("disk", f"the folder for recordings cannot be used ({type(error).__name__})")
+        path = Path(os.devnull) / name
     journal = Journal(path, limits, censor, about.get("exporter"), faults)
     header = RunRecord(FORMAT, VERSION, name, time.time(), censor.content)
     header = checked(header, {k: v for k, v in about.items() if k not in Options.__annotations__}, journal)
@@ -84,14 +88,6 @@ def open_journal(
     header.instructions = journal.copier.copy(instructions, header)
     journal.start(header)
     return journal
-
-
-def _folder(directory: str | os.PathLike[str], faults: Faults) -> Path:
-    try:
-        return Path(directory).expanduser().absolute()
-    except (OSError, RuntimeError, TypeError) as error:
-        faults.warn("disk", f"the folder for recordings cannot be used ({type(error).__name__})")
-        return Path(os.devnull)
 
 
 def _limits(limits: Limits | None, faults: Faults) -> Limits:

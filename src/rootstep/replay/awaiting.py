@@ -53,10 +53,9 @@ async def _drained(items: AsyncIterator[Any]) -> list[Any]:
 
 def _free_loop() -> asyncio.AbstractEventLoop:
     """Return the agent's loop, or a spare one if it has none or this very call holds it up."""
-    blocked = None
+    own, blocked = _AGENT_LOOP.get(), None
     with suppress(RuntimeError):
         blocked = asyncio.get_running_loop()
-    own = _AGENT_LOOP.get()
     return own if own is not None and blocked is None else _spare_loop(os.getpid(), blocked)
 
 

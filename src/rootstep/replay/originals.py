@@ -24,13 +24,9 @@ def unredacted(run: Run, redaction: RedactionSettings) -> Run:
     options = ReadOptions(run.format or None, redaction=RedactionSettings(enabled=False))
     # Errors are dropped: the first read has told of them, and these are not redacted.
     for original in (item for file in discover([run.source]) for item in read_input(file, options)):
-        if isinstance(original, Run) and _is_same(original, run, redaction):
+        if not isinstance(original, Run) or len(original.steps) != len(run.steps):
+            continue
+        # The outcome's message may have come from elsewhere, and its secrets are numbered too.
+        if redact_run(replace(original, failure=run.failure), redaction).steps == run.steps:
             return replace(run, steps=original.steps, task=original.task, instructions=original.instructions)
     return run
-
-
-def _is_same(original: Run, run: Run, redaction: RedactionSettings) -> bool:
-    if len(original.steps) != len(run.steps):
-        return False
-    # The outcome's message may have come from elsewhere, and its secrets are numbered too.
-    return redact_run(replace(original, failure=run.failure), redaction).steps == run.steps

@@ -12,7 +12,7 @@ from rootstep.errors import RootstepError
 from rootstep.links import Links, link
 from rootstep.model import Capture, Diagnosis, Gap, Run, Step
 from rootstep.redaction import redact_run
-from rootstep.settings import Settings
+from rootstep.settings import Settings, load_settings
 
 _MOST_TRIES = 100
 """Each try is a diagnosis. When they are used up the slice is still right, but may not be the smallest."""
@@ -31,7 +31,7 @@ def slice_run(
     run: Run, *, twins: Sequence[Run] = (), settings: Settings | None = None, weights: Weights | None = None
 ) -> Slice:
     """Cut a run down to its task, its causal path and whatever else the same diagnosis needs."""
-    settings = settings or Settings()
+    settings = settings or load_settings()
     run = redact_run(run, settings.redaction)
     twins = [_writes_only(redact_run(twin, settings.redaction), settings) for twin in twins]
     cutter = _Cutter(run, twins, settings, weights)

@@ -52,9 +52,7 @@ def verify(
         on_replay: Gets each trial as a redacted run whose `replay_of` is this one.
     """
     if trials < 1 or candidates < 1 or not 0 < timeout_s <= _LONGEST_S or not correction.strip():
-        raise RootstepError(
-            "a replay needs a trial, a candidate, a correction and a time limit of up to a day"
-        )
+        raise RootstepError("a replay needs a trial, a candidate, a correction and a timeout of up to a day")
     settings = settings or load_settings()
     original, run = unredacted(run, settings.redaction), redact_run(run, settings.redaction)
     diagnosis = diagnose(run, twins=twins, settings=settings, weights=weights)
