@@ -80,7 +80,7 @@ def test_speaks_each_protocol(model, judge, monkeypatch, recwarn, name, path, he
     request = model.requests[0]
     assert request.path.partition("?")[0] == path
     assert request.headers[header].endswith(KEY)
-    assert "critical" in schema(request.body)["required"]
+    assert {"critical", "sureness"} <= set(schema(request.body)["required"])
     assert limit(request.body) == 5000
     assert not [warning for warning in recwarn if "schema" in str(warning.message).lower()]
 

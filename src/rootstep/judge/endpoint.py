@@ -27,8 +27,6 @@ class Unanswered(RootstepError):
 
 
 class Completion(NamedTuple):
-    """A reply as it came."""
-
     text: str
     usage: Usage
     ending: str | None = None

@@ -49,7 +49,6 @@ class Estimate(Struct, frozen=True):
     """What judging would cost, without second tries. Later stages depend on the replies, hence the ranges."""
 
     runs: int = 0
-    """Those that would be judged."""
     cached_calls: int = 0
     least_calls: int = 0
     most_calls: int = 0

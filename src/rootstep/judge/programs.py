@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from anyio import CancelScope
 from msgspec import Struct
 
 from rootstep.errors import RootstepError
@@ -92,11 +93,12 @@ class Program:
                     process.kill()
                 else:
                     os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+            with CancelScope(shield=True):
+                await process.wait()
             raise Unanswered("it timed out", "server") if isinstance(error, TimeoutError) else error from None
         return process.returncode or 0, output.decode(errors="replace"), errors.decode(errors="replace")
 
 
 def _failed(status: int, said: str) -> Unanswered:
-    last = Redactor().text(said).strip().rpartition("\n")[2]
-    return Unanswered(f"it failed with status {status}: {line(last, _DETAIL_TOKENS)}".rstrip(": "), "server")
+    last = line(Redactor().text(said).strip().rpartition("\n")[2], _DETAIL_TOKENS)
+    return Unanswered(f"it failed with status {status}: {last}".rstrip(": "), "server")

@@ -19,12 +19,11 @@ Few: TypeAlias = Annotated[list[T], Meta(extra_json_schema={"maxItems": MOST_ITE
 """A small model may repeat itself until it is cut off, unless the schema ends its list."""
 
 _MOST_STARTS = 2_000
-_NULLABLE = ("step", "critical", "yes")
+_NULLABLE = ("step", "critical", "yes")  # Elsewhere, models write null for a field that does not apply.
 _DECODER = json.JSONDecoder(strict=False)
 _WITHOUT_NULLS = json.JSONDecoder(
     strict=False, object_hook=lambda it: {k: v for k, v in it.items() if v is not None or k in _NULLABLE}
 )
-"""Models write null for a field that does not apply."""
 
 
 class Citation(Struct, frozen=True):
@@ -97,6 +96,11 @@ def parse(text: str, form: type[Reply]) -> Reply:
 
 
 def schema_of(form: type[Struct]) -> dict[str, Any]:
-    """The form's JSON Schema, with an object at its top, as providers want it."""
+    """The form's JSON Schema as every provider takes it: an object at the top, and all fields required."""
     definitions = msgspec.json.schema(form)["$defs"]
+    for shape in (shape for shape in definitions.values() if "properties" in shape):
+        shape["required"] = list(shape["properties"])
+        for field in shape["properties"].values():
+            field.pop("default", None)
+            field |= {"type": "string"} if isinstance(field.get("enum", [0])[0], str) else {}
     return {**definitions.pop(form.__name__), "$defs": definitions}

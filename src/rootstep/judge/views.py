@@ -88,10 +88,10 @@ class Views:
                 passages.setdefault(self._position[quote.step], []).append(quote.quote)
         left -= self._show(shown, dict.fromkeys(stretch, ()), int(left * _STRETCH_SHARE), budget)
         left -= self._show(shown, passages, left * 2 // 3, _CITED_TOKENS)
-        last = len(self._steps) - 1
-        left -= self._show(shown, dict.fromkeys(range(last + 1)[:-4:-1], ()), left // 3, _CITED_TOKENS)
-        centre = (stretch[0] + stretch[-1]) // 2 if stretch else next(iter(passages), last)
-        near = sorted(range(last), key=lambda at: abs(at - centre))
+        positions = range(len(self._steps))
+        left -= self._show(shown, dict.fromkeys(positions[:-4:-1], ()), left // 3, _CITED_TOKENS)
+        centre = (stretch[0] + stretch[-1]) // 2 if stretch else next(iter(passages), len(positions))
+        near = sorted(positions, key=lambda at: abs(at - centre))
         self._show(shown, dict.fromkeys(near, ()), left, _NEAR_TOKENS)
         return self._render(parts, shown)
 
