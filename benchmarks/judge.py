@@ -1,9 +1,10 @@
 """A model's accuracy on labelled runs, from blind answers that are kept in judge_answers.jsonl.
 
-    python -m benchmarks.judge                 score the kept answers, with no call
-    python -m benchmarks.judge --ask FOLDER    write the prompts, for a model that sees nothing else
-    python -m benchmarks.judge --keep FOLDER   check its replies, and keep their steps and sureness
-    python -m benchmarks.judge --ship          refit the shipped calibration
+    python -m benchmarks.judge                     score the kept answers, with no call
+    python -m benchmarks.judge --ask FOLDER        write the prompts, for a model that sees nothing else
+    python -m benchmarks.judge --keep FOLDER       check its replies, and keep their steps and sureness
+    python -m benchmarks.judge --patterns FOLDER   run `patterns` on its replies, which asks once more
+    python -m benchmarks.judge --ship              refit the shipped calibration
 
 The prompt was developed on the runs of `--development`, which are never reported or kept.
 """
@@ -11,6 +12,7 @@ The prompt was developed on the runs of `--development`, which are never reporte
 import argparse
 import json
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -111,12 +113,15 @@ def _drawn_runs(source: str, outcome: str) -> list[Run]:
     return sorted(runs, key=lambda run: _drawn(run.id))
 
 
+def _relay(folder: Path, *name: str) -> str:
+    return "command:" + shlex.join(
+        [sys.executable, "-S", str(Path(__file__).with_name("relay.py")), str(folder), *name]
+    )
+
+
 def relayed(case: Case, folder: Path) -> Opinion:
     """Ask through `--model command:`, as a user would."""
-    command = shlex.join(
-        [sys.executable, "-S", str(Path(__file__).with_name("relay.py")), str(folder), case.name]
-    )
-    opinion = Judge(f"command:{command}", cache=False, context_tokens=_CONTEXT_TOKENS).opinion(case.run)
+    opinion = Judge(_relay(folder, case.name), cache=False, context_tokens=_CONTEXT_TOKENS).opinion(case.run)
     assert opinion is not None
     return opinion
 
@@ -227,6 +232,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ask", type=Path)
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--patterns", type=Path)
     parser.add_argument("--ship", action="store_true")
     parser.add_argument("--development", action="store_true")
     options = parser.parse_args()
@@ -234,6 +240,12 @@ def main() -> None:
     if options.ask:
         ask(chosen, options.ask)
         return
+    if options.patterns:
+        runs = [f"--run={case.run.id}" for case in chosen if case.group == "patterns"]
+        command = ["patterns", str(shared("runs") / _PATTERNS[0]), *runs, "--jobs=1", "--no-cache"]
+        sys.exit(
+            subprocess.call([sys.executable, "-m", "rootstep", *command, "--model", _relay(options.patterns)])
+        )
     if options.keep:
         answers = list(collected((case for case in chosen if case.group != "patterns"), options.keep))
         if not options.development:
