@@ -106,6 +106,8 @@ def main() -> None:
                 cost(*diagnose, session),
                 cost(*diagnose, folder / "short"),
             )
+        last = cost("-m", "rootstep", "last", "--jobs", "1", cwd=folder, CLAUDE_CONFIG_DIR=name, HOME=name)
+        report("rootstep last, against json.loads", session, last, cost("-c", _PARSE, session))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,8 @@ from rootstep.store import Store
 from tests.batch.shop import rootstep, save, save_many, wrong_item
 from tests.platforms.agents import ago, payment
 from tests.platforms.servers import Langfuse
+from tests.readers.logs.builders import claude
+from tests.readers.logs.builders import save as save_log
 from tests.web.serving import wait_until
 
 resource = pytest.importorskip("resource")
@@ -49,6 +51,7 @@ CALLS = {
     "demo": "",
     "explain": "",
     "diagnose": "runs -j2",
+    "last": "",
     "show": "runs",
     "coverage": "runs",
     "diff": "one.json one.json",
@@ -114,6 +117,9 @@ def working_folder(prepared, platform, tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("LANGFUSE_", "ROOTSTEP_", "PYTHONUNB"))]:
         monkeypatch.delenv(name)
     own = {"TMPDIR": str(tmp_path / "temporary"), "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": "1"}
+    own |= dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), str(tmp_path))
+    said = [claude("user", "Hello", cwd=str(tmp_path)), claude("assistant", "Hello")]
+    save_log(tmp_path / "projects/here/session.jsonl", said)
     for name, value in (platform.environment | own).items():
         monkeypatch.setenv(name, value)
 

@@ -1,6 +1,6 @@
 """`rootstep diagnose`: finds the step that doomed each run."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,13 +18,15 @@ from rootstep.diagnosis import kinds
 from rootstep.files import write_file
 from rootstep.insights.gates import OF_A_RUN, BuildGate, Reading, read_run
 from rootstep.model import Diagnosis, Run
-from rootstep.reports import markdown, terminal
+from rootstep.readers.logs import session
+from rootstep.reports import blocks, markdown, terminal
+from rootstep.reports.session import ListedRequest, listed_request, session_report
 from rootstep.workspace.workspace import Workspace
 
 
 class Rendered(NamedTuple):
     verdict: str
-    text: str | bytes
+    text: str | bytes | ListedRequest
     reading: Reading
     diagnosed: tuple[Run, Diagnosis] | None
     """Only for --html."""
@@ -40,13 +42,17 @@ class Renderer:
     conditions: tuple[str, ...]
     whole: bool
     """Each run is printed in full, and not as a row."""
+    sessions: frozenset[str] = frozenset()
+    """The files whose runs are listed as a session's requests."""
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
         diagnosed = (run, diagnosis) if self.keeps_runs else None
         reading = read_run(self.conditions, diagnosis)
         return Rendered(diagnosis.verdict, self._text(run, diagnosis), reading, diagnosed)
 
-    def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes:
+    def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes | ListedRequest:
+        if run.source in self.sessions:
+            return listed_request(run, diagnosis, self.width)
         if self.style == "json":
             return json_line(diagnosis)
         if self.style == "markdown":
@@ -87,12 +93,20 @@ def command(
         render = Renderer(
             style, terminal.screen_width(), bool(html), gate.conditions, detail or len(keys) == 1
         )
+        if style != "json" and not render.whole:
+            render.sessions = _sessions(workspace)
         results = batch.shown(workspace, render, keys)
         printed = _printed(results, render, gate)
         if html and keys:
             _write_page(html, workspace, keys, printed)
         deque(printed, maxlen=0)
     finish(gate, of_runs=True)
+
+
+def _sessions(workspace: Workspace) -> frozenset[str]:
+    summaries = workspace.store.summaries
+    later_requests = (row for id in summaries.counts("id") if "#" in id for row in summaries.find(id))
+    return frozenset(row.source for row in later_requests if row.format in session.FORMATS)
 
 
 def _write_page(path: str, workspace: Workspace, keys: list[int], results: Iterator[Rendered]) -> None:
@@ -106,16 +120,32 @@ def _write_page(path: str, workspace: Workspace, keys: list[int], results: Itera
 
 def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> Iterator[Rendered]:
     """Prints each result as it passes."""
-    style, verdicts = render.style, Counter[str]()
+    style, verdicts, started = render.style, Counter[str](), False
+    requests = defaultdict[str, list[ListedRequest]](list)
     for result in results:
-        if style != "json" and render.whole and verdicts:
-            click.echo()
-        elif style != "json" and not render.whole and not verdicts:
-            click.echo(markdown.TABLE_HEADER if style == "markdown" else terminal.table_header())
-        click.echo(result.text, nl=style != "json")
+        if isinstance(result.text, ListedRequest):
+            requests[result.text.source].append(result.text)
+        else:
+            if style != "json" and render.whole and started:
+                click.echo()
+            elif style != "json" and not render.whole and not started:
+                click.echo(markdown.TABLE_HEADER if style == "markdown" else terminal.table_header())
+            click.echo(result.text, nl=style != "json")
+            started = True
         verdicts[result.verdict] += 1
         gate.note(result.reading)
         yield result
+    if report := [block for listed in requests.values() for block in session_report(listed)]:
+        click.echo(
+            "\n" * started
+            + (
+                blocks.as_markdown(report)
+                if style == "markdown"
+                else blocks.as_terminal(report, render.width)
+            )
+        )
     if style != "json" and verdicts.total() > 1:
         advice = ". Add --detail for the evidence." if not render.whole and style == "terminal" else ""
+        if advice and len(requests) == 1 and not started:
+            advice = f". Add --run '{next(iter(requests.values()))[-1].point.label}' for one in full."
         click.echo(f"\n{terminal.totals(verdicts)}{advice}")

@@ -20,7 +20,7 @@ run_option = click.option(
     "names",
     multiple=True,
     metavar="ID",
-    help="Only this run: its id, the start of it, or FILE#ID. May be repeated.",
+    help="Only this run: its id, the start of it, '#20' in a session, or FILE#ID. May be repeated.",
 )
 _OPTIONS = (
     click.option("--store", metavar="FILE", help="The store that holds the runs."),

@@ -11,6 +11,7 @@ from rootstep.cli.endings import clean_ending, ignore_repeated_interrupts
 COMMANDS = {
     "demo": "Diagnose the example runs that come with Rootstep.",
     "diagnose": "Find the step that doomed each run.",
+    "last": "Diagnose this project's newest Claude Code, Codex or Gemini CLI session.",
     "show": "Print runs as Rootstep read them.",
     "coverage": "Say what each trace did and did not capture.",
     "explain": "Describe a detector, or list them all.",

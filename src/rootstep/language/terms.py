@@ -5,6 +5,7 @@ spelt one way, so that `8,544,000.00` meets `8544000`.
 """
 
 import re
+from functools import lru_cache
 from itertools import chain
 
 import Stemmer
@@ -26,6 +27,8 @@ _DISTINCTIVE = re.compile(r"\d|[_/@]|[\w-]\w\.\w\w")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_TERM = 200
 _STEMMER = Stemmer.Stemmer("english", 0)
+_WORTH_REMEMBERING = range(2000, 100_000)
+"""Lengths of text. A session's requests share their history, and the files that were read in it."""
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 COMMON = frozenset(
@@ -41,12 +44,19 @@ COMMON = frozenset(
 
 def terms_of(text: str) -> frozenset[str]:
     """Every term in the text."""
+    return _remembered_terms(text) if len(text) in _WORTH_REMEMBERING else _terms(text)
+
+
+def _terms(text: str) -> frozenset[str]:
     # Output that was serialised twice has its line breaks as two characters.
     tokens = set(text.encode().replace(b"\\n", b" ").translate(_SPLIT).split())
     terms = chain.from_iterable(map(_spellings, tokens))
     if not text.isascii() and _CJK.search(text):
         return frozenset(chain(terms, _CJK_PAIRS.findall(text)))
     return frozenset(terms)
+
+
+_remembered_terms = lru_cache(128)(_terms)
 
 
 @memoised

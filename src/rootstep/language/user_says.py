@@ -92,3 +92,11 @@ def read_answer(reply: str) -> Answer:
     approves = bool(wanted & _APPROVES or (wanted & _IS_CONTENT and not opens_with_no))
     approves |= text.startswith("yes")
     return Answer(approves, opens_with_no and not approves, wanted, unwanted)
+
+
+def objects(reply: str, *, to_question: bool) -> bool:
+    """Whether a reply finds fault with what the agent did. A bare "no" to its question does not."""
+    opening = reply[:_REPLY_CHARS]
+    undoes = COMPLAINS.search(opening) and UNDO.search(opening)
+    says_no = not to_question and re.match(r"(?i)\W*(?:no|nope|stop|wait|wrong)\s*(?:[,.!]|$)|不对", opening)
+    return bool(OBJECTS.search(opening) or undoes or says_no) and not NO_BLAME.search(opening)

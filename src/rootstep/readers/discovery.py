@@ -15,6 +15,7 @@ from msgspec import Struct
 from rootstep.errors import InputError
 from rootstep.readers.document import STANDARD_INPUT, Document, OnError, read_bytes
 from rootstep.readers.limits import MAX_BYTES, TOO_LARGE
+from rootstep.readers.locations import log_folders
 
 _OTHER_ENDING = re.compile(
     r"\.(md|rst|pdf|docx?|html?|css|svg|png|jpe?g|gif|webp|ico|mp[34]|wav|[ct]sv|xlsx?|ods|pyc?|ipynb|[jt]s|sh"
@@ -93,7 +94,11 @@ def _standard_input() -> Input:
 
 def _named_file(name: str, peers: str | None) -> Input:
     if os.path.isfile(name):
-        return Input(name, named=True, alone=peers is not None and "/" not in peers, peers=peers)
+        # A CLI may keep a session's companions elsewhere in its folder of logs, such as under another day.
+        roots = (str(logs) for logs in log_folders() if Path(name).absolute().is_relative_to(logs))
+        return Input(
+            name, next(roots, None), named=True, alone=peers is not None and "/" not in peers, peers=peers
+        )
     try:
         return Input(name, named=True, data=read_bytes(Path(name)))
     except InputError as error:

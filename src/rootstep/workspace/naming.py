@@ -1,10 +1,11 @@
-"""Runs as people name them: by id, by the start of it, or as FILE#ID where files share an id."""
+"""Runs as people name them: by id, by the start of it, as #20 in a session, or as FILE#ID."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from rootstep.errors import RootstepError
+from rootstep.readers.logs.session import request_number
 
 _CHOICES_LISTED = 10
 
@@ -21,7 +22,9 @@ N = TypeVar("N", bound=Named)
 
 def may_name(names: Sequence[str], id: str) -> bool:
     """Whether a run with this id could be meant. Only all such runs together settle which are."""
-    return any(id.startswith(start) for name in names for _, start in readings(name))
+    return any(
+        id.startswith(start) or _is_exactly(start, id) for name in names for _, start in readings(name)
+    )
 
 
 def named(names: Sequence[str], runs: Sequence[N], noun: str, say: Callable[[str], None]) -> list[N]:
@@ -44,12 +47,18 @@ def readings(name: str) -> Iterator[tuple[str | None, str]]:
     yield from ((name[:place], name[place + 1 :]) for place, mark in enumerate(name) if mark == "#")
 
 
+def _is_exactly(name: str, id: str) -> bool:
+    """Whether the name is the id, or a request's number after the start of its session's id, if any."""
+    session, mark, number = name.rpartition("#")
+    return name == id or (bool(mark) and id.startswith(session) and number == request_number(id))
+
+
 def _one(name: str, runs: Sequence[N], noun: str, say: Callable[[str], None]) -> N:
     fits = [
-        (run, run.id == start)
+        (run, _is_exactly(start, run.id))
         for file, start in readings(name)
         for run in runs
-        if run.id.startswith(start)
+        if (run.id.startswith(start) or _is_exactly(start, run.id))
         and (file is None or os.path.realpath(file) == os.path.realpath(run.source))
     ]
     any_exact = any(exact for _, exact in fits)

@@ -46,3 +46,10 @@ def test_an_early_instruction_about_a_file_stays_with_its_gaps(tmp_path):
 def test_a_secret_is_hidden_also_where_the_step_that_named_it_is_left_out(tmp_path):
     runs = session(tmp_path, ("env", f"DB_PASSWORD={SECRET}"), ("ps", f"psql {SECRET}"))
     assert runs[-1].steps[0].number > 2 and SECRET not in repr(runs)
+
+
+def test_an_old_failure_is_kept_with_the_try_that_mended_it(tmp_path):
+    lines = [*request(0, "pytest", "1 failed in test_cart.py"), *request(1, "pytest", "1 passed")]
+    lines += [line for n in range(2, 40) for line in request(n)] + [*request(99, "cat test_cart.py")]
+    last = read(save(tmp_path / "log.jsonl", lines))[-1]
+    assert [step.text for step in last.steps[1:4:2]] == ["1 failed in test_cart.py", "1 passed"]

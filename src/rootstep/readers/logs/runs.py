@@ -49,7 +49,7 @@ def session_of(thread: Thread, document: Document, name: str, run_id: str, instr
     chosen = {n for n, own in enumerate(parts) if any(e.step.calls or e.failure for e in own)}
     chosen = chosen or {n for n, own in enumerate(parts) if any(e.step.role == "agent" for e in own)}
     last, requests = max(chosen, default=-1), []
-    for index, own in enumerate(parts[: last + 1]):
+    for index, own in enumerate(parts if chosen else ()):
         _mark_answer(own)
         task = next((entry.request for entry in own if entry.request is not None), None)
         gaps = [*_gaps(own), *(_midway(own) if task is None else ())]

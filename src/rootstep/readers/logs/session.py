@@ -1,13 +1,28 @@
 """Splits a session into a run for each request, with the part of its history that the request needs."""
 
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.language import COMMON, is_value, terms_of
-from rootstep.model import Failure, Gap, Run, Step
+from rootstep.language import COMMON, is_value, terms_of, user_says
+from rootstep.model import Call, Failure, Gap, Run, Step
+from rootstep.readers.logs.tools import is_shell
 
+FORMATS = (
+    "claude-code",
+    "cline",
+    "codex",
+    "codex-exec",
+    "copilot-cli",
+    "gemini-cli",
+    "opencode",
+    "pi",
+    "qwen-code",
+)
+"""Those whose logs are sessions."""
 _WHOLE_UP_TO_STEPS = 100
 """Every run repeats its history, so a log of days would take quadratic time if none were ever left out."""
 _RECENT_USER_STEPS = 5
@@ -34,10 +49,12 @@ class Session(Run, frozen=True):
             own = self.steps[start : (start := start + request.steps)]
             if request.is_run:
                 earlier, gaps = history.needed_by(own)
+                following = self.requests[number].steps if number < len(self.requests) else 0
+                said = self.requests[number].task if following else None
                 yield replace(
                     header,
                     id=self.id + (f"#{number}" if number > 1 else ""),
-                    steps=(*earlier, *own),
+                    steps=(*earlier, *own, *_correction(own, said, self.steps[start : start + following])),
                     task=request.task,
                     instructions=self.instructions,
                     agent=request.agent,
@@ -45,6 +62,18 @@ class Session(Run, frozen=True):
                     gaps=(*gaps, *request.gaps),
                 )
             history.add(own, request.gaps)
+
+
+def request_number(run_id: str) -> str:
+    """Return what follows the `#` in the id of a session's run. The first request's id has none."""
+    return run_id.rpartition("#")[2] if "#" in run_id else "1"
+
+
+def _correction(own: Sequence[Step], said: str | None, following: Sequence[Step]) -> list[Step]:
+    """Return the next request's first step, if it is the user's verdict on this one."""
+    if not said or not user_says.objects(said, to_question=own[-1].message.rstrip().endswith("?")):
+        return []
+    return [replace(step, kind="correction") for step in following if step.role == "user"][:1]
 
 
 class _History:
@@ -59,6 +88,8 @@ class _History:
         """The position at which each term first appeared."""
         self._last_call: dict[str, int] = {}
         self._last_asked: dict[str, int] = {}
+        self._alike: defaultdict[str, list[int]] = defaultdict(list)
+        """The positions of calls, by their tool and first words."""
         self._user_steps: list[int] = []
         self._standing: dict[str, int] = {}
         """The steps that every later run needs: the system prompt, the summary, a gap of each kind."""
@@ -96,6 +127,8 @@ class _History:
         self._first.update(dict.fromkeys(terms.difference(self._first), position))
         if step.calls:
             self._last_call.update(dict.fromkeys(terms, position))
+        for call in step.calls:
+            self._alike[_opening(call)].append(position)
         if step.role == "user":
             self._last_asked.update(dict.fromkeys(terms - COMMON, position))
             self._user_steps.append(position)
@@ -110,4 +143,15 @@ class _History:
         found.update(self._user_steps[-_RECENT_USER_STEPS:])
         for index, terms in ((self._first, values), (self._last_call, values), (self._last_asked, said)):
             found.update(index[term] for term in terms if term in index)
-        return {member for position in found for member in self._exchanges[position]}
+        found = {member for position in found for member in self._exchanges[position]}
+        # An old failure must not be kept without the try that mended it: the next, or else the last.
+        for position in list(found):
+            for alike in (self._alike[_opening(call)] for call in self._steps[position].calls):
+                found.update(
+                    *(self._exchanges[at] for at in (*alike[bisect(alike, position) :][:1], alike[-1]))
+                )
+        return found
+
+
+def _opening(call: Call) -> str:
+    return " ".join(call.text.split(maxsplit=3)[: 3 if is_shell(call.name) else 1]).rstrip('",)')
