@@ -145,6 +145,19 @@ def test_a_conversation_that_was_cut_becomes_one_run_and_keeps_its_label(server)
 
 
 @langfuse
+def test_parts_that_a_wider_pull_joins_keep_all_their_labels(server):
+    first, _, third = add_conversation(server)
+    for trace in (first, third):
+        pull(server, "--trace", trace)
+        with Store("runs.db", write=True) as store:
+            key = store.summaries.find(trace)[0].key
+            store.label(key, store.run(key).steps[-1].id, labeller=trace)
+    pull(server)
+    with Store("runs.db") as store:
+        assert (len(stored()), len(store.labels())) == (1, 2)
+
+
+@langfuse
 def test_a_cut_conversation_leaves_one_file(server):
     first, *_ = add_conversation(server)
     server.fail_after(1, DOWN)

@@ -44,7 +44,7 @@ def test_a_changed_diagnosis_replaces_the_earlier(server):
     ((span, _, comment),) = server.notes()
     assert span == wrong_span and "outcome unknown" in comment
 
-    assert "1 updated" in push(server, "--outcome", "succeeded").output
+    assert "1 updated" in push(server, "--pass-at", "0").output
     assert [note[:2] for note in server.notes()] == [(None, "no_fault_found")]
     push(server)
     assert [note[0] for note in server.notes()] == [wrong_span]

@@ -226,6 +226,15 @@ def test_langsmith_containers(tmp_path, container):
     assert (said(run), run.format, run.gaps) == (BOOKING, "langsmith", ())
 
 
+def test_platform_exports_in_two_files_are_one_run(tmp_path):
+    posts, patches = posts_and_patches()
+    records = [post | patch for post in posts for patch in patches if patch["id"] == post["id"]]
+    for name, found in (("langsmith", records), ("langfuse", observations())):
+        write(tmp_path / f"{name}-1.jsonl", *found[:3])
+        write(tmp_path / f"{name}-2.jsonl", *found[3:])
+    assert [said(run) for run in rootstep.read(tmp_path)] == [BOOKING] * 2
+
+
 def test_a_langsmith_run_without_its_closing_patch_is_a_gap(tmp_path):
     posts, patches = posts_and_patches()
     run = read_one(write(tmp_path / "t.json", {"post": posts[:5], "patch": patches[1:4]}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 from urllib.parse import quote
 
 import msgspec
@@ -17,29 +17,28 @@ from rootstep.store.records import run_record
 from rootstep.store.store import Arrival
 
 
-class Destination(Protocol):
-    def runs(self, source: str) -> Iterator[Run]:
-        """What earlier pulls from this source left."""
-
-    def put(self, run: Run, replaced: list[str]) -> Arrival:
-        """Keep a redacted run in place of those with these ids, which were parts of it."""
-
-
 class StoreDestination:
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def runs(self, source: str) -> Iterator[Run]:
+        """Returns what earlier pulls from this source left."""
         return map(self._store.run, self._store.summaries.keys(Query(source=source)))
 
     def put(self, run: Run, replaced: list[str]) -> Arrival:
+        """Keeps a redacted run in place of those with these ids, which were parts of it."""
         store = self._store
         with store.database.writing():
             keys = {id: row.key for id in (run.id, *replaced) for row in store.summaries.find(id, run.source)}
             if keys:
-                # The run takes the place of one part, and so keeps that part's labels.
-                heir = run.id if run.id in keys else max(keys, key=lambda id: len(store.labels(keys[id])))
-                store.delete(key for id, key in keys.items() if id != heir)
+                # The run takes the place of one part, and gets the others' labels.
+                heir = next(iter(keys))
+                joined = [key for id, key in keys.items() if id != heir]
+                for key in joined:
+                    store.database.change(
+                        "UPDATE OR IGNORE labels SET key = ? WHERE key = ?", keys[heir], key
+                    )
+                store.delete(joined)
                 if heir != run.id:
                     store.rename(keys[heir], run.id)
             return store.put(run_record(run))[1]
@@ -69,5 +68,8 @@ class FolderDestination:
         return "unchanged" if unchanged else "changed" if existed or replaced else "new"
 
     def _path(self, id: str) -> Path:
-        """An id is the platform's text. With a leading dot, its file would be passed over as hidden."""
+        """Returns a run's file. The id is untrusted, and a leading dot would hide the file."""
         return self._folder / f"{quote(id, safe='').replace('.', '%2E')}.json"
+
+
+Destination: TypeAlias = StoreDestination | FolderDestination

@@ -162,13 +162,13 @@ class Langfuse:
                 return
 
     def _old_route(self, method: str, route: str, **request: Any) -> dict[str, Json]:
-        """The client no longer has methods for the routes of servers before version 4."""
+        """Calls a route of servers before version 4, for which the client has no method."""
         reply = self._http.request(method, f"{self.server.address}/api/public/{route}", **request)
         return as_dict(reply.raise_for_status().json())
 
 
 def _score_request(note: Note, earlier: Json) -> CreateScoreRequest:
-    """A score replaces the one with its id and timestamp. Reads lag, so both must do without `earlier`."""
+    """Returns a score that replaces ours by its id and timestamp, even where `earlier` is not listed yet."""
     started = None if note.time is None else datetime.fromtimestamp(int(note.time), UTC)
     return CreateScoreRequest.model_validate(
         {

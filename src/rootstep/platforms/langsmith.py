@@ -140,7 +140,7 @@ class LangSmith:
         return [_as_v1(record) for record in reply["items"] or ()], reply.get("next_cursor")
 
     def _query_v1(self, since: datetime | None, trace_id: str | None, cursor: str | None) -> _Reply:
-        """For servers before 0.16."""
+        """Fetches a page from a server before version 0.16."""
         query = _present(
             session=[self._project_id],
             start_time=since and since.isoformat(),
@@ -164,7 +164,7 @@ class LangSmith:
         return list(self._client.list_feedback(run_ids=runs, feedback_key=[NOTE_NAME]))
 
     def _push(self, note: Note, earlier: list[Feedback]) -> Pushed:
-        """Feedback cannot move to another run. The new is made first, so that a failure loses nothing."""
+        """Saves the note, and only then deletes ours on other runs, since feedback cannot move."""
         kept = next((feedback for feedback in earlier if str(feedback.run_id) == _run(note)), None)
         unchanged = kept is not None and (kept.value, kept.comment) == (note.value, note.comment)
         if kept is None and not self._create(note):
@@ -208,7 +208,7 @@ class LangSmith:
 
 
 def _run(note: Note) -> str:
-    """A trace goes by the id of its root."""
+    """Returns the run that a note goes on. A trace goes by the id of its root."""
     return note.span_id or note.trace_id
 
 
@@ -221,7 +221,7 @@ def _present(**fields: object) -> dict[str, Json]:
 
 
 def _as_v1(record: dict[str, Json]) -> dict[str, Json]:
-    """As exports have it."""
+    """Returns a record of the second API as exports have it."""
     return record | {
         "run_type": (record.get("run_type") or "").lower(),
         "status": (record.get("status") or "").lower(),

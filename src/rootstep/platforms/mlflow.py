@@ -108,7 +108,7 @@ class MLflow:
         return Page(spans, scores, whole=True) if spans else None
 
     def _push(self, note: Note) -> Pushed:
-        """An assessment cannot move to another span. The new is made first, so a failure loses nothing."""
+        """Saves the note, and only then deletes ours on other spans, since an assessment cannot move."""
         trace_id = _trace_id(note.trace_id)
         ours = {name: self._our_assessments(name) for name in map(_trace_id, note.spans)}
         if (here := ours[trace_id]) is None:
@@ -128,7 +128,7 @@ class MLflow:
         return "unchanged" if unchanged else "updated" if earlier else "new"
 
     def _our_assessments(self, trace_id: str) -> "list[Assessment] | None":
-        """Not those by which a person overrode ours, which have the same name."""
+        """Returns our assessments, without those of the same name by which a person overrode them."""
         info = self._find(partial(self._tracing.get_trace_info, trace_id))
         return info and [a for a in info.assessments if a.name == a.source.source_id == NOTE_NAME]
 
@@ -136,7 +136,7 @@ class MLflow:
         return self.server.ask(partial(_with_status, request))
 
     def _find(self, request: Callable[[], T]) -> T | None:
-        """None for what is not there. A trace whose spans are missing or corrupt is a bad request."""
+        """Returns the answer, or None if absent. A trace with missing or corrupt spans is a bad request."""
         try:
             return self._ask(request)
         except PlatformError as error:
@@ -172,7 +172,7 @@ def _feedback(note: Note) -> "Assessment":
 
 
 def _trace_id(recorded: str) -> str:
-    """MLflow puts a prefix on the ids that it was sent as OTLP."""
+    """Returns MLflow's id for a trace, which has a prefix if it was sent as OTLP."""
     return f"tr-{recorded}" if _OTLP_TRACE_ID.fullmatch(recorded) else recorded
 
 

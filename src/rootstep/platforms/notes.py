@@ -32,7 +32,7 @@ class Note(Struct, frozen=True):
 
 
 def note_on(run: Run, diagnosis: Diagnosis) -> Note | None:
-    """None for a run that no trace stands behind. The run must be redacted."""
+    """Returns the note for a redacted run, or None if no trace stands behind it."""
     spans: dict[str, list[str]] = {}
     for step in run.steps:
         if step.trace_id and step.span_id:
@@ -54,7 +54,7 @@ def note_on(run: Run, diagnosis: Diagnosis) -> Note | None:
 
 
 def key_facts(diagnosis: Diagnosis) -> dict[str, str | int | float | None]:
-    """What people filter by."""
+    """Returns the facts of a diagnosis that people filter by."""
     error, confidence = diagnosis.critical_error, diagnosis.confidence
     return {
         "verdict": diagnosis.verdict,
@@ -66,7 +66,7 @@ def key_facts(diagnosis: Diagnosis) -> dict[str, str | int | float | None]:
 
 
 def stable_id(*names: str) -> uuid.UUID:
-    """The same in every process, so that what is sent twice is one thing."""
+    """Returns an id that is the same in every process, so that what is sent twice is one thing."""
     return uuid.uuid5(_NAMESPACE, "\n".join(names))
 
 

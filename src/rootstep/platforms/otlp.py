@@ -29,7 +29,7 @@ _LATEST_NS = 2**63
 def export_request(
     run: Run, diagnosis: Diagnosis, settings: Settings, now: float
 ) -> ExportTraceServiceRequest:
-    """A backend needs times, so a run that has none is put at `now`."""
+    """Returns a run as a request. A backend needs times, so a run that has none is put at `now`."""
     log = step_log_writer.write(run, diagnosis, link(run, settings).dependencies())
     trace = _Trace(run, diagnosis)
     times = list(_times(run, now))
@@ -44,7 +44,7 @@ def export_request(
 
 
 def as_json(request: ExportTraceServiceRequest) -> Json:
-    """OTLP/JSON differs from protobuf's own in having numbers for enums, and hex for ids."""
+    """Returns OTLP/JSON, which unlike protobuf's own has numbers for enums, and hex for ids."""
     document = MessageToDict(request, use_integers_for_enums=True)
     for span in document["resourceSpans"][0]["scopeSpans"][0]["spans"]:
         for holder in (span, *span.get("links", ())):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from rootstep.platforms.notes import Note
 from rootstep.platforms.server import Server
 from rootstep.readers.spans import Span
-from rootstep.readers.spans.build import Scores
+from rootstep.readers.spans.span import Scores
 
 Pushed: TypeAlias = Literal["new", "updated", "unchanged", "missing"]
 """What became of a note. `missing` is a trace that the platform does not have."""

@@ -67,20 +67,20 @@ def pull(
     tally: Tally,
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> Pulled:
-    """`on_progress` is told how many traces have been met."""
+    """Fetches the selected traces and saves their runs. `on_progress` is told how many were met."""
     pulled = Pulled()
-    held = _Held(destination.runs(platform.source))
+    saved = _SavedRuns(destination.runs(platform.source))
     with closing(Spool()) as spool:
         fetcher = _Fetcher(platform, selection, spool, tally, on_progress)
         try:
-            fetcher.fetch(held)
+            fetcher.fetch(saved)
         except (PlatformError, KeyboardInterrupt) as stop:
             pulled.stopped_by = stop
         pulled.traces = len(spool.traces)
         runs = _runs(platform, selection, spool, options, pulled)
         for run in tally.sift(runs, options.outcomes):
             pulled.outcomes[run.outcome] += 1
-            parts = held.parts_of(run)
+            parts = saved.parts_of(run)
             if any(_is_fuller(part, run, spool.traces) for part in parts):
                 pulled.changes["unchanged"] += 1
             else:
@@ -90,7 +90,7 @@ def pull(
     return pulled
 
 
-class _Part(NamedTuple):
+class _SavedRun(NamedTuple):
     """A run that an earlier pull saved."""
 
     id: str
@@ -99,14 +99,14 @@ class _Part(NamedTuple):
     cut: bool
 
 
-class _Held:
+class _SavedRuns:
     """What the destination holds already, by trace."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
-        parts = (_Part(run.id, _traces(run), len(run.steps), _is_cut(run)) for run in runs)
+        parts = (_SavedRun(run.id, _traces(run), len(run.steps), _is_cut(run)) for run in runs)
         self._parts = {trace: part for part in parts for trace in part.traces}
 
-    def parts_of(self, run: Run) -> list[_Part]:
+    def parts_of(self, run: Run) -> list[_SavedRun]:
         return sorted({self._parts[trace] for trace in _traces(run) if trace in self._parts})
 
     def rest_of(self, traces: set[str]) -> list[str]:
@@ -123,7 +123,7 @@ def _is_cut(run: Run) -> bool:
     return any(gap.kind == _CUT.kind for gap in run.gaps)
 
 
-def _is_fuller(part: _Part, run: Run, pulled: set[str]) -> bool:
+def _is_fuller(part: _SavedRun, run: Run, pulled: set[str]) -> bool:
     """Whether replacing it would lose something."""
     if not part.traces <= pulled:
         return True
@@ -148,13 +148,13 @@ class _Fetcher:
         """When the earliest span so far started."""
         self._newest_first = True
 
-    def fetch(self, held: _Held) -> None:
+    def fetch(self, saved: _SavedRuns) -> None:
         for trace in self._selection.traces:
             if not self._fetch_trace(trace):
                 self._report(f"it has no trace `{trace}`, or none with spans")
         if not self._selection.traces:
             self._fetch_listed()
-        for trace in (*self._spool.partial(), *held.rest_of(self._spool.traces)):
+        for trace in (*self._spool.partial(), *saved.rest_of(self._spool.traces)):
             self._fetch_trace(trace)
 
     def _fetch_listed(self) -> None:
@@ -230,7 +230,7 @@ def _runs(
 
 
 def _may_have_more_traces(operations: list[Operation]) -> bool:
-    """It is part of a conversation, or its first request already has a history."""
+    """Returns whether it is part of a conversation, or its first request already has a history."""
     prompt = next((operation.prompt for operation in operations if operation.kind == "model"), None)
     continues = prompt is not None and any(step.role == "agent" for step in prompt.steps)
     return continues or any(operation.conversation for operation in operations)

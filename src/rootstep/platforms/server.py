@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from http.client import responses
-from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
+
+from tenacity import RetryCallState, Retrying, wait_exponential
 
 from rootstep.errors import RootstepError
 from rootstep.model.fields import as_float
@@ -51,20 +52,17 @@ class Server:
         return urlsplit(self.address).netloc
 
     def ask(self, request: Callable[[], T]) -> T:
-        """The client's answer. The request must be safe to repeat."""
-        for attempt in count():
-            try:
-                with silenced():
-                    answer = request()
-            except Exception as error:
-                self._wait_or_raise(error, attempt)
-            else:
-                break
+        """Returns the client's answer, after any retries. The request must be safe to repeat."""
+        retrying = Retrying(retry=self._may_pass, wait=_wait_s, before_sleep=self._announce_wait)
+        try:
+            answer = retrying(silenced()(request))
+        except Exception as error:
+            raise PlatformError(f"{self} {self._meaning(error)}", _reply(error)[0]) from None
         self._has_answered = True
         return answer
 
     def ask_unless(self, status: int, request: Callable[[], T]) -> T | None:
-        """The same, or None where the server answers with this status."""
+        """Returns the client's answer, or None where the server answers with this status."""
         try:
             return self.ask(request)
         except PlatformError as error:
@@ -84,22 +82,22 @@ class Server:
             page, cursor = page_at(cursor)
             yield page
 
-    def _wait_or_raise(self, error: Exception, attempt: int) -> None:
-        status, headers = _reply(error)
-        unreachable = status is None and any(map(_is_connection_error, _causes(error)))
-        limited = status == HTTPStatus.TOO_MANY_REQUESTS
+    def _may_pass(self, attempt: RetryCallState) -> bool:
+        status, _ = _reply(error := _error(attempt))
         # A server that never answered is more likely a wrong address than a passing fault.
-        passing = status in _PASSING_FAULTS or (unreachable and self._has_answered)
-        retries = _RATE_LIMIT_RETRIES if limited else _FAULT_RETRIES if passing else 0
-        wait_s = _retry_after_s(headers) or _FIRST_WAIT_S * 2**attempt
-        if self._client_retries or attempt >= retries or wait_s > _LONGEST_WAIT_S:
-            cause = "cannot be reached" if unreachable else self._meaning(status, error)
-            raise PlatformError(f"{self} {cause}", status) from None
-        if limited and wait_s >= _NOTICEABLE_WAIT_S:
-            warnings.warn(f"{self.title} limits the rate of requests: waiting {wait_s:.0f} s", stacklevel=1)
-        time.sleep(wait_s)
+        passing = status in _PASSING_FAULTS or (self._has_answered and _is_unreachable(error))
+        retries = _RATE_LIMIT_RETRIES if status == HTTPStatus.TOO_MANY_REQUESTS else _FAULT_RETRIES * passing
+        may_wait = not self._client_retries and _wait_s(attempt) <= _LONGEST_WAIT_S
+        return may_wait and attempt.attempt_number <= retries
 
-    def _meaning(self, status: int | None, error: Exception) -> str:
+    def _announce_wait(self, attempt: RetryCallState) -> None:
+        if (wait_s := attempt.upcoming_sleep) >= _NOTICEABLE_WAIT_S:
+            warnings.warn(f"{self.title} is busy, or limits the rate: waiting {wait_s:.0f} s", stacklevel=1)
+
+    def _meaning(self, error: Exception) -> str:
+        if _is_unreachable(error):
+            return "cannot be reached"
+        status, _ = _reply(error)
         if status is None or status < HTTPStatus.BAD_REQUEST:
             cause = f"gave no answer that its client can read ({type(error).__name__})"
             return f"{cause}. Check the address, and {self._keys}"
@@ -113,7 +111,7 @@ class Server:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Around a client's code."""
+    """Mutes logs and warnings around a client's code."""
     earlier = logging.root.manager.disable
     logging.disable()
     try:
@@ -138,7 +136,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _reply(error: Exception) -> tuple[int | None, Mapping[str, str]]:
+def _error(attempt: RetryCallState) -> BaseException | None:
+    return attempt.outcome.exception() if attempt.outcome else None
+
+
+def _reply(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
     """The status and headers, which each client keeps on an exception or on its `response`."""
     for cause in _causes(error):
         for holder in (getattr(cause, "response", None), cause):
@@ -147,17 +149,19 @@ def _reply(error: Exception) -> tuple[int | None, Mapping[str, str]]:
     return None, {}
 
 
+def _is_unreachable(error: BaseException | None) -> bool:
+    return _reply(error)[0] is None and any(map(_is_connection_error, _causes(error)))
+
+
 def _is_connection_error(error: BaseException) -> bool:
     # By name, as the clients use different builds of httpx. In requests, bad JSON is an OSError too.
     is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
     return is_transport or (isinstance(error, OSError) and not isinstance(error, ValueError))
 
 
-def _retry_after_s(headers: Mapping[str, str]) -> float | None:
-    """The header holds seconds, or a date."""
-    written = headers.get("retry-after", "")
-    seconds = as_float(written)
-    if seconds is None:
-        with suppress(ValueError):
-            seconds = parsedate_to_datetime(written).timestamp() - time.time()
-    return None if seconds is None else max(seconds, 0)
+def _wait_s(attempt: RetryCallState) -> float:
+    """Returns what `Retry-After` asks for, in seconds or as a date, or else a time that doubles."""
+    written = _reply(_error(attempt))[1].get("retry-after", "")
+    with suppress(ValueError):
+        return max(as_float(written) or parsedate_to_datetime(written).timestamp() - time.time(), 0)
+    return wait_exponential(_FIRST_WAIT_S)(attempt)

@@ -12,8 +12,9 @@ from rootstep.model import Json
 from rootstep.platforms.platform import Page
 from rootstep.readers.decoding import without_surrogates
 from rootstep.readers.spans import Span
-from rootstep.readers.spans.build import Scores, read_traces
+from rootstep.readers.spans.build import read_traces
 from rootstep.readers.spans.grouping import run_keys
+from rootstep.readers.spans.span import Scores
 
 _SCHEMA = """
 CREATE TABLE traces (id TEXT PRIMARY KEY, start REAL, rooted INTEGER, whole INTEGER, scores BLOB);

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rootstep.redaction import named, values
-from rootstep.redaction.matching import Span, compiled
+from rootstep.redaction.matching import Hit, compiled
 
 _THEN = f"(?: +|{named.COMMA})"
 _OPEN = r"""[\\"']*"""
@@ -32,10 +32,10 @@ TRIGGER = (
 _HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|--user(?:name)?|login)\b""")
 
 
-def find(text: bytes) -> Iterator[Span]:
+def find(text: bytes) -> Iterator[Hit]:
     for match in compiled(_SURE).finditer(text):
         if not match[1].isdigit() and named.is_secret("password", "", match[1].decode(errors="replace")):
-            yield Span(match.start(1), match.end(1), "password")
+            yield Hit(match.start(1), match.end(1), "password")
     for match in compiled(_LIKELY).finditer(text):
         start, end = max(match.span(1), match.span(2))
         if match[2]:
@@ -45,4 +45,4 @@ def find(text: bytes) -> Iterator[Span]:
         has_user = len(_HAS_USER.findall(line)) > bool(_HAS_USER.match(match[0]))
         is_random = values.is_random(value) and not values.is_hex(value)
         if values.is_password(value) if match[2] or has_user or line.endswith((b":", b"%")) else is_random:
-            yield Span(start, start + len(value.encode()), "password")
+            yield Hit(start, start + len(value.encode()), "password")

@@ -10,7 +10,7 @@ COLOUR = r"(?:\x1b|\\+u001b|\\+x1b|\\+033)\[[0-9;]*m"
 """A terminal's escape, as it is or written out."""
 
 
-class Span(NamedTuple):
+class Hit(NamedTuple):
     """Where a secret stands, in bytes."""
 
     start: int

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rootstep.redaction import values
-from rootstep.redaction.matching import COLOUR, Span, compiled
+from rootstep.redaction.matching import COLOUR, Hit, compiled
 
 _NAMES = {
     "password": r"pass(?:word|wd|phrase|code|wort)s?|[_-]pass|pwd?|contraseña|kennwort|mot de passe|senha"
@@ -126,18 +126,18 @@ def is_secret(kind: str, name: str, value: str) -> bool:
     )
 
 
-def find_in_field(name: str, data: bytes) -> Span | None:
+def find_in_field(name: str, data: bytes) -> Hit | None:
     """The secret that is the whole value of a JSON field, or all of it after a scheme such as `Bearer`."""
     kind = kind_of(name)
     if kind is None:
         is_code = data.isdigit() and 3 <= len(data) <= 8 and holds_number(name)
-        return Span(0, len(data), "password") if is_code else None
+        return Hit(0, len(data), "password") if is_code else None
     value = data.decode(errors="replace")
     start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
-    return Span(start, len(data), kind) if is_secret(kind, name, value[start:]) else None
+    return Hit(start, len(data), kind) if is_secret(kind, name, value[start:]) else None
 
 
-def find(text: bytes) -> Iterator[Span]:
+def find(text: bytes) -> Iterator[Hit]:
     done = 0
     for match in compiled(_SETTING).finditer(text):
         if match.start() < done:
@@ -163,15 +163,15 @@ def find(text: bytes) -> Iterator[Span]:
             found = is_secret(kind, name, value) and _is_literal(kind, setting)
         if found:
             done = end
-            yield Span(start, end, kind)
+            yield Hit(start, end, kind)
 
 
-def find_elements(text: bytes) -> Iterator[Span]:
-    """In XML. Without its closing tag, `<password>` is a stand-in."""
+def find_elements(text: bytes) -> Iterator[Hit]:
+    """Yields the secrets in XML elements. Without its closing tag, `<password>` is a stand-in."""
     for match in compiled(_ELEMENT).finditer(text):
         start, end = max(match.span(2), match.span(3))
         if span := find_in_field(match[1].decode(errors="replace"), text[start:end]):
-            yield Span(start + span.start, end, span.kind)
+            yield Hit(start + span.start, end, span.kind)
 
 
 def end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:

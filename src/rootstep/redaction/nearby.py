@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import islice
 
 from rootstep.redaction import named, values
-from rootstep.redaction.matching import COLOUR, Span, compiled
+from rootstep.redaction.matching import COLOUR, Hit, compiled
 
 _LOGINS = "login|auth|identified (?:by|with)|securestring|add_?user|sqlplus|net user?"
 _WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|psk|bearer|sess(?:ion)?id|_pat))"
@@ -70,7 +70,7 @@ def kind_of(name: str) -> str | None:
     return None
 
 
-def find(text: bytes) -> Iterator[Span]:
+def find(text: bytes) -> Iterator[Hit]:
     position, expression = 0, compiled(TRIGGER)
     while match := expression.search(text, position):
         cue = match.start()
@@ -84,7 +84,7 @@ def find(text: bytes) -> Iterator[Span]:
                 yield span
 
 
-def _after(text: bytes, start: int, kind: str, name: str) -> Iterator[Span]:
+def _after(text: bytes, start: int, kind: str, name: str) -> Iterator[Hit]:
     """Yields the first of the next few words that looks like a secret, and those in a list with it."""
     words, last, found = 0, b"", False
     for token in islice(_TOKEN.finditer(text, start, start + _REACH + 4096), 4 * _MOST_WORDS):
@@ -104,7 +104,7 @@ def _after(text: bytes, start: int, kind: str, name: str) -> Iterator[Span]:
             is_word = len(value) < 6 or (value.isalpha() and value[1:].islower())
             if not (is_word or _NAMES_ANOTHER.fullmatch(last)) and _fits(kind, name, value, words, between):
                 at = token.start() + word.index(core)
-                yield Span(at, at + len(core), {"login": "password", "key": "api-key"}.get(kind, kind))
+                yield Hit(at, at + len(core), {"login": "password", "key": "api-key"}.get(kind, kind))
                 found = True
             elif found and value.strip("-"):
                 return

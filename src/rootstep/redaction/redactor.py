@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.redaction import commands, named, nearby
-from rootstep.redaction.matching import Literals, Span, compiled_set, to_bytes, to_text
+from rootstep.redaction.matching import Hit, Literals, compiled_set, to_bytes, to_text
 from rootstep.redaction.rules import PERSONAL_DATA, SECRETS, own_rule
 from rootstep.settings import RedactionSettings
 
@@ -78,7 +78,7 @@ class Redactor:
         """Redact every string and key of a JSON value or a struct. What holds no secret is not copied."""
         if not self._enabled:
             return value
-        found: dict[_Key, list[Span]] = {}
+        found: dict[_Key, list[Hit]] = {}
 
         def learn(text: str, name: Label) -> str:
             if (text, name) not in found:
@@ -109,7 +109,7 @@ class Redactor:
         for start, end in places:
             inner = data[start:end]
             found = (*self._recognise(inner), *self._remembered(inner))
-            spans += (Span(start + span.start, start + span.end, span.kind) for span in found)
+            spans += (Hit(start + span.start, start + span.end, span.kind) for span in found)
         spans = _merged(spans, data)
         return self._cut(data, spans, 0, len(data)), [self._cut(data, spans, *place) for place in places]
 
@@ -141,20 +141,20 @@ class Redactor:
         self._remember(secret, placeholder[1:].partition(b"#")[0].decode())
         self._placeholders.setdefault(self._secrets[secret][1], placeholder)
 
-    def _learn(self, data: bytes, name: Label) -> list[Span]:
+    def _learn(self, data: bytes, name: Label) -> list[Hit]:
         spans = (found := self._recognise(data, name)) and _merged(found, data)
         for span in spans:
             self._remember(data[span.start : span.end], span.kind)
         return spans
 
-    def _replace(self, text: str, recognised: list[Span]) -> str:
+    def _replace(self, text: str, recognised: list[Hit]) -> str:
         data = to_bytes(text)
         spans = _merged([*recognised, *self._remembered(data)], data)
         return self._cut(data, spans, 0, len(data)) if spans else text
 
-    def _recognise(self, data: bytes, name: Label = None) -> list[Span]:
+    def _recognise(self, data: bytes, name: Label = None) -> list[Hit]:
         """The secrets that a text gives away by itself, or by the name of its field."""
-        spans: list[Span] = []
+        spans: list[Hit] = []
         for index in sorted(compiled_set(self._triggers).Match(data) or ()):
             if index < len(self._rules):
                 spans += self._rules[index].find(data)
@@ -171,11 +171,11 @@ class Redactor:
             spans += _found_after(f'{name[-80:]}":"', data, nearby.find)
         return spans
 
-    def _remembered(self, data: bytes) -> Iterator[Span]:
+    def _remembered(self, data: bytes) -> Iterator[Hit]:
         for start, end in self._spellings.find(data):
             in_word = data[end : end + 1].isalnum() or _WORD_BEFORE.match(data, start)
             if end - start >= _WHOLE_WORD_BELOW or not in_word:
-                yield Span(start, end, self._secrets[data[start:end]][0])
+                yield Hit(start, end, self._secrets[data[start:end]][0])
 
     def _remember(self, secret: bytes, kind: str) -> None:
         if secret in self._secrets:
@@ -199,7 +199,7 @@ class Redactor:
             self._placeholders[secret] = f"[{kind}#{number}]".encode()
         return self._placeholders[secret]
 
-    def _cut(self, data: bytes, spans: list[Span], start: int, end: int) -> str:
+    def _cut(self, data: bytes, spans: list[Hit], start: int, end: int) -> str:
         """A stretch of the text, with a whole placeholder for each secret that reaches into it."""
         pieces = []
         for span in spans:
@@ -212,12 +212,12 @@ class Redactor:
         return to_text(b"".join([*pieces, data[start:end]]))
 
 
-def _found_after(before: str, data: bytes, *finders: Callable[[bytes], Iterator[Span]]) -> Iterator[Span]:
+def _found_after(before: str, data: bytes, *finders: Callable[[bytes], Iterator[Hit]]) -> Iterator[Hit]:
     """Yields the secrets at the start of a string that its place in a list or an object gives away."""
     size = len(lead := to_bytes(before))
     for start, end, kind in (span for find in finders for span in find(lead + data[:5000] + b'"')):
         if start >= size:
-            yield Span(start - size, end - size, kind)
+            yield Hit(start - size, end - size, kind)
 
 
 def _label(items: Sequence[object], at: int) -> Label:
@@ -247,11 +247,11 @@ def _spellings(secret: str) -> Iterator[str]:
             yield from (escaped, json.dumps(escaped, ensure_ascii=False)[1:-1])
 
 
-def _merged(spans: Iterable[Span], data: bytes) -> list[Span]:
+def _merged(spans: Iterable[Hit], data: bytes) -> list[Hit]:
     """The spans in order, joined where they overlap, without those that an earlier redaction left."""
     spans = sorted(spans, key=lambda span: (span.start, -span.end))
     taken = [match.span() for match in PLACEHOLDERS.finditer(data)] if spans else []
-    merged: list[Span] = []
+    merged: list[Hit] = []
     for span in spans:
         before = bisect_right(taken, (span.start, len(data)))
         if before and span.end <= taken[before - 1][1]:
@@ -305,7 +305,7 @@ def _field_name(key: object, fields: dict[Any, Any]) -> str | None:
 
 
 def _is_vocabulary(value: Any) -> bool:
-    """Rootstep's own words stay, even if someone's password is `succeeded`."""
+    """Returns whether it is a word of Rootstep's own, which stays even if it is a password."""
     words = value if isinstance(value, tuple) else (value,)
     return all(isinstance(word, str) and _VOCABULARY.fullmatch(word) for word in words)
 

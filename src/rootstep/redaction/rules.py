@@ -8,27 +8,27 @@ import re2
 
 from rootstep.errors import RootstepError
 from rootstep.redaction import commands, named, nearby, values
-from rootstep.redaction.matching import Span, compiled
+from rootstep.redaction.matching import Hit, compiled
 
 
 class Rule(NamedTuple):
     trigger: str
     """Occurs in every text where `find` finds something, and in that text's JSON encoding too."""
-    find: Callable[[bytes], Iterator[Span]]
+    find: Callable[[bytes], Iterator[Hit]]
     reads_json: bool = False
     """`find` itself finds as much in the JSON encoding, so it can rule out a false trigger there."""
 
 
 def _rule(kind: str, pattern: str, trigger: str = "", accept: Callable[[bytes], object] = bool) -> Rule:
-    """The secret is the first group that took part in the match, or else the whole match."""
+    """Makes a rule whose secret is the first group that took part in the match, or else the whole match."""
 
-    def find(text: bytes) -> Iterator[Span]:
+    def find(text: bytes) -> Iterator[Hit]:
         expression = compiled(pattern)
         for match in expression.finditer(text):
             spans = (match.span(group) for group in range(1, expression.groups + 1))
             start, end = next((span for span in spans if span[0] >= 0), match.span())
             if accept(text[start:end]):
-                yield Span(start, end, kind)
+                yield Hit(start, end, kind)
 
     return Rule(trigger or pattern, find, reads_json=not trigger)
 
@@ -77,7 +77,7 @@ _RANDOM = re.compile(rb"\d|[a-z][A-Z]|[A-Za-z]{20}")
 
 
 def _is_random(value: bytes) -> bool:
-    """Not words joined by hyphens, such as `sk-learn-compatible-estimator`."""
+    """Returns whether it is more than words joined by hyphens, such as `sk-learn-compatible-estimator`."""
     return bool(_RANDOM.search(value)) and not values.is_stand_in(value.decode())
 
 

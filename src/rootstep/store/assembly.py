@@ -36,7 +36,7 @@ _SAME_RUN = "SELECT id FROM traces WHERE run = (SELECT run FROM traces WHERE id 
 _BARE_RUNS = "SELECT run FROM traces WHERE agent_work = 0 AND run IS NOT NULL"
 
 
-class Draft(Struct, frozen=True):
+class RunDraft(Struct, frozen=True):
     """A run, and the traces that it is made of."""
 
     record: ReadyRun
@@ -49,7 +49,7 @@ class Assembly(Struct):
     received: dict[str, int] = {}
     """How many records each trace had when it was read."""
     ties: list[tuple[bytes, str]] = []
-    drafts: list[Draft] = []
+    drafts: list[RunDraft] = []
     errors: list[InputError] = []
 
     def overlaps(self, other: "Assembly") -> bool:
@@ -161,12 +161,12 @@ def _contained(trace: str, assembly: Assembly) -> Iterator[None]:
         assembly.errors.append(InputError(SOURCE, f"trace {trace}: {as_input_error(error, SOURCE).cause}"))
 
 
-def _draft(store: Store, operations: list[Operation]) -> Draft:
+def _draft(store: Store, operations: list[Operation]) -> RunDraft:
     run = build_run(operations, SOURCE, SOURCE)
     run = replace(run, capture=replace(run.capture, query=_ALL_READ))
     run = redact_run(checked(run), store.settings.redaction)
     traces = list(dict.fromkeys(operation.span.trace_id for operation in operations))
-    return Draft(run_record(run), traces, is_agent_work(operations), _is_unfinished(run, operations))
+    return RunDraft(run_record(run), traces, is_agent_work(operations), _is_unfinished(run, operations))
 
 
 def _is_unfinished(run: Run, operations: list[Operation]) -> bool:
@@ -178,7 +178,7 @@ def _is_unfinished(run: Run, operations: list[Operation]) -> bool:
     return roots[-1].kind == "model" and bool(last.calls) and last.kind != "answer"
 
 
-def _save_draft(store: Store, draft: Draft, old: list[int], wanted_ids: set[str]) -> int:
+def _save_draft(store: Store, draft: RunDraft, old: list[int], wanted_ids: set[str]) -> int:
     database, id = store.database, draft.record.id
     if old and not store.summaries.find(id, SOURCE):
         free = (key for key in old if (summary := store.summaries.get(key)) and summary.id not in wanted_ids)
@@ -194,12 +194,12 @@ def _save_draft(store: Store, draft: Draft, old: list[int], wanted_ids: set[str]
     return key
 
 
-def _runs_of(store: Store, draft: Draft) -> list[int]:
+def _runs_of(store: Store, draft: RunDraft) -> list[int]:
     sql = "SELECT run FROM traces WHERE id = ? AND run IS NOT NULL"
     return sorted({key for trace in draft.traces for key in store.database.column(sql, trace)})
 
 
-def _last_heard(store: Store, draft: Draft) -> float | None:
+def _last_heard(store: Store, draft: RunDraft) -> float | None:
     sql = "SELECT time FROM traces WHERE id = ?"
     return max((time for trace in draft.traces for time in store.database.column(sql, trace)), default=None)
 

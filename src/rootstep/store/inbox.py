@@ -155,7 +155,7 @@ class Inbox:
 
 
 def drop_idle_traces(store: Store, before: float) -> None:
-    """Those that never became a run, such as a web server's, and have had no span since."""
+    """Deletes the traces that never became a run, such as a web server's, and have had no span since."""
     store.database.change(
         "DELETE FROM traces WHERE run IS NULL AND received = assembled AND time < ?", before
     )

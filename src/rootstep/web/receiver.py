@@ -14,7 +14,7 @@ from starlette.routing import Route
 from rootstep.store.inbox import Inbox
 from rootstep.store.packing import StoreError
 from rootstep.web.receiver_protocol import MAX_BYTES, SIGNALS, TOO_LARGE, Export, Refusal, Signal
-from rootstep.web.receiver_upkeep import Upkeep
+from rootstep.web.receiver_upkeep import RunMaker
 from rootstep.workspace.workspace import Workspace
 
 _THREADS = 2
@@ -35,7 +35,7 @@ class Receiver:
             Route(f"/v1/{name}", partial(self._export, name), methods=["POST"]) for name in SIGNALS
         ]
         self._inbox = Inbox(workspace.store)
-        self._upkeep = Upkeep(workspace, self._inbox, warn)
+        self._upkeep = RunMaker(workspace, self._inbox, warn)
         self._threads = ThreadPoolExecutor(_THREADS, "receiver")
         self._held_bytes = 0
 

@@ -106,7 +106,7 @@ def _from_json(data: bytes) -> Telemetry:
 
 
 def _counted(number: int, message: str) -> ExportTracePartialSuccess:
-    """On the wire this is also `google.rpc.Status`, which would be one more package for two fields."""
+    """Returns a number and a message. On the wire this is also a `google.rpc.Status`."""
     return ExportTracePartialSuccess(rejected_spans=number, error_message=message)
 
 

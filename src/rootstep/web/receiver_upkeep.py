@@ -40,7 +40,7 @@ class _Started(NamedTuple):
     """Those that were saved since it began, which it may not have seen."""
 
 
-class Upkeep:
+class RunMaker:
     def __init__(self, workspace: Workspace, inbox: Inbox, warn: Callable[[str], None]) -> None:
         self.backlog = 0
         """Spans and log records that were in no run at the last look."""
@@ -64,7 +64,7 @@ class Upkeep:
         self._thread.join()
 
     def complain(self, message: str) -> None:
-        """A lasting fault, such as a full disk, is not repeated for each request."""
+        """Warns of a fault, but of a lasting one, such as a full disk, only now and then."""
         last, when = self._last_complaint
         if message != last or time.monotonic() > when + _COMPLAIN_EVERY_S:
             self._last_complaint = (message, time.monotonic())
@@ -132,7 +132,7 @@ class Upkeep:
 
 
 def _assemble(path: str, job: Job, traces: list[str]) -> list[Assembly]:
-    """The worker may open the store because it is spawned: a process that has threads is never forked."""
+    """Makes runs in a worker, which may open the store because it was spawned and not forked."""
     with Store(path, job.settings) as store:
         return [assemble(store, traces)]
 

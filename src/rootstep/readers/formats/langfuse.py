@@ -6,10 +6,11 @@ from pathlib import Path
 from rootstep.model import Json, Run
 from rootstep.model.fields import as_dict, as_int, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.spans import Span, build_runs
+from rootstep.readers.spans import Span, Telemetry, build_runs
 from rootstep.readers.spans.attributes import as_records, pick
-from rootstep.readers.spans.build import Scores
 from rootstep.readers.spans.dialects.langfuse import as_span
+from rootstep.readers.spans.folder import with_other_files
+from rootstep.readers.spans.span import Scores
 
 NAME = "langfuse"
 
@@ -27,6 +28,20 @@ def read(document: Document) -> Iterator[Run]:
         if any(_pages_in(document, path) for path in reversed(others) if path.name < name):
             return
         entries += (page for path in others if path.name > name for page in _pages_in(document, path))
+    complete = _all_pages([as_dict(entry["meta"]) for entry in entries if _is_page(entry)])
+    found = _telemetry(entries)
+    if complete is None:
+        found = with_other_files(document, found, _if_export)
+    yield from build_runs(
+        found.spans, source=document.source, format=NAME, scores=found.scores, complete=complete
+    )
+
+
+def _if_export(document: Document) -> Telemetry:
+    return _telemetry(document.entries if recognises(document) and not document.any_entry(_is_page) else [])
+
+
+def _telemetry(entries: list[Json]) -> Telemetry:
     traces = [as_dict(dig(entry, "trace") or entry) for entry in entries if dig(entry, "observations")]
     traces += (as_dict(entry["trace"]) for entry in entries if dig(entry, "trace", "observations"))
     spans, scores = spans_from(
@@ -34,14 +49,13 @@ def read(document: Document) -> Iterator[Run]:
         traces=traces,
         scores=(score for holder in (*entries, *traces) for score in as_list(dig(holder, "scores"))),
     )
-    complete = _all_pages([as_dict(entry["meta"]) for entry in entries if _is_page(entry)])
-    yield from build_runs(spans, source=document.source, format=NAME, scores=scores, complete=complete)
+    return Telemetry(spans, scores=scores)
 
 
 def spans_from(
     observations: Iterable[Json], *, traces: Iterable[Json] = (), scores: Iterable[Json] = ()
 ) -> tuple[list[Span], Scores]:
-    """From the records of the API, or the client's dumps of them."""
+    """Returns the spans and scores in the API's records, or the client's dumps of them."""
     by_id = {as_str(trace.get("id")): trace for trace in as_records(traces)}
     spans = (
         as_span(observation, by_id.get(as_str(pick(observation, "traceId", "trace_id")), {}))

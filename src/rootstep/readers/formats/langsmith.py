@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from rootstep.model import Json, Run
 from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.spans import Span, build_runs
+from rootstep.readers.spans import Span, Telemetry, build_runs
 from rootstep.readers.spans.attributes import as_records, pick
-from rootstep.readers.spans.build import Scores
 from rootstep.readers.spans.dialects.langsmith import as_span
+from rootstep.readers.spans.folder import with_other_files
+from rootstep.readers.spans.span import Scores
 
 NAME = "langsmith"
 
@@ -21,13 +22,24 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Iterator[Run]:
     pages = [entry["cursors"] for entry in document.entries if isinstance(dig(entry, "cursors"), dict)]
-    spans, scores = spans_from(record for entry in document.entries for record in _records(entry))
+    found = with_other_files(document, _telemetry(document), _if_langsmith)
     complete = any(not cursors.get("next") for cursors in pages) if pages else None
-    return build_runs(spans, source=document.source, format=NAME, scores=scores, complete=complete)
+    return build_runs(
+        found.spans, source=document.source, format=NAME, scores=found.scores, complete=complete
+    )
+
+
+def _telemetry(document: Document) -> Telemetry:
+    spans, scores = spans_from(record for entry in document.entries for record in _records(entry))
+    return Telemetry(spans, scores=scores)
+
+
+def _if_langsmith(document: Document) -> Telemetry:
+    return _telemetry(document) if recognises(document) else Telemetry()
 
 
 def spans_from(records: Iterable[Json]) -> tuple[list[Span], Scores]:
-    """From LangSmith's records, or the client's dumps of them."""
+    """Returns the spans and scores in LangSmith's records, or the client's dumps of them."""
     merged = _merged(as_records(records))
     _fill_trace_ids(merged)
     scores: dict[str, dict[str, Json]] = {}
@@ -61,7 +73,7 @@ def _merged(records: Iterable[dict[str, Json]]) -> dict[str, dict[str, Json]]:
 
 
 def _fill_trace_ids(runs: dict[str, dict[str, Json]]) -> None:
-    """A trace goes by the id of its root, which older records leave to be found through their parents."""
+    """Gives each run the id of its root, which older records leave to be found through their parents."""
     for run_id in runs:
         path: dict[str, None] = {}
         top = run_id

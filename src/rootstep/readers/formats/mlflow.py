@@ -7,8 +7,8 @@ from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.spans import Span, build_runs
 from rootstep.readers.spans.attributes import as_records, pick
-from rootstep.readers.spans.build import Scores
 from rootstep.readers.spans.dialects.mlflow import as_span
+from rootstep.readers.spans.span import Scores
 
 NAME = "mlflow"
 
@@ -27,7 +27,7 @@ def read(document: Document) -> Iterator[Run]:
 
 
 def spans_from(traces: Iterable[Json]) -> tuple[list[Span], Scores]:
-    """From the values of `Trace.to_dict()`."""
+    """Returns the spans and scores in the values of `Trace.to_dict()`."""
     spans: list[Span] = []
     scores: dict[str, dict[str, Json]] = {}
     for trace in as_records(traces):

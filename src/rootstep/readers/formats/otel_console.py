@@ -12,6 +12,7 @@ from rootstep.readers.document import Document
 from rootstep.readers.formats.otlp import runs_of
 from rootstep.readers.spans import LogRecord, Span, SpanEvent, Telemetry
 from rootstep.readers.spans.attributes import nanoseconds
+from rootstep.readers.spans.folder import with_other_files
 from rootstep.readers.spans.span import UNCOUNTED
 from rootstep.readers.spans.version import of_resource
 
@@ -27,6 +28,10 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Run]:
+    return runs_of(with_other_files(document, _telemetry(document), _telemetry), document.source, NAME)
+
+
+def _telemetry(document: Document) -> Telemetry:
     records = list(_printed(document)) if _is_mixed(document) else document.entries
     spans = [_span(record) for record in records if _is_span(record)]
     logs = [_log(record) for record in records if _is_log(record)]
@@ -34,11 +39,11 @@ def read(document: Document) -> Iterator[Run]:
     if _is_mixed(document):
         document.bad_lines.clear()  # They are the program's own.
     rejected = records.count(None) + len(spans) - len(whole)
-    return runs_of(Telemetry(whole, logs, rejected), document.source, NAME)
+    return Telemetry(whole, logs, rejected)
 
 
 def _holds_spans(document: Document) -> bool:
-    """Log records are printed at once, and a span only when it ends."""
+    """Returns whether any entry is a span. Many log records may be printed before the first one ends."""
     return document.any_entry(lambda entry: _is_span(entry) or _is_log(entry)) and any(
         map(_is_span, document.entries)
     )

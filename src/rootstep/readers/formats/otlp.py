@@ -43,11 +43,8 @@ def read(document: Document) -> Iterator[Run]:
         traces = {span.trace_id for span in own.spans}
         logs = own.logs + [record for other in others for record in other.logs if record.trace_id in traces]
         own = Telemetry(own.spans, logs, own.rejected + sum(other.rejected for other in others))
-    elif not own.spans:
-        return
-    elif document.path:
-        own = with_other_files(document, own, _if_otlp)
-    yield from runs_of(own, document.source, NAME)
+    if own.spans or document.given:
+        yield from runs_of(with_other_files(document, own, _if_otlp), document.source, NAME)
 
 
 def _if_otlp(document: Document) -> Telemetry:
@@ -56,7 +53,7 @@ def _if_otlp(document: Document) -> Telemetry:
 
 
 def runs_of(telemetry: Telemetry, source: str, format: str) -> Iterator[Run]:
-    """A record that was rejected may have belonged to any of the runs."""
+    """Yields the runs, each with a gap for any rejected records, which may have belonged to it."""
     rejected = telemetry.rejected
     gap = Gap("bad_record", reason="spans or log records are malformed", size=rejected, unit="records")
     for run in build_runs(telemetry.spans, telemetry.logs, source=source, format=format):
@@ -81,7 +78,7 @@ def _telemetry(document: Document) -> Telemetry:
 
 
 def _binary(document: Document) -> Telemetry | None:
-    """Protobuf has no signature, and traces and logs parse as each other. Whole trace ids tell."""
+    """Decodes protobuf, if it is that. Traces and logs parse as each other, so whole trace ids tell."""
     if not document.data.startswith(_FIRST_PROTOBUF_TAG):
         return None
     for signal in ("traces", "logs"):
@@ -98,7 +95,7 @@ def _binary(document: Document) -> Telemetry | None:
 
 
 def _log_files(document: Document) -> Iterator[Document]:
-    """`run.logs.jsonl` beside `run.jsonl`, or `logs.jsonl` beside `traces.jsonl`."""
+    """Yields `run.logs.jsonl` beside `run.jsonl`, or `logs.jsonl` beside `traces.jsonl`."""
     name = glob.escape(Path(document.source).name)
     patterns = (f"{glob.escape(document.stem)}[._-]logs.*", "logs.*")
     renamed = {name.replace(word, "logs") for word in ("traces", "spans") if word in name}

@@ -1,8 +1,7 @@
 """Spans in, runs out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -18,14 +17,11 @@ from rootstep.readers.spans.losses import find_losses
 from rootstep.readers.spans.marks import decode, unmarked
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.rebuild import rebuild
-from rootstep.readers.spans.span import LogRecord, Span
-from rootstep.readers.spans.steps import Transcript, capture
+from rootstep.readers.spans.span import LogRecord, Scores, Span
+from rootstep.readers.spans.steps import Numbering, capture
 from rootstep.readers.spans.tree import read_trace
 from rootstep.readers.spans.version import agent_of
 from rootstep.readers.verdicts import parse_outcome, score_outcome
-
-Scores: TypeAlias = Mapping[str, Mapping[str, Json]]
-"""For a trace id, the value of each of its scores by name."""
 
 _OUTCOME = "outcome"
 _PAGES_REMEDY = "fetch every page: follow the cursor, or the page number, until the last"
@@ -102,19 +98,19 @@ def _run(operations: list[Operation], source: str, format: str) -> Run:
     if is_step_log(operations):
         return replace(read_step_log(operations, source), id=name, format=format)
     draft = rebuild(operations)
-    transcript = Transcript(draft)
-    if not transcript.steps:
+    numbering = Numbering(draft)
+    if not numbering.steps:
         return _bare_run(operations, Run(name, source, (), format))
-    asked = (step for step in transcript.steps if step.role == "user")
+    asked = (step for step in numbering.steps if step.role == "user")
     return Run(
         name,
         source,
-        transcript.steps,
+        numbering.steps,
         format,
         task=next((step.message.removeprefix("New task:\n") for step in asked), None) or None,
         agent=next((request.model for request in draft.requests if request.model), None),
-        gaps=tuple(find_losses(draft, transcript, operations)),
-        capture=capture(draft, transcript, operations),
+        gaps=tuple(find_losses(draft, numbering, operations)),
+        capture=capture(draft, numbering, operations),
     )
 
 
@@ -141,7 +137,7 @@ def _bare_run(operations: list[Operation], run: Run) -> Run:
 
 
 def _with_outcome(run: Run, operations: Sequence[Operation], scores: Scores, name: str) -> Run:
-    """A root that ended without an error says only that the program did. The latest verdict counts."""
+    """Adds the latest verdict, or a root's error. A root without one says only that the program ended."""
     roots = [operation for operation in operations if operation.parent is None]
     verdicts = [
         verdict for operation in operations if (verdict := _verdict(operation, scores, name)) is not None

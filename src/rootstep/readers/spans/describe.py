@@ -124,7 +124,7 @@ def _status(code: str, message: str) -> Status | None:
 
 
 def _without_stack(message: str) -> str:
-    """The agent never saw the stack, and its source lines would pass for evidence."""
+    """Removes a stack trace, which the agent never saw, and whose source lines would pass for evidence."""
     stack = _STACK.search(message)
     if stack is None:
         return message.strip()

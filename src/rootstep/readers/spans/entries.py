@@ -17,7 +17,7 @@ CODE_RUNNERS = frozenset({"python_interpreter"})
 """Calls that a framework writes into the history for code that the model wrote as prose."""
 
 
-class Entry(Struct, eq=False):
+class DraftStep(Struct, eq=False):
     """One step to be."""
 
     role: str
@@ -39,9 +39,9 @@ class Entry(Struct, eq=False):
     """No whole copy has been seen, so it may lack words or calls."""
     repeated: bool = False
     """A later request's history holds it."""
-    follower: "Entry | None" = None
+    follower: "DraftStep | None" = None
     """What came next in the latest history that held it."""
-    reply: "Entry | None" = None
+    reply: "DraftStep | None" = None
     """The reply to the latest request whose history ended with it."""
 
 
@@ -49,11 +49,11 @@ class Slot(Struct, eq=False):
     """A call, and whatever is found to belong to it."""
 
     call: Call
-    entry: Entry
+    entry: DraftStep
     earliest_ns: int
     latest_ns: float = math.inf
     """When it can have run: after the request that made it began, and before its result was shown."""
-    answer: Entry | None = None
+    answer: DraftStep | None = None
     answer_is_guess: bool = False
     """The history's result has no call id, and may cover several calls."""
     runs: list[Operation] = field(default_factory=list)

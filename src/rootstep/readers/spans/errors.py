@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Result
-from rootstep.readers.spans.entries import Entry
+from rootstep.readers.spans.entries import DraftStep
 from rootstep.readers.spans.history import Draft, plain
 from rootstep.readers.spans.operation import Operation
-from rootstep.readers.spans.tools import Timeline
+from rootstep.readers.spans.tools import Chronology
 
 
 def blame_silent_tools(operations: Sequence[Operation]) -> None:
-    """A tool that has no status and returned nothing failed with the exception that was raised inside it."""
+    """Gives a tool that has no status and returned nothing the exception that was raised inside it."""
     for operation in operations:
         tool = operation.scope
         if operation.status and tool and tool.kind == "tool" and not tool.status and tool.output is None:
@@ -20,23 +20,23 @@ def blame_silent_tools(operations: Sequence[Operation]) -> None:
 
 
 def add_other_errors(draft: Draft, operations: Sequence[Operation]) -> None:
-    timeline = Timeline(draft)
+    chronology = Chronology(draft)
     shown = {entry.place[0]: entry for entry in draft.entries if entry.result}
     for operation in _first_to_fail(operations):
         text = operation.error or operation.error_code or f"{operation.span.name} failed"
         result = Result(text, status=operation.status, error_code=operation.error_code)
-        place = timeline.place(operation.end_ns)
+        place = chronology.place(operation.end_ns)
         told = shown.get(place[0])
         if told and told.result and plain(text) in told.result.text:
             told.result = replace(told.result, status=told.result.status or result.status)
         else:
             kind = "model_error" if operation.kind == "model" else "exception"
             kind = "pause" if operation.status == "refused" else kind
-            draft.append(Entry("tool", place, operation, result=result, kind=kind))
+            draft.append(DraftStep("tool", place, operation, result=result, kind=kind))
 
 
 def _first_to_fail(operations: Sequence[Operation]) -> list[Operation]:
-    """An error marks each span on its way up. Inside a tool or a request, it is theirs to report."""
+    """Returns the spans in which errors began, but for those that a tool or a request reports itself."""
     failed = [operation for operation in operations if operation.status and _is_outermost(operation)]
     above: set[Operation] = set()
     for operation in failed:

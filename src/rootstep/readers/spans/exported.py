@@ -21,12 +21,12 @@ _FIELDS = {attribute: field for field, attribute in _ATTRIBUTES.items()}
 
 
 def attribute(field: str) -> str:
-    """Input and output go by the names that backends show."""
+    """Returns a field's attribute. Input and output go by the names that backends show."""
     return _ATTRIBUTES.get(field, _PREFIX + field)
 
 
 def is_exported(spans: Sequence[Span]) -> bool:
-    """With a step, and nothing that a backend has cut. Any other is read as the spans of a tracer are."""
+    """Returns whether the spans are an export of ours with a step, and nothing that a backend has cut."""
     objects = (span.attributes.get(key, "{}") for span in spans for key in (LOG, attribute(DETAIL)))
     return (
         all(span.library == SCOPE for span in spans)

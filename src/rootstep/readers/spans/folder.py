@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from rootstep.readers.document import Document, read_bytes
 from rootstep.readers.spans.build import read_traces
 from rootstep.readers.spans.grouping import DisjointSets, continued_replies, given_replies, group
@@ -21,12 +23,13 @@ _Piece: TypeAlias = tuple[str, str]
 _Listing: TypeAlias = dict[str, tuple[int, int]]
 """When each file last changed, and its size."""
 
-_latest: "list[_Index]" = []
+_latest: "dict[Load, _Index]" = {}
 
 
 def with_other_files(document: Document, own: Telemetry, load: Load) -> Telemetry:
     """Returns the spans and logs of the runs that begin in this file, from all of its folder."""
-    assert document.path
+    if document.given or document.path is None:
+        return own
     folder, name = document.path.parent, document.path.name
     index = _index_for(folder, name, document.peers, load)
     # A new file, or more in the newest, may continue a run of this one.
@@ -41,22 +44,27 @@ def with_other_files(document: Document, own: Telemetry, load: Load) -> Telemetr
         part = own if other == name else _load(folder / other, load)
         found.spans.extend(span for span in part.spans if span.trace_id in traces)
         found.logs.extend(record for record in part.logs if record.trace_id in traces)
+        found.scores.update((trace, part.scores[trace]) for trace in traces if part.scores.get(trace))
     for trace in set().union(*wanted.values()):
         found.logs.extend(index.logs.get(trace, ()))
-    return Telemetry(found.spans, found.logs, own.rejected + index.rejected_logs)
+    return replace(found, rejected=own.rejected + index.rejected_logs)
 
 
 def _index_for(folder: Path, name: str, peers: str | None, load: Load) -> "_Index":
-    """The folder is listed again only when a file is read a second time, which starts another pass."""
+    """Returns a folder's index. It is checked when a file is read again, which starts another pass."""
     key = (folder.absolute(), peers)
-    index = next((index for index in _latest if index.key == key), None)
-    if index is None or name not in index.unread or index.listing[name] != _state(folder / name):
+    index = _latest.get(load)
+    if (
+        index is None
+        or index.key != key
+        or name not in index.unread
+        or index.listing[name] != _state(folder / name)
+    ):
         names = peers.split("/") if peers else [path.name for path in folder.glob("[!.]*")]
         listing = {n: _state(folder / n) for n in sorted({name, *names}) if (folder / n).is_file()}
-        if index is None or index.listing != listing:
-            index = _Index(key, listing, load)
+        if index is None or (index.key, index.listing) != (key, listing):
+            index = _latest[load] = _Index(key, listing, load)
         index.unread = set(listing)
-        _latest[:] = [index]
     index.unread.discard(name)
     return index
 

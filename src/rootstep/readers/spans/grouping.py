@@ -71,7 +71,7 @@ def _requests(traces: Iterable[list[Operation]]) -> list[Operation]:
 
 
 def _merge_duplicates(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
-    """Two instrumentations of one request: one's span lasts through the other's, and the replies agree."""
+    """Merges two instrumentations of a request: one's span lasts through the other's, and replies agree."""
     earlier: dict[object, list[Operation]] = defaultdict(list)
     for request in _requests(traces):
         tokens = (request.input_tokens, request.output_tokens) if request.input_tokens else None
@@ -114,7 +114,7 @@ def _fresh_question(trace: list[Operation]) -> str | None:
 
 
 def _join_histories(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
-    """A trace whose first request repeats a reply from another trace continues it."""
+    """Joins a trace whose first request repeats a reply to the trace that gave that reply."""
     firsts = {requests[0] for trace in traces if (requests := _requests([trace]))}
     authors: dict[str, list[Operation]] = defaultdict(list)
     for request in _requests(traces):
@@ -129,7 +129,7 @@ def _join_histories(traces: Sequence[list[Operation]], sets: DisjointSets[str]) 
 
 
 def _join_cut_requests(traces: Sequence[list[Operation]], sets: DisjointSets[str]) -> None:
-    """A rootless request, cut before any reply, continues one that opens alike and called a tool."""
+    """Joins a rootless request, cut before any reply, to one that opens alike and called a tool."""
     waiting: dict[str, Operation] = {}
     for request in _requests(traces):
         if request.prompt and (opening := _opening(request)) is not None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from msgspec.structs import replace
 
 from rootstep.model import Call, Result, Step
-from rootstep.readers.spans.entries import CODE_RUNNERS, REPLY, SHOWN, Entry, Place, Slot
+from rootstep.readers.spans.entries import CODE_RUNNERS, REPLY, SHOWN, DraftStep, Place, Slot
 from rootstep.readers.spans.marks import CUT, WITHHELD, better, is_whole, unmarked
 from rootstep.readers.spans.operation import Messages, Operation
 
@@ -16,12 +16,12 @@ class Draft:
     """Takes requests in order, and adds only what each is the first to show."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[DraftStep] = []
         self.requests: list[Operation] = []
-        self.replies: dict[Operation, Entry] = {}
+        self.replies: dict[Operation, DraftStep] = {}
         self.slots_by_id: dict[str, Slot] = {}
-        self._start = Entry("start", (), None)  # type: ignore[arg-type]  # Only its links are read.
-        self._index: dict[Hashable, list[Entry]] = defaultdict(list)
+        self._start = DraftStep("start", (), None)  # type: ignore[arg-type]  # Only its links are read.
+        self._index: dict[Hashable, list[DraftStep]] = defaultdict(list)
 
     def add_request(self, request: Operation) -> None:
         last = self.add_history(request.prompt, request) if request.prompt else None
@@ -30,7 +30,7 @@ class Draft:
         steps = request.reply.steps if request.reply else ()
         if request.status and not steps:
             return
-        entry = self.append(Entry("agent", (position, REPLY), request, request=request))
+        entry = self.append(DraftStep("agent", (position, REPLY), request, request=request))
         entry.partial = request.reply is None or request.reply.cut
         self.replies[request] = entry
         if request.reply is None:
@@ -43,24 +43,24 @@ class Draft:
                 continue
             if entry is not self.entries[-1]:  # What follows such a result may rest on it.
                 entry = self.append(
-                    Entry("agent", entry.place[:2], request, request=request, partial=entry.partial)
+                    DraftStep("agent", entry.place[:2], request, request=request, partial=entry.partial)
                 )
                 self.replies[request] = entry
             self.extend(entry, step, request.start_ns)
 
-    def add_history(self, history: Messages, source: Operation) -> Entry | None:
+    def add_history(self, history: Messages, source: Operation) -> DraftStep | None:
         """Align a history with the draft. Returns the entry that it ends with."""
         walk = _Walk(self, history, source, self._start)
         for position, step in enumerate(history.steps):
             walk.visit(step, partial=history.cut and position == len(history.steps) - 1)
         return walk.previous if history.steps else None
 
-    def append(self, entry: Entry) -> Entry:
+    def append(self, entry: DraftStep) -> DraftStep:
         entry.place = (*entry.place, len(self.entries))
         self.entries.append(entry)
         return entry
 
-    def extend(self, entry: Entry, step: Step, earliest_ns: int) -> None:
+    def extend(self, entry: DraftStep, step: Step, earliest_ns: int) -> None:
         """Add one more piece of a message. The Responses API gives a turn's text and calls apart."""
         entry.text = "\n".join(filter(None, (entry.text, step.message)))
         entry.reasoning = "\n".join(filter(None, (entry.reasoning, step.reasoning)))
@@ -69,28 +69,28 @@ class Draft:
         for call in step.calls:
             self.add_call(entry, call, earliest_ns)
 
-    def add_call(self, entry: Entry, call: Call, earliest_ns: int) -> Slot:
+    def add_call(self, entry: DraftStep, call: Call, earliest_ns: int) -> Slot:
         slot = Slot(call, entry, earliest_ns)
         entry.slots.append(slot)
         self.slots_by_id[call.id] = slot
         self.index(entry, call_key(call))
         return slot
 
-    def index(self, entry: Entry, *keys: Hashable) -> None:
+    def index(self, entry: DraftStep, *keys: Hashable) -> None:
         for key in keys:
             entries = self._index[key]
             if not entries or entries[-1].place[-1] < entry.place[-1]:
                 entries.append(entry)
 
-    def find(self, key: Hashable, after: int) -> Entry | None:
+    def find(self, key: Hashable, after: int) -> DraftStep | None:
         """The first entry with this key that was added after the given one."""
         entries = self._index.get(key, [])
         position = bisect_right(entries, after, key=lambda entry: entry.place[-1])
         return entries[position] if position < len(entries) else None
 
-    def _add_hosted_result(self, result: Result, reply: Entry) -> None:
+    def _add_hosted_result(self, result: Result, reply: DraftStep) -> None:
         slot = self.slots_by_id.get(result.call or "")
-        answer = self.append(Entry("tool", reply.place[:2], reply.source, result=result, answers=slot))
+        answer = self.append(DraftStep("tool", reply.place[:2], reply.source, result=result, answers=slot))
         if slot:
             slot.answer = answer
 
@@ -107,7 +107,7 @@ def call_key(call: Call) -> Hashable:
 class _Walk:
     """One pass over one history, which matches each message to an entry or makes it a new one."""
 
-    def __init__(self, draft: Draft, history: Messages, source: Operation, start: Entry) -> None:
+    def __init__(self, draft: Draft, history: Messages, source: Operation, start: DraftStep) -> None:
         self.draft, self.source, self.previous = draft, source, start
         self.place: Place = (len(draft.requests), SHOWN)
         self.scope = source.scope or source.span.trace_id
@@ -115,10 +115,10 @@ class _Walk:
         self.known = len(draft.entries)
         self.cursor = -1
         """The position in the draft of the last entry that was matched."""
-        self.seen: set[Entry] = set()
+        self.seen: set[DraftStep] = set()
         self.earliest_ns = 0
         self.agent = source.agent
-        self.added: list[Entry] = []
+        self.added: list[DraftStep] = []
         """New entries since the last reply that has a request of its own."""
         self.open: deque[Slot] = deque()
         self.calls: dict[str, deque[Slot]] = {}
@@ -134,7 +134,7 @@ class _Walk:
             self.previous.follower = entry
             self._enter(entry)
 
-    def _enter(self, entry: Entry) -> None:
+    def _enter(self, entry: DraftStep) -> None:
         self.previous = entry
         self.seen.add(entry)
         if entry.place[-1] < self.known and entry.role != "system":
@@ -143,22 +143,22 @@ class _Walk:
             self.earliest_ns, self.agent = entry.request.start_ns, entry.request.agent
             self.added = []
 
-    def _new(self, role: str) -> Entry:
-        self.added.append(self.draft.append(Entry(role, self.place, self.source)))
+    def _new(self, role: str) -> DraftStep:
+        self.added.append(self.draft.append(DraftStep(role, self.place, self.source)))
         return self.added[-1]
 
-    def _move_before(self, reply: Entry) -> None:
-        """What a request's own input was cut too short to show came before its reply all the same."""
+    def _move_before(self, reply: DraftStep) -> None:
+        """Moves before a reply what its request's input was cut too short to show."""
         for entry in self.added:
             entry.place = (reply.place[0], SHOWN, entry.place[-1])
             if entry.answers:
                 entry.answers.latest_ns = reply.source.start_ns
 
-    def _unseen(self, entries: Iterable[Entry | None], role: str) -> list[Entry]:
+    def _unseen(self, entries: Iterable[DraftStep | None], role: str) -> list[DraftStep]:
         return [entry for entry in entries if entry and entry.role == role and entry not in self.seen]
 
-    def _statement(self, step: Step, partial: bool) -> Entry | None:
-        """A system or user message."""
+    def _statement(self, step: Step, partial: bool) -> DraftStep | None:
+        """Matches or adds a system or user message."""
         text = plain(step.message)
         follower = self.previous.follower
         likely = [self.draft.find((self.scope, step.role, text), -1 if self.fresh else self.cursor)]
@@ -179,7 +179,7 @@ class _Walk:
         self.draft.index(entry, (step.role, text), (self.scope, step.role, text))
         return entry
 
-    def _reply(self, step: Step, partial: bool) -> Entry | None:
+    def _reply(self, step: Step, partial: bool) -> DraftStep | None:
         entry = self._known_reply(step)
         previous = self.previous
         if entry is None and previous.role == "agent" and _continues(previous, step):
@@ -205,7 +205,7 @@ class _Walk:
         self._merge_calls(entry, step.calls)
         return entry
 
-    def _known_reply(self, step: Step) -> Entry | None:
+    def _known_reply(self, step: Step) -> DraftStep | None:
         previous, draft = self.previous, self.draft
         if step.calls and previous.role == "agent" and _holds(previous, step):
             return previous
@@ -227,7 +227,7 @@ class _Walk:
         unknown = [blank] if blank and blank.partial and not blank.repeated else []
         return next(iter(self._unseen(found, "agent") + edited + unknown), None)
 
-    def _merge_calls(self, entry: Entry, calls: tuple[Call, ...]) -> None:
+    def _merge_calls(self, entry: DraftStep, calls: tuple[Call, ...]) -> None:
         known: dict[Hashable, deque[Slot]] = defaultdict(deque)
         for slot in entry.slots if calls else ():
             known[call_key(slot.call)].append(slot)
@@ -246,7 +246,7 @@ class _Walk:
                 waiting = self.calls[call.id] = deque()
             waiting.append(slot)
 
-    def _result(self, result: Result) -> Entry | None:
+    def _result(self, result: Result) -> DraftStep | None:
         slot = self._slot_for(result)
         entry = slot.answer if slot else self._known_result(result)
         if entry is None:
@@ -281,7 +281,7 @@ class _Walk:
             self.open.popleft()
         return self.open.popleft() if self.open else None
 
-    def _known_result(self, result: Result) -> Entry | None:
+    def _known_result(self, result: Result) -> DraftStep | None:
         follower = self.previous.follower
         agrees = follower and follower.result and agree(follower.result.text, result.text)
         likely = [follower if agrees else None, self.draft.find(("tool", plain(result.text)), self.cursor)]
@@ -298,7 +298,7 @@ def agree(first: str, second: str) -> bool:
     )
 
 
-def _holds(entry: Entry, step: Step) -> bool:
+def _holds(entry: DraftStep, step: Step) -> bool:
     """Whether a message of a history is this reply, or a piece of it."""
     if step.calls:
         key = call_key(step.calls[0])
@@ -308,11 +308,11 @@ def _holds(entry: Entry, step: Step) -> bool:
     return agree(entry.text, step.message) or plain(step.message) in entry.text
 
 
-def _may_gain_calls(reply: Entry, step: Step) -> bool:
+def _may_gain_calls(reply: DraftStep, step: Step) -> bool:
     return not reply.slots and (reply.partial or (bool(reply.text) and agree(reply.text, step.message)))
 
 
-def _continues(previous: Entry, step: Step) -> bool:
+def _continues(previous: DraftStep, step: Step) -> bool:
     """Whether an agent's message is one more piece of the turn before it."""
     if not step.message or not (previous.text or previous.slots):
         return True

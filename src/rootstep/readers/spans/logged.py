@@ -22,7 +22,7 @@ def is_step_log(operations: Sequence[Operation]) -> bool:
 
 
 def read_step_log(operations: Sequence[Operation], source: str) -> Run:
-    """The steps keep their own numbers, and a call keeps its result, as in a step log's file."""
+    """Returns the run. Its steps keep their numbers, and a call keeps its result, as in a step log's file."""
     numbered = [operation for operation in operations if _number(operation) is not None]
     numbers = {operation.span.span_id: _number(operation) for operation in numbered}
     roots = [operation.span for operation in operations if operation.parent is None]

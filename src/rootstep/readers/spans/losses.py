@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Gap, as_text
-from rootstep.readers.spans.entries import CODE_RUNNERS, Entry, Slot
+from rootstep.readers.spans.entries import CODE_RUNNERS, DraftStep, Slot
 from rootstep.readers.spans.history import Draft
 from rootstep.readers.spans.marks import CUT, is_whole, unread_gaps
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.span import UNCOUNTED
-from rootstep.readers.spans.steps import Transcript, has_content, is_answer, is_handoff
+from rootstep.readers.spans.steps import Numbering, has_content, is_answer, is_handoff
 
 _COUNT_REMEDY = "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT from its default of 128"
 _LENGTH_REMEDY = "raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT"
@@ -38,8 +38,8 @@ _NO_TOOL_RAN = ("Final result processed", "Output tool not used", "Unknown tool 
 _REDACTED_ERROR = "Error details are redacted"
 
 
-def find_losses(draft: Draft, transcript: Transcript, operations: Sequence[Operation]) -> list[Gap]:
-    losses = _Losses(draft, transcript, operations)
+def find_losses(draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> list[Gap]:
+    losses = _Losses(draft, numbering, operations)
     gaps = [
         *losses.in_steps(),
         *losses.in_inputs(),
@@ -51,10 +51,10 @@ def find_losses(draft: Draft, transcript: Transcript, operations: Sequence[Opera
 
 
 class _Losses:
-    def __init__(self, draft: Draft, transcript: Transcript, operations: Sequence[Operation]) -> None:
-        self.draft, self.transcript, self.operations = draft, transcript, operations
-        self.numbers = transcript.numbers
-        self.slots = list(transcript.call_ids)
+    def __init__(self, draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> None:
+        self.draft, self.numbering, self.operations = draft, numbering, operations
+        self.numbers = numbering.numbers
+        self.slots = list(numbering.call_ids)
         self.limit = next(
             (operation.length_limit for operation in operations if operation.length_limit), None
         )
@@ -90,7 +90,7 @@ class _Losses:
 
     def in_steps(self) -> Iterator[Gap]:
         for entry, step in self.numbers.items():
-            call = self.transcript.call_ids.get(entry.answers) if entry.answers else None
+            call = self.numbering.call_ids.get(entry.answers) if entry.answers else None
             text = entry.result.text if entry.result else entry.text + entry.reasoning
             what = "the result" if entry.result else "the message"
             if not is_whole(text):
@@ -108,23 +108,23 @@ class _Losses:
             if entry.result and _REDACTED_ERROR in entry.source.span.status_message and is_whole(text):
                 reason = "the SDK replaced the tool's error text, for the model too"
                 yield Gap("redacted_error", step, None, call, reason, hides=False, remedy=_ERROR_TEXT_REMEDY)
-        for step, size in self.transcript.unknown_dependencies.items():
+        for step, size in self.numbering.unknown_dependencies.items():
             yield Gap(
                 "missing_step", step, reason="it depends on steps that are not here", size=size, unit="steps"
             )
 
-    def _in_arguments(self, entry: Entry, step: int) -> Iterator[Gap]:
+    def _in_arguments(self, entry: DraftStep, step: int) -> Iterator[Gap]:
         for slot in entry.slots:
             arguments = slot.call.arguments
             if not is_whole(arguments) and (arguments is not None or not _records_arguments(entry)):
                 cut = CUT in as_text(arguments) or (arguments is None and entry.partial)
                 yield self._content(
-                    entry.source, cut, step, "the call's input", self.transcript.call_ids[slot]
+                    entry.source, cut, step, "the call's input", self.numbering.call_ids[slot]
                 )
 
     def in_inputs(self) -> Iterator[Gap]:
         """What only a request's input would have shown: a new user message, or a result that has no span."""
-        latest: dict[Operation | None, Entry] = {}
+        latest: dict[Operation | None, DraftStep] = {}
         for request, reply in self.draft.replies.items():
             before = latest.get(request.scope)
             latest[request.scope] = reply
@@ -133,21 +133,21 @@ class _Losses:
             cut = request.prompt is not None or request.length_limit is not None
             for slot in before.slots if before else ():
                 if slot.answer is None and not is_answer(slot):
-                    call = self.transcript.call_ids[slot]
+                    call = self.numbering.call_ids[slot]
                     yield self._content(
                         request, cut, self.numbers[slot.entry], "the input that held the result", call
                     )
             if not reply.repeated and not (before and before.slots) and not self._follows_its_question(reply):
                 yield self._content(request, cut, self.numbers[reply], "the input that this replies to")
 
-    def _follows_its_question(self, reply: Entry) -> bool:
+    def _follows_its_question(self, reply: DraftStep) -> bool:
         number = self.numbers[reply]
-        before = self.transcript.entries[number - 1] if number else None
+        before = self.numbering.entries[number - 1] if number else None
         return before is not None and before.role == "user" and before.source is reply.request
 
-    def _lost_replies(self) -> Iterator[Entry]:
+    def _lost_replies(self) -> Iterator[DraftStep]:
         """Replies without a span. Those before the first request's last user message are merely older."""
-        entries = self.transcript.entries
+        entries = self.numbering.entries
         opening = next((number for number, entry in enumerate(entries) if entry.request), None)
         if opening is None:
             return
@@ -182,7 +182,7 @@ class _Losses:
         if (slot := self._last_without_status()) and slot.answer:
             # At the last one alone, since their texts are whole, and still show what had no source.
             reason = "only the lost tool spans said whether the calls up to here failed"
-            step, call = self.numbers[slot.answer], self.transcript.call_ids[slot]
+            step, call = self.numbers[slot.answer], self.numbering.call_ids[slot]
             yield replace(lost, step=step, call=call, reason=reason, unit="calls", hides=True)
         if self.lost_parents:
             yield replace(
@@ -218,14 +218,14 @@ class _Losses:
     def _last_without_status(self) -> Slot | None:
         """The last call whose span is lost, where the history would not show that it had failed."""
         slots = [slot for slot in self.lost_tools if slot.entry.source.span.library == _PYDANTIC_AI]
-        results = (entry.result for entry in self.transcript.entries if entry.result)
+        results = (entry.result for entry in self.numbering.entries if entry.result)
         if not slots or any(result.text.endswith(_RETRY_PROMPT) for result in results):
             return None
         return slots[-1]
 
-    def _after_lost_start(self) -> Entry | None:
+    def _after_lost_start(self) -> DraftStep | None:
         """The first step, where spans were lost and neither a task nor a request's input comes before it."""
-        first = next((entry for entry in self.transcript.entries if entry.role != "system"), None)
+        first = next((entry for entry in self.numbering.entries if entry.role != "system"), None)
         is_untold = first and first.role != "user" and first.request is None
         return first if is_untold and (self.rootless or self.lost_parents) else None
 
@@ -234,12 +234,12 @@ class _Losses:
         return bool(self.lost_replies or self.lost_tools or self.lost_parents)
 
     def at_the_end(self) -> Iterator[Gap]:
-        """Nothing comes after the last spans to rebuild them from, so the ending may be lost unseen."""
+        """Yields a gap where the ending may be lost, since nothing comes after it to rebuild it from."""
         unclosed = [o for o in self.operations if o.span.end_ns is None and o.span.start_ns]
-        last = self.transcript.entries[-1]
+        last = self.numbering.entries[-1]
         ended = last.role == "agent" and all(map(is_answer, last.slots))
         step = self.numbers[last]
-        waiting = next((self.transcript.call_ids[slot] for slot in last.slots if slot.answer is None), None)
+        waiting = next((self.numbering.call_ids[slot] for slot in last.slots if slot.answer is None), None)
         if unclosed:
             reason = "spans were opened and their closing records never arrived, which is no sign of a hang"
             gap = Gap("unfinished", None, None, None, reason, len(unclosed), "spans", False, _CLOSE_REMEDY)
@@ -269,7 +269,7 @@ class _Losses:
 
 
 def _is_run_by_tracer(slot: Slot, result: str) -> bool:
-    """Not a tool that the provider ran within the request, or one deferred to the caller between two runs."""
+    """Returns whether the tracer ran the tool, and neither the provider nor a caller between two runs."""
     request, told = slot.entry.request, slot.answer.source if slot.answer else None
     if request is None or told is None or request.span.library not in _TRACE_EVERY_TOOL:
         return False
@@ -279,7 +279,7 @@ def _is_run_by_tracer(slot: Slot, result: str) -> bool:
     return in_agent and in_same_run and agent in (told, told.scope) and not result.startswith(_NO_TOOL_RAN)
 
 
-def _records_arguments(entry: Entry) -> bool:
+def _records_arguments(entry: DraftStep) -> bool:
     """Whether absent arguments mean a call that has none. Tracers leave empty ones out."""
     source = entry.source
     recording = has_content(source.prompt) or (source.kind != "model" and entry.repeated)

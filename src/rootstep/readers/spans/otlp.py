@@ -31,7 +31,7 @@ class _Origin(NamedTuple):
 
 
 def decode_json(request: Json) -> Telemetry:
-    """A parsed OTLP/JSON request, of traces or logs. Protobuf's own JSON parser misreads its hex ids."""
+    """Reads a parsed OTLP/JSON request. Protobuf's own JSON parser misreads its hex ids."""
     try:
         raw_spans = list(_scoped(request, "resourceSpans", "scopeSpans", "spans"))
         raw_logs = list(_scoped(request, "resourceLogs", "scopeLogs", "logRecords"))
@@ -43,7 +43,7 @@ def decode_json(request: Json) -> Telemetry:
 
 
 def decode_protobuf(data: bytes, signal: Literal["traces", "logs"] = "traces") -> Telemetry:
-    """A binary request. Its bytes do not say which signal they hold."""
+    """Reads a binary request. Its bytes do not say which signal they hold."""
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -83,7 +83,7 @@ def _scoped(request: Json, resources: str, scopes: str, items: str) -> Iterator[
 
 
 def _inherited(resource: Json) -> dict[str, Json]:
-    """A malformed resource does not cost its spans."""
+    """Returns what spans inherit from a resource. A malformed one does not cost its spans."""
     try:
         return of_resource(_json_pairs(resource["resource"]["attributes"]))
     except _MALFORMED:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from rootstep.model import Step, as_text
 from rootstep.model.fields import as_dict, as_list
 from rootstep.readers.spans.dialects import step_log
-from rootstep.readers.spans.entries import BEFORE, REPLY, Entry
+from rootstep.readers.spans.entries import BEFORE, REPLY, DraftStep
 from rootstep.readers.spans.errors import add_other_errors, blame_silent_tools
 from rootstep.readers.spans.history import Draft
 from rootstep.readers.spans.marks import WITHHELD, decode, is_whole, unmarked
 from rootstep.readers.spans.operation import Messages, Operation
 from rootstep.readers.spans.shapes import holds_messages, read_messages
-from rootstep.readers.spans.tools import Timeline, add_tool_spans
+from rootstep.readers.spans.tools import Chronology, add_tool_spans
 
 _TASK_KEYS = ("task", "input", "query", "question", "prompt", "message")
 
@@ -49,7 +49,7 @@ def _is_nested(operation: Operation) -> bool:
 
 
 def _add_closing_state(draft: Draft, outer: list[Operation]) -> None:
-    """A run's last requests have no later history to be rebuilt from, but its root may keep the messages."""
+    """Adds the messages that a root kept, since the last requests have no later history to rebuild them."""
     if not outer or _looks_whole(draft, outer[-1]):
         return
     for operation in reversed(outer):
@@ -75,13 +75,13 @@ def _looks_whole(draft: Draft, last_outer: Operation) -> bool:
 
 def _add_declared_steps(draft: Draft, operations: Sequence[Operation]) -> None:
     """Spans that are neither requests nor tools, but that their writer called steps, such as a plan."""
-    timeline = Timeline(draft)
+    chronology = Chronology(draft)
     wrappers = {operation.parent for operation in operations if operation.kind in ("model", "tool")}
     for operation in operations:
         if operation.kind == "other" and operation not in wrappers and step_log.is_step(operation.span):
             given, said = (as_text(value or "") for value in (operation.input, operation.output))
-            place = timeline.place(operation.start_ns)
-            draft.append(Entry("agent", place, operation, said or operation.span.name, given))
+            place = chronology.place(operation.start_ns)
+            draft.append(DraftStep("agent", place, operation, said or operation.span.name, given))
 
 
 def _add_task(draft: Draft, outer: list[Operation]) -> None:
@@ -90,7 +90,7 @@ def _add_task(draft: Draft, outer: list[Operation]) -> None:
     for operation in outer:
         if task := _task(operation):
             place = (0, REPLY, -1) if draft.entries[0].role == "system" else (-1, BEFORE)
-            draft.append(Entry("user", place, operation, task))
+            draft.append(DraftStep("user", place, operation, task))
             return
 
 
@@ -121,4 +121,4 @@ def _add_answer(draft: Draft, outer: list[Operation]) -> None:
     elif last.role == "tool" and not (
         last.answers and last.answers.entry.slots[-1].call.name.startswith("final_")
     ):
-        draft.append(Entry("agent", (len(draft.requests), REPLY), source, answer))
+        draft.append(DraftStep("agent", (len(draft.requests), REPLY), source, answer))

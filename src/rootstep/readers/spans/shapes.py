@@ -26,7 +26,7 @@ _PARSED: ContextVar[dict[str, tuple[Step, ...]]] = ContextVar("parsed")
 
 @contextmanager
 def parsing_once() -> Iterator[None]:
-    """Each request repeats the messages before it. Within this block, a message is parsed only once."""
+    """Parses each message only once within this block, though each request repeats those before it."""
     token = _PARSED.set({})
     try:
         yield
@@ -57,7 +57,7 @@ def read_messages(payload: Json, role: str) -> Messages | None:
 
 
 def _with_cut_content(message: dict[str, Json]) -> dict[str, Json]:
-    """A content block that was cut before its text began would be read as data."""
+    """Drops a last block that was cut before its text began, which would be read as data."""
     blocks = message.get("content")
     if isinstance(blocks, list) and all(
         isinstance(b, dict) and b.keys() <= {"type", CUT} for b in blocks[-1:]
@@ -123,7 +123,7 @@ def _find_in_object(value: dict[str, Json], role: str, depth: int) -> Iterator[d
 
 
 def _unflatten(prompt: str) -> Iterator[dict[str, Json]]:
-    """LangChain's `get_buffer_string`: a speaker starts each line, and calls follow the text as a list."""
+    """Splits LangChain's `get_buffer_string`: a speaker starts each line, and calls follow as a list."""
     pieces = _FLAT_SPEAKER.split(prompt)[1:]
     for speaker, piece in zip(pieces[::2], pieces[1::2], strict=True):
         text, calls = piece.removesuffix("\n"), []

@@ -1,8 +1,13 @@
 """Spans and log records as neutral values, whichever platform or wire format they came from."""
 
+from typing import TypeAlias
+
 from msgspec import Struct
 
 from rootstep.model import Json
+
+Scores: TypeAlias = dict[str, dict[str, Json]]
+"""For a trace id, the value of each of its scores by name."""
 
 UNCOUNTED = -1
 """Some were probably dropped, and the source does not say how many."""
@@ -46,10 +51,11 @@ class LogRecord(Struct, frozen=True, omit_defaults=True):
     attributes: dict[str, Json] = {}
 
 
-class Telemetry(Struct, frozen=True):
-    """What one OTLP export request holds."""
+class Telemetry(Struct, frozen=True, omit_defaults=True):
+    """What one export request, file or page holds."""
 
     spans: list[Span] = []
     logs: list[LogRecord] = []
     rejected: int = 0
     """Spans and log records that were malformed, and are left out."""
+    scores: Scores = {}

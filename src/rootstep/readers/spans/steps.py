@@ -11,7 +11,7 @@ from rootstep.model.fields import as_bool, as_float, as_int, as_str
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.limits import check_steps
 from rootstep.readers.spans.dialects import step_log
-from rootstep.readers.spans.entries import Entry, Slot
+from rootstep.readers.spans.entries import DraftStep, Slot
 from rootstep.readers.spans.history import Draft, plain
 from rootstep.readers.spans.marks import is_whole, unmarked, unmarked_value
 from rootstep.readers.spans.operation import Messages, Operation
@@ -38,7 +38,7 @@ def is_handoff(slot: Slot) -> bool:
     return slot.call.name.startswith(_HANDOFF_TOOLS)
 
 
-class Transcript:
+class Numbering:
     """A draft's entries in order, and the step that each became."""
 
     def __init__(self, draft: Draft) -> None:
@@ -64,7 +64,7 @@ class Transcript:
         """For a step, how many of the steps that it is declared to depend on are not in the trace."""
         self.steps = tuple(map(self._step, self.entries))
 
-    def _step(self, entry: Entry) -> Step:
+    def _step(self, entry: DraftStep) -> Step:
         tools = [tool for slot in entry.slots for tool in slot.runs]
         source = entry.request or (tools[0] if tools else entry.source)
         step = Step(
@@ -94,7 +94,7 @@ class Transcript:
             return replace(step, kind="handoff", recipient=source.agent)
         return step
 
-    def _agent_step(self, step: Step, entry: Entry) -> Step:
+    def _agent_step(self, step: Step, entry: DraftStep) -> Step:
         calls = (
             replace(slot.call, id=self.call_ids[slot], arguments=unmarked_value(slot.call.arguments))
             for slot in entry.slots
@@ -118,8 +118,8 @@ class Transcript:
             else None,
         )
 
-    def _with_declared(self, step: Step, entry: Entry) -> Step:
-        """A tool span's step-log fields describe the action, and so go to the step that holds its call."""
+    def _with_declared(self, step: Step, entry: DraftStep) -> Step:
+        """Adds the step-log fields of a step's own spans, and of its calls' tool spans."""
         operations = _own_spans(entry) + [tool for slot in entry.slots for tool in slot.runs]
         wrappers = [o.parent for o in operations if o.parent and o.parent.kind == "other" and o.parent.parent]
         spans = [operation.span for operation in (*reversed(operations), *wrappers)]
@@ -147,8 +147,8 @@ class Transcript:
             declared=None if declared == Declared() else declared,
         )
 
-    def _id(self, entry: Entry) -> str:
-        """Made from what every copy of a message shares, so that it holds whichever spans have arrived."""
+    def _id(self, entry: DraftStep) -> str:
+        """Returns an id made from what all copies of a message share, which holds whichever spans arrive."""
         slot = entry.answers or next(iter(entry.slots), None)
         if slot and slot.call.id:
             name = f"{'result' if entry.answers else 'call'}-{slot.call.id}"
@@ -160,7 +160,7 @@ class Transcript:
         return name if self._uses[name] == 1 else f"{name}~{self._uses[name]}"
 
 
-def _is_step(entry: Entry) -> bool:
+def _is_step(entry: DraftStep) -> bool:
     if entry.role != "tool":
         return True
     # A final-answer tool hands the answer back. As a result, that would pass for evidence of itself.
@@ -170,13 +170,13 @@ def _is_step(entry: Entry) -> bool:
     return result is not None
 
 
-def _agent(entry: Entry, source: Operation) -> str | None:
+def _agent(entry: DraftStep, source: Operation) -> str | None:
     if entry.answers:
         return entry.answers.entry.source.agent or source.agent
     return entry.agent if entry.role == "user" else source.agent or entry.agent
 
 
-def _own_spans(entry: Entry) -> list[Operation]:
+def _own_spans(entry: DraftStep) -> list[Operation]:
     """The span of the step itself, unless it is known only from another's record."""
     source = entry.source
     own = entry.request or source.kind == "tool" or (source.kind == "other" and step_log.is_step(source.span))
@@ -192,7 +192,7 @@ def _duration(operation: Operation) -> float | None:
     return None if operation.span.end_ns is None else (operation.end_ns - operation.start_ns) / 1e9
 
 
-def capture(draft: Draft, transcript: Transcript, operations: Sequence[Operation]) -> Capture:
+def capture(draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> Capture:
     positions: dict[str, int] = {}
     turns = []
     for request in draft.requests:
@@ -201,7 +201,7 @@ def capture(draft: Draft, transcript: Transcript, operations: Sequence[Operation
         reply = draft.replies.get(request)
         turns.append(
             Turn(
-                transcript.numbers[reply] if reply else None,
+                numbering.numbers[reply] if reply else None,
                 has_content(request.prompt),
                 has_content(request.reply) or reply is None,
                 request.request_id or request.span.span_id,
@@ -219,7 +219,7 @@ def capture(draft: Draft, transcript: Transcript, operations: Sequence[Operation
 
 
 def has_content(messages: Messages | None) -> bool:
-    """Some tracers keep the messages' skeletons when content is off."""
+    """Returns whether there is more than the skeletons that some tracers keep when content is off."""
     return messages is not None and any(
         unmarked(step.message + step.reasoning)
         or any(unmarked(result.text) for result in step.results)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rootstep.model import Call, Json, Result, as_text
 from rootstep.readers.spans.describe import read_as_tool
-from rootstep.readers.spans.entries import BEFORE, CODE_RUNNERS, SHOWN, Entry, Place, Slot
+from rootstep.readers.spans.entries import BEFORE, CODE_RUNNERS, SHOWN, DraftStep, Place, Slot
 from rootstep.readers.spans.history import Draft, agree
 from rootstep.readers.spans.marks import WITHHELD, better, is_whole
 from rootstep.readers.spans.operation import Operation
@@ -20,28 +20,28 @@ _CANDIDATES_COMPARED = 32
 def add_tool_spans(draft: Draft, operations: Sequence[Operation]) -> None:
     slots = [slot for entry in draft.entries for slot in entry.slots]
     _find_untyped_tools(operations, slots)
-    matcher, timeline = _Matcher(slots), Timeline(draft)
-    rebuilt = _Rebuilt(draft, timeline)
-    owners: dict[Operation | None, Entry] = {}
+    matcher, chronology = _Matcher(slots), Chronology(draft)
+    rebuilt = _Rebuilt(draft, chronology)
+    owners: dict[Operation | None, DraftStep] = {}
     for tool in operations:
         if tool.kind == "tool":
             slot = matcher.match(tool) or rebuilt.adopt(tool)
-            slot = slot or _new_call(draft, tool, owners.get(tool.scope), timeline)
+            slot = slot or _new_call(draft, tool, owners.get(tool.scope), chronology)
             slot.runs.append(tool)
             rebuilt.date(slot.entry, tool)
             owners[tool] = slot.entry
     for entry in list(draft.entries):
         for slot in entry.slots:
-            _complete(draft, slot, timeline)
+            _complete(draft, slot, chronology)
         _drop_echoing_runner(entry)
 
 
-class Timeline:
+class Chronology:
     """Places what has only a time among what the requests put in order."""
 
     def __init__(self, draft: Draft) -> None:
         self._starts = [request.start_ns for request in draft.requests]
-        self._replies: dict[Hashable, list[Entry]] = defaultdict(list)
+        self._replies: dict[Hashable, list[DraftStep]] = defaultdict(list)
         for request, reply in draft.replies.items():
             self._replies[request.scope or request.span.trace_id].append(reply)
             self._replies[None].append(reply)
@@ -49,7 +49,7 @@ class Timeline:
     def place(self, time_ns: int) -> Place:
         return (bisect_left(self._starts, time_ns), BEFORE, time_ns)
 
-    def reply_before(self, tool: Operation) -> Entry | None:
+    def reply_before(self, tool: Operation) -> DraftStep | None:
         """The latest reply by the agent that ran the tool."""
         replies = self._replies[tool.scope or tool.span.trace_id] or self._replies[None]
         position = bisect_right(replies, tool.start_ns, key=lambda reply: reply.source.start_ns)
@@ -99,10 +99,10 @@ class _Matcher:
 class _Rebuilt:
     """The entries that only a later history tells of, which surviving tool spans can still be tied to."""
 
-    def __init__(self, draft: Draft, timeline: Timeline) -> None:
-        self._draft, self._timeline = draft, timeline
-        self._undated: dict[int, deque[Entry]] = defaultdict(deque)
-        self._unexplained: dict[int, deque[tuple[Entry, Entry]]] = defaultdict(deque)
+    def __init__(self, draft: Draft, chronology: Chronology) -> None:
+        self._draft, self._timeline = draft, chronology
+        self._undated: dict[int, deque[DraftStep]] = defaultdict(deque)
+        self._unexplained: dict[int, deque[tuple[DraftStep, DraftStep]]] = defaultdict(deque)
         for before, entry in pairwise(draft.entries[:1] + draft.entries):
             if entry.place[1] == SHOWN:
                 self._undated[entry.place[0]].append(entry)
@@ -111,7 +111,7 @@ class _Rebuilt:
                 if entry.result and (call is None or by_code):
                     self._unexplained[entry.place[0]].append((before, entry))
 
-    def date(self, entry: Entry, tool: Operation) -> None:
+    def date(self, entry: DraftStep, tool: Operation) -> None:
         """Put a rebuilt call, and what led to it, before the work of a subagent that it started."""
         place = self._timeline.place(tool.start_ns)
         if entry.place[1] == SHOWN and place[0] < entry.place[0]:
@@ -121,7 +121,7 @@ class _Rebuilt:
                 earlier.place = (*place, earlier.place[-1])
 
     def adopt(self, tool: Operation) -> Slot | None:
-        """smolagents' histories name a tool only in the code that called it, or the error that it raised."""
+        """Finds a tool's call in a history of smolagents, which names it only in code or in its error."""
         waiting = self._unexplained[self._timeline.place(tool.start_ns)[0]]
         for before, answer in islice(waiting, _CANDIDATES_COMPARED):
             runner = answer.answers
@@ -132,7 +132,7 @@ class _Rebuilt:
             if runner:
                 return _add_call(self._draft, runner.entry, tool)
             if before.role != "agent" or before.slots:
-                before = self._draft.append(Entry("agent", before.place, tool))
+                before = self._draft.append(DraftStep("agent", before.place, tool))
                 before.place = (*answer.place[:-1], answer.place[-1] - 1, 0)
             slot = answer.answers = _add_call(self._draft, before, tool)
             slot.answer = answer
@@ -166,7 +166,7 @@ def _may_be(slot: Slot, tool: Operation) -> bool:
 
 
 def _find_untyped_tools(operations: Sequence[Operation], slots: list[Slot]) -> None:
-    """Some tracers leave a tool's span untyped. It bears the name of a call that has no other span."""
+    """Reads as a tool's an untyped span that bears the name of a call that has no other span."""
     called = {slot.call.name for slot in slots}
     called -= {operation.name for operation in operations if operation.kind == "tool"}
     for operation in operations:
@@ -175,25 +175,25 @@ def _find_untyped_tools(operations: Sequence[Operation], slots: list[Slot]) -> N
             read_as_tool(operation)
 
 
-def _new_call(draft: Draft, tool: Operation, outer: Entry | None, timeline: Timeline) -> Slot:
-    """A span whose call no reply records: the reply's content is lost, or it was code that made the call."""
-    entry = outer or timeline.reply_before(tool)
+def _new_call(draft: Draft, tool: Operation, outer: DraftStep | None, chronology: Chronology) -> Slot:
+    """Adds a call that no reply records, because the reply's content is lost or code made the call."""
+    entry = outer or chronology.reply_before(tool)
     if entry is None or not (outer or entry.partial or _made_no_calls(entry)):
-        entry = draft.append(Entry("agent", timeline.place(tool.start_ns), tool))
+        entry = draft.append(DraftStep("agent", chronology.place(tool.start_ns), tool))
     return _add_call(draft, entry, tool)
 
 
-def _add_call(draft: Draft, entry: Entry, tool: Operation) -> Slot:
+def _add_call(draft: Draft, entry: DraftStep, tool: Operation) -> Slot:
     call = Call(tool.call_id or tool.span.span_id, tool.name or "", tool.input)
     return draft.add_call(entry, call, tool.start_ns)
 
 
-def _made_no_calls(reply: Entry) -> bool:
+def _made_no_calls(reply: DraftStep) -> bool:
     own = reply.request.reply if reply.request else None
     return own is not None and not any(step.calls for step in own.steps)
 
 
-def _complete(draft: Draft, slot: Slot, timeline: Timeline) -> None:
+def _complete(draft: Draft, slot: Slot, chronology: Chronology) -> None:
     """Add to a call and its result what the tool's spans know."""
     if not slot.runs:
         return
@@ -201,10 +201,10 @@ def _complete(draft: Draft, slot: Slot, timeline: Timeline) -> None:
     arguments = better(slot.call.arguments, tool.input)
     slot.call = replace(slot.call, arguments=arguments, stages=("dispatched",), rebuilt=False)
     for attempt in attempts:
-        _add_answer(draft, slot, attempt, timeline)
+        _add_answer(draft, slot, attempt, chronology)
     if slot.answer is None:
         if tool.span.end_ns is not None or tool.output is not None or tool.status:
-            slot.answer = _add_answer(draft, slot, tool, timeline)
+            slot.answer = _add_answer(draft, slot, tool, chronology)
         return
     shown, recorded = slot.answer.result or Result(""), _result(tool)
     # What the model was shown counts for more than what the tool returned.
@@ -214,9 +214,9 @@ def _complete(draft: Draft, slot: Slot, timeline: Timeline) -> None:
     slot.answer.source = tool
 
 
-def _add_answer(draft: Draft, slot: Slot, tool: Operation, timeline: Timeline) -> Entry:
-    place = max(timeline.place(tool.end_ns), slot.entry.place)
-    return draft.append(Entry("tool", place, tool, result=_result(tool), answers=slot))
+def _add_answer(draft: Draft, slot: Slot, tool: Operation, chronology: Chronology) -> DraftStep:
+    place = max(chronology.place(tool.end_ns), slot.entry.place)
+    return draft.append(DraftStep("tool", place, tool, result=_result(tool), answers=slot))
 
 
 def _result(tool: Operation) -> Result:
@@ -226,8 +226,8 @@ def _result(tool: Operation) -> Result:
     return Result(text, status=tool.status, error_code=tool.error_code if tool.status else None)
 
 
-def _drop_echoing_runner(entry: Entry) -> None:
-    """Where code only printed what its last tool returned, running the code is no step of its own."""
+def _drop_echoing_runner(entry: DraftStep) -> None:
+    """Drops the call that ran some code, where the code only printed what its last tool returned."""
     runner = next((slot for slot in entry.slots if slot.call.name in CODE_RUNNERS and not slot.runs), None)
     if runner is None:
         return

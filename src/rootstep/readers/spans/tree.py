@@ -85,7 +85,7 @@ def _link(operations: list[Operation]) -> list[Operation]:
 
 
 def _unwrap(downward: list[Operation]) -> None:
-    """A model span around other model spans is no request of its own, and a tool's span may be doubled."""
+    """Merges doubled spans, and makes a model span around several others no request of its own."""
     enclosing: dict[Operation | None, Operation | None] = {None: None}
     inner: dict[Operation, list[Operation]] = defaultdict(list)
     for operation in downward:

@@ -16,7 +16,7 @@ def of_resource(attributes: dict[str, Json]) -> dict[str, Json]:
 
 
 def agent_of(operations: Sequence[Operation], model: str | None) -> str | None:
-    """The model stays in the name, so that two models under one version can still be told apart."""
+    """Returns the agent's name. It keeps the model, so that two under one version can be told apart."""
 
     def first(key: str) -> str | None:
         given = (operation.span.attributes.get(key) for operation in operations)

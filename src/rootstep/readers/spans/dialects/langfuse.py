@@ -1,7 +1,8 @@
 """Langfuse: the attributes that its SDK sends, and its stored observations as spans that carry them."""
 
+from rootstep.messages import token_counts
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_int, as_str
+from rootstep.model.fields import as_dict, as_float, as_str
 from rootstep.readers.spans.attributes import nanoseconds, pick
 from rootstep.readers.spans.marks import CUT, decode
 from rootstep.readers.spans.operation import Kind, Operation
@@ -27,15 +28,15 @@ def describe(operation: Operation) -> None:
     attributes = operation.span.attributes
     if _PREFIX + "type" not in attributes:
         return
-    usage = as_dict(decode(attributes.get(_PREFIX + "usage_details")))
+    input_tokens, output_tokens = token_counts(decode(attributes.get(_PREFIX + "usage_details")))
     operation.fill(
         kind=_KINDS.get(as_text(attributes[_PREFIX + "type"]).lower(), "other"),
         input=pick(attributes, _PREFIX + "input", "langfuse.trace.input"),
         output=pick(attributes, _PREFIX + "output", "langfuse.trace.output"),
         conversation=as_str(attributes.get("langfuse.session.id")),
         model=as_str(attributes.get(_PREFIX + "model.name")),
-        input_tokens=as_int(pick(usage, "input", "input_tokens", "prompt_tokens")),
-        output_tokens=as_int(pick(usage, "output", "output_tokens", "completion_tokens")),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
         cost=as_float(as_dict(decode(attributes.get(_PREFIX + "cost_details"))).get("total")),
         content_remedy=_REMEDY,
     )

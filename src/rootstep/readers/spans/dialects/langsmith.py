@@ -1,7 +1,8 @@
 """LangSmith: its runs as spans, and the metadata that LangChain gives to every tracer."""
 
+from rootstep.messages import token_counts
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str
+from rootstep.model.fields import as_dict, as_float, as_list, as_str
 from rootstep.readers.spans.attributes import nanoseconds, pick
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span
@@ -39,13 +40,13 @@ def describe_metadata(operation: Operation, metadata: dict[str, Json]) -> None:
 
 
 def as_span(run: dict[str, Json]) -> Span | None:
-    """A run whose post and patches have been merged."""
+    """Returns the span of a run whose post and patches have been merged."""
     span_id = as_str(pick(run, "id", "run_id"))
     if span_id is None:
         return None
     extra, outputs = as_dict(run.get("extra")), run.get("outputs")
     metadata = as_dict(extra.get("metadata") or run.get("custom_metadata") or run.get("metadata"))
-    usage = (
+    input_tokens, output_tokens = token_counts(
         _usage(as_dict(outputs)) or as_dict(metadata.get("usage_metadata") or run.get("token_usage")) or run
     )
     is_tool = run.get("run_type") == "tool"
@@ -55,8 +56,8 @@ def as_span(run: dict[str, Json]) -> Span | None:
         "langsmith.outputs": _outputs(outputs, is_tool),
         "tool_call_id": extra.get("tool_call_id"),
         "gen_ai.response.model": metadata.get("ls_model_name"),
-        "gen_ai.usage.input_tokens": as_int(pick(usage, "input_tokens", "prompt_tokens")),
-        "gen_ai.usage.output_tokens": as_int(pick(usage, "output_tokens", "completion_tokens")),
+        "gen_ai.usage.input_tokens": input_tokens,
+        "gen_ai.usage.output_tokens": output_tokens,
         "gen_ai.usage.cost": as_float(run.get("total_cost")),
     }
     return Span(
@@ -74,7 +75,7 @@ def as_span(run: dict[str, Json]) -> Span | None:
 
 
 def _outputs(outputs: Json, is_tool: bool) -> Json:
-    """LangSmith puts whatever is no object under `output`, and hides content as an empty object."""
+    """Unwraps outputs: what is no object stands under `output`, and hidden content is an empty object."""
     if set(as_dict(outputs)) == {"output"}:
         return "" if outputs["output"] is None and is_tool else outputs["output"]
     return outputs or None

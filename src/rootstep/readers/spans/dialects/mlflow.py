@@ -38,7 +38,7 @@ def describe(operation: Operation) -> None:
 
 
 def as_span(raw: dict[str, Json], trace_id: str, session: str | None) -> Span | None:
-    """A span of MLflow 3, or of MLflow 2 with its `context`."""
+    """Reads a span of MLflow 3, or of MLflow 2 with its `context`."""
     span_id = _span_id(raw.get("span_id") or as_dict(raw.get("context")).get("span_id"))
     if span_id is None:
         return None

@@ -104,7 +104,7 @@ def _blocks(flat: dict[str, Json]) -> Iterator[dict[str, Json]]:
 
 
 def _smolagents_message(role: str, content: Json) -> dict[str, Json]:
-    """smolagents shows the model its calls and their results as prose."""
+    """Reads a call or a result that smolagents showed the model as prose."""
     blocks = content if isinstance(content, list) else [{"text": content or WITHHELD}]
     text = "\n".join(as_text(as_dict(block).get("text", "")) for block in blocks)
     if role == "tool-call":

@@ -16,7 +16,7 @@ def field(span: Span, name: str) -> Json:
 
 
 def has_any(span: Span, names: tuple[str, ...]) -> bool:
-    """Most spans have none, which their keys show at once."""
+    """Returns whether it has any of these fields. Most have none, which their keys show at once."""
     may_have = not span.attributes.keys().isdisjoint(_keys_of(names))
     return may_have and any(field(span, name) is not None for name in names)
 
