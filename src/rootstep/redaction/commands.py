@@ -20,16 +20,16 @@ _SURE = (
 )
 # After these, a word that looks like one is.
 _LIKELY = (
-    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|-[aw]{_THEN}|(?:-[auU]|--[a-z-]*(?:user|auth|creds))(?:{_THEN}|=){_OPEN}"""
+    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|/p(?:ass)?:|-[awkANX]{_THEN}|(?:-[auU]|--[a-z-]*(?:user|auth|creds))(?:{_THEN}|=){_OPEN}"""
     rf"""(?:[\w.@-]*[:%])?){_OPEN}){_VALUE}"""
     rf"""|{_VALUE}{_OPEN} *\| *(?:sudo -S|(?:sudo )?chpasswd|[^\n|]*(?:-stdin|--with-token))"""
 )
 TRIGGER = (
     rf"(?:curl|sshpass|mysql|mariadb|login|redis-cli|sqlcmd|bcp|ipmitool|mosquitto_|unzip|ldap|mongo)[a-z-]*{_THEN}"
-    rf"""|{_THEN}-(?:[pP]{_THEN}?|(?:[awuU]|-[a-z-]*(?:user|auth|creds))(?:{_THEN}|=)){_OPEN}[^\s"']{{6}}"""
-    "|sudo -S|chpasswd|-stdin|--with-token"
+    rf"""|{_THEN}-(?:[pP]{_THEN}?|(?:[awuUkANX]|-[a-z-]*(?:user|auth|creds))(?:{_THEN}|=)){_OPEN}[^\s"']{{6}}"""
+    "| /p(?:ass)?:|sudo -S|chpasswd|-stdin|--with-token"
 )
-_HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|--user(?:name)?|login)\b""")
+_HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|/u|--user(?:name)?|login)\b""")
 
 
 def find(text: bytes) -> Iterator[Hit]:

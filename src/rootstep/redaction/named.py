@@ -24,7 +24,8 @@ _NAMES = {
 NAME = f"(?i:{'|'.join(_NAMES.values())})"
 _VARIANT = r"(?i:[_-]?(?:\d|prod(?:uction)?|stag(?:e|ing)|dev|live|old|new|db|admin|confirm(?:ation)?))?"
 _CODE = (
-    r"(?i:pin(?:[_ -]?(?:code|number))?|cv[vc]2?|csc|otp|(?:security|verification|card|mfa|2fa)[_ -]?code)"
+    r"(?i:pin(?:[_ -]?(?:code|number))?|cv[vc]2?|csc|otp"
+    r"|(?:security|verification|card|mfa|2fa)[_ -]?code|验证码|安全码)"
 )
 COMMA = r"""\\*["'],(?:\s|\\+[nrt])*b?\\*["']"""
 _BLANK = r"(?:[ \t]|\\+t)"

@@ -11,15 +11,15 @@ from itertools import islice
 from rootstep.redaction import named, values
 from rootstep.redaction.matching import COLOUR, Hit, compiled
 
-_LOGINS = "login|auth|identified (?:by|with)|securestring|add_?user|sqlplus|net user?"
-_WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|psk|bearer|sess(?:ion)?id|_pat))"
+_LOGINS = "login|auth|identified (?:by|with)|securestring|add_?user|sqlplus|net user?|getconnection"
+_WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|psk|bearer|sess(?:ion)?id|[._]sid|_pat))"
 _IN_LINE = r"""(?:[^\\\n.]|\.[^ \\\n]|\\+[^\\n]|[|>{\[,(:'-](?:\r?\n|(?:\\+r)?\\+n))"""
 _MIXED = (
     r"(?:[A-Za-z]{2}[!@#$%^&*?]*[0-9]|[0-9][!@#$%^&*?]*[A-Za-z][A-Za-z0-9]|[A-Z][a-z]{0,2}[A-Z]+[a-z]{1,3}[A-Z]"
     r"|[a-z][A-Z]{2,}[a-z]|[A-Za-z][0-9]+[A-Za-z])"
 )
 # Data and code are full of keys, so these count only just before a long value.
-_KEY = r"""(?i:(?:key|salt)(?:[_-][\w-]+)?(?:[^\w\\]|\\+[^\\])+(?:is )?|session=)"""
+_KEY = r"""(?i:(?:key|salt)(?:[_-][\w-]+)?(?:[^\w\\]|\\+[^\\])+(?:is |\d: )?|session=)"""
 TRIGGER = rf"({_WORD})(?:[^a-z\\\r\n.]|\\+[^\\nr])|{_KEY}[\w+/=-]{{12}}"
 
 _MOST_WORDS = 6
@@ -32,7 +32,7 @@ _TOKEN = re.compile(
     rb"|(?P<name>[A-Za-z_-]{1,40})(?:\\{0,8}[\"'])? ?(?:[=:]|(?=\([\\\"']))(?!//)"
     rb"|(?P<word>(?:(?!</|%%26|[&;,][\w-]{1,40}[=:])[^\s\"'`\\\x1b\x80-\xff]){1,4096})" % COLOUR.encode()
 )
-_HOLDS_VALUE = re.compile(rb"(?i)-*(?:value|default|body|text|data|string|str|is|to|type|by|plain)")
+_HOLDS_VALUE = re.compile(rb"(?i)-*(?:value|default|body|text|data|string|str|is|to|type|by|plain|\d)")
 _NAMES_ANOTHER = re.compile(
     rb"(?i)-*(?:id|request|commit|user(?:name)?|order|account|session|trace|job|run|file|hash|version|pod|in|at"
     rb"|for|from|of|on|and)"
@@ -41,8 +41,10 @@ _REACH = 120
 _OPENS_BLOCK = re.compile(rb"""(?:[|>]-?|[{\[,(:])(?: |\r|\\+r)*$|^["'\\ ]*:.*- """, re.DOTALL)
 _HINTS = {
     "password": re.compile(r"(?<!by)(?<!com)pass$|(?:^|_)psk$"),
-    "login": re.compile(r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?)$"),
-    "token": re.compile(r"(?:bearer|sess(?:ion)?id|session|_pat)$"),
+    "login": re.compile(
+        r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?|get_connection)$"
+    ),
+    "token": re.compile(r"(?:bearer|sess(?:ion)?id|session|(?:connect|session)_sid|_pat)$"),
     "key": re.compile(r"(?:^|_)(?:key|salt)$"),
 }
 # In code and data a key is mostly an identifier. In a variable of the environment or a header it seldom is.

@@ -145,6 +145,7 @@ SECRETS = (
         accept=_is_password,
     ),
     _rule("password", named.CODE),
+    _rule("token", r""", ?(?:response|(?:oauth_)?[Ss]ignature)=[\\"]*([\w%+/=-]{20,})""", accept=_is_opaque),
     Rule(commands.TRIGGER, commands.find, reads_json=True),
     Rule(named.TRIGGER, named.find),
     Rule(named.ELEMENT_TRIGGER, named.find_elements),
