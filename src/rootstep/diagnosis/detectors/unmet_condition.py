@@ -87,6 +87,7 @@ class BarredRecord(_RuleOnRecords):
     """
 
     NAME = "barred-record"
+    TRAITS = Traits(locates="always", holds="afresh", repair="retry")
     HINT = "have the tool refuse such records, or have the agent check the record against this rule first"
 
     def on_write(self, action: Action) -> Findings:

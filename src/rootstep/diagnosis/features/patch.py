@@ -13,7 +13,7 @@ REASONS: dict[str, str | None] = {
     "first_patch_line": "it is the first to write any line of the final patch",
     "patch_terms": "it works out what the final patch says",
     "settles": "it settles on how to make the change",
-    "before_edit": "it leads up to the first lasting edit",
+    "before_edit": "it leads up to the first edit to a file of the final patch",
     "after_edit": None,
 }
 
@@ -32,7 +32,10 @@ def add_features(case: TracedRun, table: FeatureTable) -> None:
     if known:
         table.set(min(known), "first_patch_line")
     terms = terms_of(added) - COMMON
-    first_edit = flow.lasting[0].position if flow.lasting else len(flow.links.nodes)
+    # An edit that is undone and then made again in the same file was decided on the first time.
+    edited = {file for action in flow.lasting for file in action.writes}
+    edits = (a.position for a in flow.actions if a in flow.lasting[:1] or (a.undone_by and a.writes & edited))
+    first_edit = next(edits, len(flow.links.nodes))
     edit_turn = sum(node.position <= first_edit for node in table.agents) - 1
     for turn, node in enumerate(table.agents):
         named = max(sorted(terms & node.prose_terms), key=len, default=None)
