@@ -12,7 +12,7 @@ from rootstep.model.coverage import Material, OwnerRecord, Presence, RequestInpu
 def follow_material(
     text: str, run: Run, gaps: Sequence[Gap], records: Sequence[OwnerRecord], *, comparable: bool
 ) -> Material:
-    """That a tool returned the text, or that it was stored, never counts: a harness may drop or cut it."""
+    """Whether a text entered a later request. That a tool returned it never counts: a harness may drop it."""
     spellings = {
         _squeeze(form) for form in (text, *(json.dumps(text, ensure_ascii=a)[1:-1] for a in (True, False)))
     }

@@ -67,7 +67,7 @@ def omissions(gap: Gap) -> str:
 
 
 def _events_join_steps(run: Run) -> bool:
-    """Where steps and events share no call id, a step's call cannot be said to lack an event."""
+    """Whether steps and events share call ids. If not, no call can be said to lack an event."""
     named = {event.call for event in run.capture.events}
     return not named or any(call.id in named for step in run.steps for call in step.calls)
 

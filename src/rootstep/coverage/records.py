@@ -31,7 +31,7 @@ class RecordSource(Protocol):
     """Anything that can say what the owners stored about a run."""
 
     def records_for(self, run: Run) -> Iterable[OwnerRecord]:
-        """It may return too much: records of other runs and scopes are set aside."""
+        """The run's records. It may return too many: those of other runs and scopes are set aside."""
 
 
 class Records:
@@ -139,7 +139,7 @@ def _record(given: Mapping[str, Json], fault: Callable[[str], InputError]) -> Ow
 
 
 def _word(value: Json) -> str | None:
-    """Drivers give ids and times as their own types: a UUID, a Decimal, a datetime."""
+    """A value as text. Drivers give ids and times as their own types: a UUID, a Decimal, a datetime."""
     if value is None or isinstance(value, float):
         return as_str(value)
     return _text(value if isinstance(value, bytes) else str(value)).strip() or None

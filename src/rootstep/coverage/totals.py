@@ -40,7 +40,7 @@ class CoverageTotals:
         self._runs_with.update((+counts).keys())
 
     def sums(self) -> list[Total]:
-        """Those that touch the most runs come first."""
+        """The totals, those that touch the most runs first."""
         return [
             Total(subject, self._counts[subject, unit], unit, runs)
             for (subject, unit), runs in self._runs_with.most_common()
@@ -63,7 +63,7 @@ def _amounts(report: CoverageReport) -> Iterator[_Amount]:
 
 
 def _omitted(gap: Gap) -> Iterator[_Amount]:
-    """As the observer counted them. An old receipt's total goes under neither fragment nor other."""
+    """The omitted events as the observer counted them. An old receipt's are neither fragment nor other."""
     total, fragments, others = gap.omitted_events or 0, gap.omitted_fragment_events, gap.omitted_other_events
     if gap.kind == "capture_error":
         yield "reported lost to capture errors", "event", total

@@ -59,7 +59,7 @@ def _matched(left: Links, right: Links) -> Iterator[tuple[Node | None, Node | No
 
 
 def _rough(node: Node) -> tuple[str, ...]:
-    """Equal for steps that play the same part: the role, and the tools called or answered for."""
+    """A key for the part that a step plays: its role, and the tools called or answered for."""
     return (node.step.role, *(action.tool for action in node.actions or node.answered))
 
 

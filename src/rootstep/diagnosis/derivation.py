@@ -36,14 +36,14 @@ class Derivations:
         return any(round(target - n, 6) in numbers or round(target + n, 6) in numbers for n in numbers if n)
 
     def is_asked_for(self, value: str) -> bool:
-        """The request gives it in another unit or in words, or asks for a change such as "half"."""
+        """Whether the request gives it in another unit or in words, or asks for a change such as "half"."""
         _, terms = self._request_before(self._links.first[value])
         if not user_says.ASKS_FOR_A_CHANGE.isdisjoint(terms) or self.is_share(value):
             return True
         return is_number(value) and any(is_converted(given, value) for given in filter(is_number, terms))
 
     def is_share(self, value: str) -> bool:
-        """The request asks for a part of something, so even the user's own figure is not the one meant."""
+        """Whether the request asks for a part, so that even the user's own figure is not the one meant."""
         return user_says.SHARE.search(self._request_before(self._links.first[value])[0]) is not None
 
     def _request_before(self, position: int) -> tuple[str, frozenset[str]]:

@@ -154,7 +154,7 @@ def _apart(ours: str, theirs: str) -> tuple[list[str], list[str]]:
 
 
 def _rank(action: Action, key: str, wrong: list[str]) -> tuple[bool, bool]:
-    """Lowest for the record that the call is about, and then for any other id."""
+    """A sort key: first the record that the call is about, and then any other id."""
     terms = list(map(spelt, wrong))
     is_id = words_of(key)[-1:] in (("id",), ("ids",)) or any(is_value(t) and not is_number(t) for t in terms)
     return action.target not in terms, not is_id

@@ -58,7 +58,7 @@ class Flow:
         return node.answered[0].position if node.answered and node.step.role == "tool" else position
 
     def episode(self, position: int) -> tuple[int, int]:
-        """From the decision behind a step's action to the result that confirms it."""
+        """The span from the decision behind a step's action to the result that confirms it."""
         nodes = self.links.nodes
         node, start = nodes[position], position
         if any(action.effect != "read" for action in node.actions) and not node.step.prose.strip():

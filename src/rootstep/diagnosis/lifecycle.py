@@ -38,7 +38,7 @@ class TracedError:
 
     @property
     def explains(self) -> bool:
-        """It says what went wrong. An outage does, though it is only a failed call."""
+        """Whether it says what went wrong. An outage does, though it is only a failed call."""
         return not self.is_symptom or self.findings[0].fault == "environment"
 
     @property
@@ -47,7 +47,7 @@ class TracedError:
 
     @property
     def is_symptom(self) -> bool:
-        """Only a failed call, with nothing on why it failed."""
+        """Whether it is only a failed call, with nothing on why it failed."""
         return all(finding.traits.role == "failure" and not finding.proof for finding in self.findings)
 
 
@@ -86,7 +86,7 @@ def trace_errors(flow: Flow, findings: Iterable[Finding]) -> list[TracedError]:
 
 
 def _blame_outage(persistent: list[TracedError]) -> None:
-    """Work that is left undone after the environment has failed for good is that failure's doing."""
+    """Put work that is left undone down to a lasting outage before it."""
     outage = next(
         (error for error in persistent if error.is_symptom and error.explains and not error.cause), None
     )
@@ -159,7 +159,7 @@ def path_from(flow: Flow, origin: int, values: set[str]) -> list[int]:
 
 
 def phases_of(flow: Flow, path: list[int], *, ends_run: bool) -> tuple[PhaseMark, ...]:
-    """Latent at the origin, manifest at the first failure, cascading at later ones, terminal at the end."""
+    """Each step's phase: latent at the origin, manifest at the first failure, and terminal at the end."""
     nodes, marks, manifest = flow.links.nodes, [], False
     for position in path:
         node = nodes[position]
@@ -218,7 +218,7 @@ def _as_shown(finding: Finding) -> Finding:
 
 
 def _group(links: Links, findings: Iterable[Finding]) -> list[TracedError]:
-    """Findings are one error if they share a subject, or else a step, and the same repair or none."""
+    """Group the findings that share a subject, or else a step, and the same repair or none."""
     by_subject: dict[tuple[str, int | None], list[Finding]] = {}
     for finding in findings:
         by_subject.setdefault((finding.subject, repaired_at(links, finding)), []).append(finding)

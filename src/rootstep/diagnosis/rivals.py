@@ -62,7 +62,7 @@ class ValueSource:
                 yield Rival(other, start, fits_better, (ours, theirs))
 
     def _in_like_fields(self, value: str) -> Iterator[str]:
-        """`net_kg` is like `gross_kg`: their names end alike."""
+        """The values of fields whose names end alike, as `net_kg` and `gross_kg` do."""
         own = [field for field in self._fields if field.value == value]
         endings, keys = {field.words[-1] for field in own} - {"id"}, {field.key for field in own}
         return (f.value for f in self._fields if own and (f.words[-1] in endings or f.key in keys))
@@ -103,7 +103,7 @@ class ValueSource:
 
 @memoised
 def shape_of(value: str) -> str:
-    """Equal for two ids of one pattern: the same prefix and punctuation, and codes of the same length."""
+    """A key for an id's pattern: its prefix and punctuation, and the length of its codes."""
     return value if value.isalpha() else _PART.sub(lambda part: _shape_of_part(part[0]), value)
 
 

@@ -39,7 +39,7 @@ def is_swap(value: str, rival: str) -> bool:
 
 
 def continues_series(value: str, seen: Container[str]) -> bool:
-    """The two before it have been seen, as INV-0041 and INV-0042 for INV-0043."""
+    """Whether the two before it have been seen, as INV-0041 and INV-0042 for INV-0043."""
     return any(
         all(
             f"{value[: part.start()]}{int(part[0]) - back:0{len(part[0])}}{value[part.end() :]}" in seen

@@ -17,7 +17,7 @@ def decide(
     error: TracedError | None,
     confidence: float,
 ) -> tuple[Verdict, str]:
-    """`critical` is the position of the top step, and `error` the unrepaired error that starts there."""
+    """The verdict and its reason. `error` is the unrepaired one at `critical`, the top step's position."""
     outcome = analysis.run.outcome
     lasting = [error for error in errors if error.state == "persistent"]
     if outcome == "succeeded":

@@ -33,7 +33,7 @@ class Decision(Struct, frozen=True):
 
     @property
     def message(self) -> str:
-        """For the agent, in place of the tool's result."""
+        """The text to give the agent in place of the tool's result."""
         if self.allowed:
             return ""
         quotes = (f"- {quote.note or 'evidence'}: {quote.quote}" for quote in self.evidence)

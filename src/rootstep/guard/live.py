@@ -95,7 +95,7 @@ class Guard:
         return decision if isinstance(decision, Decision) else await decision
 
     def check_maybe_async(self, call: AnyCall) -> Decision | Coroutine[None, None, Decision]:
-        """For wiring: the answer needs awaiting only while an async callback is being asked."""
+        """Like `check`, for wiring: the answer needs awaiting only while an async callback is asked."""
         call = as_call(call)
         decision, action = self._judge(call)
         if self.shadow:

@@ -31,7 +31,7 @@ def rehearse(run: Run, settings: Settings | None = None) -> Iterator[Decision]:
 
 
 def _before_its_results(step: Step) -> Step:
-    """Some sources join a call to its result, and to what was noted of it afterwards."""
+    """The step without the results, and the later notes, that some sources join to a call."""
     message = step.message
     for result in step.results:
         message = message.replace(result.text, "", 1)

@@ -56,7 +56,7 @@ class Watch:
         return node
 
     def decide(self, action: Action, *, sees_all: bool = True) -> Decision:
-        """`sees_all` is False after a gap, which could hide what a finding takes to be absent."""
+        """Answer a call. `sees_all` is False after a gap, which could hide what a finding finds absent."""
         step = self.links.nodes[action.position].step.number
         decision = Decision(step, "allow", action.call.name, action.call.id)
         objections = (f for f in self._objections(action) if sees_all or not f.absence)

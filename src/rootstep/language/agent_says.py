@@ -82,6 +82,7 @@ TESTS_PASS = re.compile(
     r"|测试(?:全部|都|均|已)*通过",
     re.I,
 )
+TESTS_PASS_CUES = ("pass", "green", "通过")
 DID_IT = re.compile(
     r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"
     r"(?:cancell?ed|refunded|booked|sent|deleted|deployed|submitted|placed|transferred the|paid)\b"

@@ -35,7 +35,7 @@ def places(text: str, term: str) -> Iterator[tuple[int, int]]:
 
 @lru_cache(maxsize=_RECENT_TEXTS)
 def _lowered(text: str) -> str:
-    """Unlike `str.lower`, this keeps every position."""
+    """The text in lower case. Unlike `str.lower`, this keeps every position."""
     return text.encode().lower().decode()
 
 

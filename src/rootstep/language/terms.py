@@ -124,6 +124,7 @@ def clean_path(path: str) -> str:
     return path.removeprefix("./").strip("/").lower()
 
 
+@lru_cache(maxsize=256)
 def stems_of(text: str) -> frozenset[str]:
     """The stems of the telling words in a short text or a name."""
     return frozenset(stem(word) for part in text.split() for word in words_of(part) if word not in COMMON)

@@ -91,3 +91,5 @@ def effect_of(words: Sequence[str]) -> Effect | None:
 
 
 SEARCHES = vocabulary("grep rg glob find search ls list")
+DATABASES = vocabulary("sql db database query")
+RETURNS_NOTHING = vocabulary("think wait todo")

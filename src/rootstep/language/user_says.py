@@ -1,6 +1,7 @@
 """The words by which a user or a task asks, approves, corrects and objects."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from rootstep.language.terms import terms_of, vocabulary
@@ -39,6 +40,7 @@ QUOTED = re.compile(
 )
 ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
 CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
+MAKE_IT = re.compile("[Mm]ake it")
 GOES_BACK = re.compile(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
 OBJECTS = re.compile(
@@ -82,6 +84,7 @@ class Answer(NamedTuple):
     unwanted: frozenset[str]
 
 
+@lru_cache(maxsize=8)  # Several detectors ask about the latest reply.
 def read_answer(reply: str) -> Answer:
     """Whether a reply approves or refuses. A word of approval in a negated clause is none."""
     text = NO_TROUBLE.sub("ok", reply[:_REPLY_CHARS].lower())

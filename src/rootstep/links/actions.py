@@ -55,7 +55,7 @@ class Action:
 
     @property
     def identity(self) -> str:
-        """Equal for calls that ask the same thing."""
+        """A key that calls share if they ask the same thing."""
         return self.call.text
 
     @property
@@ -83,7 +83,7 @@ class Action:
 
     @property
     def files(self) -> set[str]:
-        """Of what it changes, the files. An address or a host has a dot in its name too."""
+        """The files among what it changes. An address or a host has a dot in its name too."""
         arguments = self.call.arguments
         names = arguments if isinstance(arguments, dict) else [self.call.name]
         on_files = self.command or any(not field_names.FILES.isdisjoint(words_of(name)) for name in names)
@@ -96,7 +96,7 @@ class Action:
 
     @property
     def only_tells(self) -> bool:
-        """It sends a message or leaves a note, which is seldom the work itself."""
+        """Whether it sends a message or leaves a note, which is seldom the work itself."""
         return self.effect != "read" and self.is_named(tool_names.MESSAGES)
 
     @property
@@ -208,14 +208,14 @@ def _effect_of_name(name: str) -> Effect | None:
 
 
 def _effect_of_arguments(call: Call, words: tuple[str, ...]) -> Effect | None:
-    """One tool with many effects names the one that is meant: an editor's `view`, a query, an HTTP method."""
+    """The effect that the arguments name: an editor's `view`, a query, an HTTP method."""
     if not isinstance(call.arguments, dict):
         return None
     if isinstance(method := call.arguments.get("method"), str) and "url" in call.arguments:
         return "read" if method.upper() in ("GET", "HEAD") else "irreversible"
     if "editor" in words and isinstance(verb := call.arguments.get("command"), str):
         return _effect_of_name(verb)
-    if not {"sql", "db", "database", "query"}.isdisjoint(words) or "sql" in call.arguments:
+    if not tool_names.DATABASES.isdisjoint(words) or "sql" in call.arguments:
         return sql_effect(call.text)
     return None
 

@@ -70,7 +70,7 @@ def failure_line(action: Action, result: Result) -> str | None:
 
 
 def _turned_down(text: str) -> str | None:
-    """Signs that would be data in what a lookup returns, and are a refusal in the answer to a write."""
+    """The line that refuses a write. In what a lookup returns, the same would be data."""
     if len(text) >= _SHORT_CHARS:
         return None
     explained = (m for m in tool_says.EXPLANATION.finditer(text) if tool_says.DESCRIBED.search(m[1].lower()))
@@ -79,7 +79,7 @@ def _turned_down(text: str) -> str | None:
 
 
 def confirms_removal(lookup: Action, write: Action) -> bool:
-    """Not finding what has just been removed, or being shut out of it, is the hoped-for answer."""
+    """Whether a lookup fails as hoped: it cannot find or reach what has just been removed."""
     if lookup.effect != "read" or lookup.index - write.index > _SOON:
         return False
     removes = not tool_names.REMOVES.isdisjoint(words_of(write.call.text if write.command else write.tool))

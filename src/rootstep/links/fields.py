@@ -35,7 +35,7 @@ class Field(NamedTuple):
         return _key_of(self.name)
 
     def is_named_like(self, other: "Field") -> bool:
-        """`port` and `DB_PORT` name the same thing; `order_id` and `user_id` do not."""
+        """Whether both name one thing, as `port` and `DB_PORT` do, and `order_id` and `user_id` do not."""
         ours, theirs = self.key, other.key
         return ours <= theirs or theirs <= ours if ours and theirs else self.name == other.name
 

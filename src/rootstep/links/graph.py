@@ -137,7 +137,7 @@ class Links:
         return [node for node in self.nodes if node.step.role == "agent" and not node.step.history]
 
     def adds_a_test(self, write: Action) -> bool:
-        """If a new test then fails, it has shown a fault, and not caused one."""
+        """Whether a write only adds tests. If one then fails, it has shown a fault, and not caused one."""
         return bool(write.files) and all(TEST_FILE.search(f) and self.is_coined(f) for f in write.files)
 
     def upstream(self, positions: set[int]) -> set[int]:
@@ -224,7 +224,7 @@ class Links:
         return action
 
     def _follow_scripts(self, action: Action) -> None:
-        """Running a script that the agent wrote does what the script does."""
+        """Give a command the effects of the agent's own scripts that it runs."""
         if action.effect != "read":
             self._scripts.update(dict.fromkeys(action.writes, files_written_by(action.call.text)))
         if action.command is None:
@@ -310,7 +310,7 @@ def _argument_names(call: Call) -> list[str]:
 
 
 def _declared_links_vary(run: Run) -> bool:
-    """A logger that names the previous step as every dependency has declared nothing."""
+    """Whether the declared dependencies say more than that each step follows the last."""
     pairs = pairwise(run.steps)
     return len(run.steps) < 3 or not all(
         step.declared and step.declared.depends_on in ((before.number,), (step.number - 1,))

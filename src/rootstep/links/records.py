@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from rootstep.language import field_names, words_of
@@ -10,6 +11,9 @@ from rootstep.model import Json
 
 _DEEPEST = 6
 _LONGEST_RESULT_CHARS = 200_000
+_CACHED_CHARS = 4000
+
+_Listed = tuple[str, dict[str, Json], tuple[dict[str, Json], ...]]
 
 
 class Record(NamedTuple):
@@ -22,7 +26,7 @@ class Record(NamedTuple):
 
 
 class SeenRecords:
-    """Results are parsed only once a record is asked for, which most runs never do."""
+    """A run's records by id. Results are parsed only once one is asked for."""
 
     def __init__(self) -> None:
         self.unread: list[Action] = []
@@ -48,17 +52,14 @@ class SeenRecords:
     def _read(self, action: Action) -> None:
         if action.target:
             self._about[action.target] = action
-        text = action.output
-        if text[:1] not in ("{", "[") or len(text) > _LONGEST_RESULT_CHARS:
+        if action.output[:1] not in ("{", "[") or len(action.output) > _LONGEST_RESULT_CHARS:
             return
-        try:
-            value = json.loads(text)
-        except (ValueError, RecursionError):
-            return
-        for fields, peers in _listed(value):
+        value, listed = (_parsed if len(action.output) < _CACHED_CHARS else _parsed.__wrapped__)(
+            action.output
+        )
+        for name, fields, peers in listed:
             # A passing mention must not hide the record as it was read whole.
-            known = self._latest.get(name := id_of(fields))
-            if name and (known is None or known.peers):
+            if (known := self._latest.get(name)) is None or known.peers:
                 self._latest[name] = Record(name, fields, action, peers)
         if action.target and isinstance(value, dict) and action.target in map(spelt, value.values()):
             self._latest[action.target] = Record(action.target, value, action)
@@ -70,7 +71,7 @@ def spelt(value: Json) -> str:
 
 
 def id_of(fields: dict[str, Json]) -> str:
-    """Of several ids the last, as a record usually names what it belongs to before itself."""
+    """A record's own id. Of several it is the last, as a record usually names its parents first."""
     ids = [
         value for key, value in fields.items() if (words_of(key) or ("",))[-1] in field_names.NAMES_A_RECORD
     ]
@@ -86,12 +87,20 @@ def differs(new: Json, old: Json) -> bool:
     return bool(new != old)
 
 
-def _listed(value: Json, depth: int = 0) -> Iterator[tuple[dict[str, Json], tuple[dict[str, Json], ...]]]:
-    """Each object in a list, or in an object that holds nothing else, with its peers."""
-    if depth < _DEEPEST and isinstance(value, dict | list):
-        inner = list(value.values()) if isinstance(value, dict) else value
-        if all(isinstance(item, dict) for item in inner):
-            peers = tuple(inner)
-            yield from ((item, peers) for item in peers)
-        for item in inner:
+@lru_cache(maxsize=512)  # Trials of one task look the same records up.
+def _parsed(text: str) -> tuple[Json, list[_Listed]]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None, []
+    return value, list(_listed(value)) if isinstance(value, dict | list) else []
+
+
+def _listed(value: dict[str, Json] | list[Json], depth: int = 1) -> Iterator[_Listed]:
+    """Each object with an id in a list, or in an object that holds nothing else, with its peers."""
+    inner = tuple(value.values() if isinstance(value, dict) else value)
+    if all(isinstance(item, dict) for item in inner):
+        yield from ((name, item, inner) for item in inner if (name := id_of(item)))
+    for item in inner:
+        if depth < _DEEPEST and isinstance(item, dict | list):
             yield from _listed(item, depth + 1)

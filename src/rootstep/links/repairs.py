@@ -48,14 +48,14 @@ def note_undone(writers: dict[str, list[Action]], command: Action, restored: set
 
 
 def makes_what_was_missing(lookup: Action, write: Action) -> bool:
-    """As `create_team(name="qa")` does after `search_teams(name="qa")`."""
+    """Whether it makes what was sought, as `create_team(name="qa")` after `search_teams(name="qa")`."""
     looked_for, made = ([word.removesuffix("s") for word in words_of(a.tool)[1:]] for a in (lookup, write))
     creates = write.is_named(tool_names.CREATES)
     return creates and looked_for == made and bool(lookup.terms) and lookup.terms <= write.terms
 
 
 def _takes_its_place(failed: Action, later: Action) -> bool:
-    """The very next call makes or finds what was missing, or asks a second source when the first is down."""
+    """Whether the very next call makes or finds what was missing, or asks a second source in an outage."""
     if later.index != failed.index + 1 or failed.effect != "read" or failed.is_check or not failed.terms:
         return False
     complaint = (failed.failure or "").lower()

@@ -175,7 +175,7 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
 
 
 def _effect_of_subcommands(program: str, arguments: list[str]) -> Effect | None:
-    """`helm upgrade`, `aws ec2 terminate-instances`."""
+    """The effect that a subcommand names, as in `helm upgrade`. None for an unknown program."""
     if program in _LOOKS or not _ONLY_LOOKS.isdisjoint(arguments):
         return "read"
     if program in _INTERPRETERS:

@@ -60,7 +60,7 @@ class Drift(Detector):
                 yield (*trail, (position, value))
 
     def _drifted(self, trail: _Trail) -> Findings:
-        """Close numbers are one quantity only if they go by one name."""
+        """The finding for a trail, if its numbers go by one name and so are one quantity."""
         links, values = self.links, [value for _, value in trail]
         names = [{f.key for f in fields_in(links.text_at(at)) if f.value == value} for at, value in trail]
         if shared := set.intersection(*names):

@@ -56,7 +56,7 @@ class DroppedRequirement(Detector):
 
 
 def _kind_of(term: str) -> str:
-    """Equal for two files, two addresses or two ids of one pattern."""
+    """A key that two files, two addresses or two ids of one pattern share."""
     if "@" in term or field_names.FILE.search(term):
         return "address" if "@" in term else "file"
     return re.sub(r"\d+", "9", term)

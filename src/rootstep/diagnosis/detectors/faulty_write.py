@@ -96,7 +96,7 @@ class FaultyWrite(Detector):
         return [write for write in writes[-_LAST_WRITES:] if write.position > asked or made_up & write.terms]
 
     def _blames_others(self, failure: Action, suspect: _Suspect) -> bool:
-        """An outage, a lack of access, or a call that is wrong by itself, needs no earlier cause."""
+        """Whether a failure needs an earlier cause, unlike an outage, a lack of access or a wrong call."""
         words = {word for term in suspect.write.terms for word in words_of(term)}
         is_shut_out = not tool_says.NO_ACCESS.isdisjoint(
             failure.result_terms

@@ -52,7 +52,7 @@ class InventedData(Detector):
             )
 
     def _is_borrowed(self, phrase: str, node: Node) -> bool:
-        """The task, or a result that the agent is retelling, used the phrase first."""
+        """Whether the task, or a result that the agent is retelling, used the phrase first."""
         links, phrase = self.links, phrase.lower()
         source = links.observed.get(phrase.split()[0], OUTSIDE)
         retold = (

@@ -180,7 +180,7 @@ def _is_unmistakable(value: str, rival: str, action: Action) -> bool:
 
 
 def _is_same_thing(one: Field, other: Field) -> bool:
-    """Four digits one slip apart are no coincidence if the names end alike: `listen_port` and `DB_PORT`."""
+    """Whether two fields stand for one thing. For four digits, `listen_port` and `DB_PORT` do."""
     if one.is_named_like(other) or (len(one.value) > SHORTEST_NUMBER and one.words[-1:] == other.words[-1:]):
         return True
     # Sums of money go by many names, and are close by chance, so only moved digits count there.
@@ -189,7 +189,7 @@ def _is_same_thing(one: Field, other: Field) -> bool:
 
 
 def _could_slip(term: str, action: Action) -> bool:
-    """A value, or in a short call a name such as `user-signups`."""
+    """Whether it is a value, or in a short call a name such as `user-signups`."""
     return is_value(term) or ("-" in term and not action.command and len(action.terms) < _SUMMARY_TERMS)
 
 

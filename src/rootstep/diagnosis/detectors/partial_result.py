@@ -54,7 +54,7 @@ class PartialResult(Detector):
 
 
 def _says_more(text: str) -> tuple[int, int] | None:
-    """Such a mark stands at the start or the end of a result."""
+    """Where the start or the end of a result says that there is more."""
     ends = f"{text[:_END_CHARS]} {text[-_END_CHARS:]}".lower()
     if ends.isascii() and not any(map(ends.__contains__, tool_says.MORE_CUES)):
         return None  # Far quicker to see than with the pattern.
@@ -66,13 +66,13 @@ def _says_more(text: str) -> tuple[int, int] | None:
 
 
 def _is_enough(listing: Action, answer: Node) -> bool:
-    """The agent asked for the top one alone, or answers with a count that the result gave."""
+    """Whether the agent asked for the top one alone, or answers with a count that the result gave."""
     counts = (f.value for f in fields_in(listing.output) if f.key in field_names.COUNTS)
     return Field("limit", "1") in arguments_of(listing) or not answer.said.isdisjoint(counts)
 
 
 def _builds_on(node: Node, listing: Action) -> bool:
-    """It changes something, answers, or takes several of the listed values."""
+    """Whether a step changes something, answers, or takes several of the listed values."""
     taken = (node.said & listing.result_terms) - listing.terms
     acts = any(action.effect != "read" for action in node.actions)
     return acts or not node.actions or sum(not term.isalpha() for term in taken) > 1

@@ -51,5 +51,5 @@ class Regression(Detector):
 
 
 def _words(terms: Iterable[str]) -> set[str]:
-    """So that `test_cart_total` meets `cart.py`."""
+    """The telling words in some terms, so that `test_cart_total` meets `cart.py`."""
     return {word for term in terms for word in words_of(term) if len(word) > 2} - COMMON

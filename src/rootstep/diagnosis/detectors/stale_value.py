@@ -45,7 +45,7 @@ class StaleValue(Detector):
         self._may_go_back |= bool(user_says.GOES_BACK.search(node.step.text))
         values = sorted(filter(is_value, node.seen))
         self._last_seen.update(dict.fromkeys(values, node.position))
-        if user_says.CORRECTS & node.seen or "make it" in node.step.text.lower():
+        if user_says.CORRECTS & node.seen or user_says.MAKE_IT.search(node.step.text):
             new = (value for value in values if self.links.first[value] == node.position)
             self._corrections.update({_pattern(value): (node.position, value) for value in new})
 
@@ -82,7 +82,7 @@ class StaleValue(Detector):
                 return
 
     def _is_last_word(self, correction: int, old: str) -> bool:
-        """The user has corrected a value of their own, and said nothing since."""
+        """Whether the user has corrected a value of their own, and said nothing since."""
         return correction == self._heard_at and (old in self._last_seen or old in self.links.task_terms)
 
     def _reread(self, value: str) -> tuple[int, str] | None:
@@ -146,5 +146,5 @@ def _answers_by_term(node: Node) -> dict[str, list[Action]]:
 
 @memoised
 def _pattern(value: str) -> str:
-    """Stricter than its shape: what the user types as a correction has as many digits as the original."""
+    """A value's shape with its number of digits, which a user's correction keeps."""
     return re.sub(r"\d", "9", re.sub(r"[a-z]+", "a", value))

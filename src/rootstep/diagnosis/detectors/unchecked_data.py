@@ -13,7 +13,7 @@ as repaired if the tool is asked again and answers cleanly before the data is us
 from typing import NamedTuple
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import is_value, quantities, quote_span, tool_says, words_of
+from rootstep.language import is_value, quantities, quote_span, tool_names, tool_says
 from rootstep.links import Action, Link, Node
 from rootstep.links.repairs import makes_what_was_missing
 from rootstep.model import Evidence, Finding
@@ -71,7 +71,7 @@ class UncheckedData(Detector):
             return None
         text, terms = action.result.text, action.result_terms
         if tool_says.EMPTY.fullmatch(text) or tool_says.EMPTY_RECORD.fullmatch(text):
-            if {"think", "wait", "todo"} & {*words_of(action.tool)} or action.call.arguments is None:
+            if action.is_named(tool_names.RETURNS_NOTHING) or action.call.arguments is None:
                 return None
             return _FlawedResult(action, "an empty result", self.cite.result(action, "empty"), frozenset())
         match = None
@@ -106,5 +106,5 @@ class UncheckedData(Detector):
 
 
 def _carries_data(link: Link) -> bool:
-    """A word in common is not yet a use."""
+    """Whether a link is a use of the data. A word in common is not."""
     return link.kind == "declared" or is_value(link.detail)

@@ -150,7 +150,7 @@ class UnreadRecord(_RuleOnRecords):
 
 
 def _touches(action: Action, record: Record, subject: frozenset[str]) -> bool:
-    """A rule about one field is broken only by changing it. Any other must name what the tool does."""
+    """Whether a call changes the field that a rule names, or else does what the rule names."""
     if named := [key for key in record.fields if frozenset() < stems_of(key) <= subject]:
         return any(
             differs(action.arguments[key], record.fields[key]) for key in named if key in action.arguments

@@ -11,10 +11,11 @@ that shows its sums is passed over. Where a gap could hide their source, the fin
 """
 
 import re
+from math import inf
 
 from rootstep.diagnosis.derivation import Derivations
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import agent_says, is_number
+from rootstep.language import agent_says, is_number, is_value
 from rootstep.links import Node, as_written
 
 _FIGURES = 2
@@ -32,6 +33,14 @@ class UnsourcedClaim(Detector):
         if links.run.outcome != "failed" or any(action.changed_state for action in links.actions):
             return
         last_use = {term: node.position for node in agents for term in filter(is_number, node.said)}
+        # A part of a date, a time or an id has a source, and so does a sum.
+        seen = (
+            (term, at)
+            for term, at in reversed(links.observed.items())
+            if is_value(term) and not is_number(term)
+        )
+        parts = {part: at for term, at in seen for part in re.findall(r"[1-9]\d*", term)}
+        sums = Derivations(links)
         for node in agents[1:]:
             if (
                 node.actions
@@ -40,7 +49,10 @@ class UnsourcedClaim(Detector):
             ):
                 continue
             figures = sorted(t for t in node.coined if len(t) > 1 and last_use.get(t, 0) > node.position)
-            if len(figures) >= _FIGURES and len(figures := self._unsourced(figures, node)) >= _FIGURES:
+            figures = [
+                f for f in figures if parts.get(f.lstrip("0"), inf) > node.position and not sums.is_sum(f)
+            ]
+            if len(figures) >= _FIGURES:
                 stated = self.cite.term(
                     node.position, figure := max(figures, key=len), "nothing earlier holds this"
                 )
@@ -55,14 +67,6 @@ class UnsourcedClaim(Detector):
                     absence=True,
                 )
                 return
-
-    def _unsourced(self, figures: list[str], node: Node) -> list[str]:
-        """Those that are no part of a date, time or id that the agent had seen, and no sum of its figures."""
-        seen = " ".join(
-            term for term, at in self.links.observed.items() if at < node.position and not is_number(term)
-        )
-        parts, sums = {part.lstrip("0") for part in re.findall(r"\d+", seen)}, Derivations(self.links)
-        return [figure for figure in figures if figure.lstrip("0") not in parts and not sums.is_sum(figure)]
 
     def _answer_from_nothing(self, answer: Node) -> Findings:
         figures = sorted(term for term in answer.coined if is_number(term) and len(term) > 1)

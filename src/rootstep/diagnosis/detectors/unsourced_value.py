@@ -68,7 +68,7 @@ class UnsourcedValue(Detector):
 
 
 def _names_new_thing(field: Field, action: Action) -> bool:
-    """`create_ticket(ticket_id=...)` may choose the id of its ticket, but not that of its customer."""
+    """Whether the call may choose this id, as `create_ticket` may its ticket's but not its customer's."""
     words = set(words_of(action.tool))
     is_own = (
         bool(field.key) and not tool_names.CREATES.isdisjoint(words) and field.key - {"id", "uuid"} <= words

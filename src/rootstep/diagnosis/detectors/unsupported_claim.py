@@ -63,7 +63,7 @@ class UnsupportedClaim(Detector):
     def _claim(self, node: Node, pattern: re.Pattern[str]) -> str | None:
         text = node.step.text
         if pattern is agent_says.TESTS_PASS and not any(
-            map(text.lower().__contains__, ("pass", "green", "通过"))
+            map(text.lower().__contains__, agent_says.TESTS_PASS_CUES)
         ):
             return None  # Far quicker to see than with the pattern.
         for words, sentence in agent_says.assertions(node.step, pattern):

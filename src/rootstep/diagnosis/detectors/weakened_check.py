@@ -72,7 +72,7 @@ class WeakenedCheck(Detector):
             self._requested.update(t for t in asked if t.isdecimal() or t not in task)
 
     def _was_there(self, path: str) -> bool:
-        """The agent read it, or a result named it, before the agent wrote to it."""
+        """Whether the agent read a file, or a result named it, before the agent wrote to it."""
         return path in self._read_first or not self.links.is_coined(path)
 
     def _loosens(self, write: Action, failed: Action) -> bool:

@@ -79,7 +79,7 @@ class WrongArithmetic(Detector):
 
 
 def _is_one_digit_off(stated: str, right: str) -> bool:
-    """As after a lost carry. Round figures are that close by chance."""
+    """Whether they differ as after a lost carry. Round figures are that close by chance."""
     is_round = len(right.replace(".", "").strip("0")) < _SHORTEST_TOTAL
     return not is_round and len(stated) == len(right) and sum(map(str.__ne__, stated, right)) == 1
 

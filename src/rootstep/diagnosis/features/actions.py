@@ -92,7 +92,7 @@ def _write_features(flow: Flow, table: FeatureTable) -> None:
 
 
 def _follows_up(flow: Flow, write: Action) -> bool:
-    """It decides nothing: it tells someone, or only hands on what an earlier write gave back."""
+    """Whether a write decides nothing: it tells someone, or hands on what an earlier write gave back."""
     links = flow.links
     sources = [links.first[term] for term in write.terms if is_value(term)]
     made = (at != OUTSIDE and any(a.changed_state for a in links.nodes[at].answered) for at in sources)

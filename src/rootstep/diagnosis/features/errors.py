@@ -56,7 +56,7 @@ def _follows_outage(error: TracedError) -> bool:
 
 
 def _is_endless(case: TracedRun, error: TracedError) -> bool:
-    """It goes on to the end, and no write before it could be what feeds it."""
+    """Whether a loop goes on to the end, and no write before it could be what feeds it."""
     if any(write.position < error.origin for write in case.flow.lasting):
         return False
     tried = {action.identity for action in case.flow.links.nodes[error.origin].actions}
