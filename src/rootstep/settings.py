@@ -1,16 +1,20 @@
 """`rootstep.toml`: what a team tells Rootstep about its tools and its data."""
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from rootstep.conditions import condition_of
 from rootstep.errors import InputError
 
 FILE_NAME = "rootstep.toml"
 STRATEGIES = ("direct", "windows", "per-step")
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_CHECK_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
+_IN_A_CHECK = re.compile(r" - at `\$\.checks\[(\d+)\]\.?(\w*)\S*`$")
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,12 +66,53 @@ class ModelSettings(_Table, frozen=True):
     max_tokens: int | None = None
 
 
+class Check(_Table, frozen=True, omit_defaults=True):
+    """A detector of the team's own: a condition that calls must meet, or a question for a model."""
+
+    name: str
+    says: str = ""
+    """The rule in plain words, for reports and for the agent that the guard holds up."""
+    tool: str | tuple[str, ...] = ()
+    """Names, or shell-style patterns of them. With none, the condition is tested once, at the end."""
+    require: str | None = None
+    question: str | None = None
+    """A yes is a finding."""
+    hint: str = ""
+
+    def __post_init__(self) -> None:
+        if not _CHECK_NAME.fullmatch(self.name):
+            raise ValueError("`name` must be lower-case words and digits, joined by hyphens")
+        if bool(self.require) == bool(self.question) or (self.question and self.tool):
+            raise ValueError("a check has either `require` with its `tool`, or a `question`")
+        try:
+            uses = condition_of(self.require).uses if self.require else frozenset()
+        except ValueError as error:
+            raise ValueError(f"`require` has a mistake: {error}") from None
+        if wrong := sorted(uses & ({"answer"} if self.tool else {"tool", "args"})):
+            raise ValueError(f"`require` can use `{wrong[0]}` only with{'out' * bool(self.tool)} a `tool`")
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return (self.tool,) if isinstance(self.tool, str) and self.tool else tuple(self.tool)
+
+
 class Settings(_Table, frozen=True):
     redaction: RedactionSettings = RedactionSettings()
     tools: ToolSettings = ToolSettings()
     detectors: DetectorSettings = DetectorSettings()
     guard: GuardSettings = GuardSettings()
     model: ModelSettings = ModelSettings()
+    checks: tuple[Check, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [check.name for check in self.checks]
+        if repeats := [at for at, name in enumerate(names) if name in names[:at]]:
+            raise ValueError(f"`name` is that of an earlier check - at `$.checks[{repeats[0]}]`")
+
+    @property
+    def questions(self) -> dict[str, str]:
+        """Those that are on, by their checks' names."""
+        return {c.name: c.question for c in self.checks if c.question and c.name not in self.detectors.off}
 
 
 def nearest_settings(place: str = "") -> str | None:
@@ -85,10 +130,24 @@ def load_settings(path: str | Path | None = None) -> Settings:
     if (path := path or nearest_settings()) is None:
         return Settings()
     try:
-        return msgspec.toml.decode(Path(path).read_text(encoding="utf-8-sig"), type=Settings)
+        return msgspec.toml.decode(text := Path(path).read_text(encoding="utf-8-sig"), type=Settings)
     except OSError as error:
         raise InputError(str(path), error.strerror or str(error)) from error
     except UnicodeError as error:
         raise InputError(str(path), "not UTF-8 text; save it as UTF-8") from error
     except msgspec.DecodeError as error:
+        if place := _IN_A_CHECK.search(str(error)):
+            cause = str(error)[: place.start()]
+            raise InputError(str(path), cause, _line_of(text, int(place[1]), place[2] or cause)) from error
         raise InputError(str(path), str(error)) from error
+
+
+def _line_of(text: str, check: int, about: str) -> int | None:
+    """The line of the first key that a message names in a `[[checks]]` table, or else of the table."""
+    lines = text.splitlines()
+    starts = [at for at, line in enumerate(lines) if "".join(line.split()).startswith("[[checks]]")]
+    if check >= len(starts):
+        return None
+    start, end = [*starts, len(lines)][check : check + 2]
+    key = next(iter(re.findall(r"`(\w+)`", about)), about)
+    return next((at for at in range(start, end) if lines[at].partition("=")[0].strip() == key), start) + 1

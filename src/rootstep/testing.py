@@ -40,7 +40,7 @@ class RecordedTest(Recording):
             fired = (finding for finding in found if finding.source == "check" or finding.kind in wanted)
             faults += (f"{finding.kind} at step {finding.step}: {finding.headline}" for finding in fired)
             faults += (
-                f"{held.kind} at step {held.step} could not be verified ({held.gap})"
+                f"{held.kind} at step {held.step} could not be verified ({held.reason or held.gap})"
                 for held in diagnosis.withheld
                 if held.kind in wanted
             )
@@ -76,7 +76,7 @@ class RecordedTest(Recording):
 
     def _kinds_to_watch(self, given: tuple[str, ...]) -> set[str]:
         __tracebackhide__ = True
-        checks = {check.name for check in getattr(self._settings, "checks", ())}
+        checks = {check.name for check in self._settings.checks if check.require}
         known = {*checks, *known_kinds()} - set(self._settings.detectors.off)
         for kind in given:
             if kind not in known:

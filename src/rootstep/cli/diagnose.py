@@ -1,8 +1,9 @@
 """`rootstep diagnose`: finds the step that doomed each run."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import click
@@ -14,7 +15,7 @@ from rootstep.cli.judging import judging_options
 from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import json_line, say_wrote
 from rootstep.cli.overwriting import check_page
-from rootstep.diagnosis import kinds
+from rootstep.diagnosis import kinds_under
 from rootstep.files import write_file
 from rootstep.insights.gates import OF_A_RUN, BuildGate, Reading, read_run
 from rootstep.model import Diagnosis, Run
@@ -39,7 +40,7 @@ class Renderer:
     style: str
     width: int
     keeps_runs: bool
-    conditions: tuple[str, ...]
+    read_gate: Callable[[Diagnosis], Reading]
     whole: bool
     """Each run is printed in full, and not as a row."""
     sessions: frozenset[str] = frozenset()
@@ -47,7 +48,7 @@ class Renderer:
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
         diagnosed = (run, diagnosis) if self.keeps_runs else None
-        reading = read_run(self.conditions, diagnosis)
+        reading = self.read_gate(diagnosis)
         return Rendered(diagnosis.verdict, self._text(run, diagnosis), reading, diagnosed)
 
     def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes | ListedRequest:
@@ -66,7 +67,9 @@ class Renderer:
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
 @click.option("--detail", is_flag=True, help="Print every run in full, instead of a table.")
 @click.option("--html", metavar="FILE", help="Also write one self-contained, redacted page.")
-@gate_option(f"Exit with 1 if a run is {', '.join(OF_A_RUN)}, or has an unrepaired finding of this kind.")
+@gate_option(
+    f"Exit with 1 if a run is {', '.join(OF_A_RUN)}, breaks your checks, or has a finding of this kind."
+)
 @reads_runs
 @judging_options
 @diagnoses_runs
@@ -86,12 +89,18 @@ def command(
         raise click.UsageError("--json cannot be used with --markdown.")
     if html:
         check_page(html)
-    gate = gate_of(fail_on, (*OF_A_RUN, *sorted(kinds())))
+    settings = batch.inputs.settings
+    checks = [check.name for check in settings.checks]
+    gate = gate_of(fail_on, (*OF_A_RUN, *sorted(kinds_under(settings))), checks)
     style = "json" if as_json else "markdown" if as_markdown else "terminal"
     with batch.open() as workspace:
         keys = workspace.chosen()
         render = Renderer(
-            style, terminal.screen_width(), bool(html), gate.conditions, detail or len(keys) == 1
+            style,
+            terminal.screen_width(),
+            bool(html),
+            partial(read_run, gate.conditions, questions=settings.questions),
+            detail or len(keys) == 1,
         )
         if style != "json" and not render.whole:
             render.sessions = _sessions(workspace)

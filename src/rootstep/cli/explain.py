@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import click
 
 from rootstep.cli.inputs import reading_options
-from rootstep.diagnosis import kinds
+from rootstep.diagnosis import kinds_under
 from rootstep.errors import RootstepError
 from rootstep.evaluation.standing import standings
 from rootstep.model.opinion import KINDS
@@ -37,7 +37,10 @@ def command(inputs: Inputs, name: str | None, measure: tuple[str, ...], labels: 
         click.echo(_standing_table(replace(inputs, paths=measure), labels, name))
         return
     by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
-    pages = {k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.") for k in kinds().values()}
+    pages = {
+        k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.")
+        for k in kinds_under(inputs.settings).values()
+    }
     manual = by_model | pages
     if name is None:
         formatter = click.HelpFormatter()

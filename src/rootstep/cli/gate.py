@@ -17,8 +17,10 @@ def gate_option(help: str) -> Callable[[Command], Command]:
     return click.option("--fail-on", multiple=True, metavar="WHAT", help=help)
 
 
-def gate_of(given: tuple[str, ...], known: Collection[str]) -> BuildGate:
-    names = dict.fromkeys(name.strip().lower() for names in given for name in names.split(","))
+def gate_of(given: tuple[str, ...], known: Collection[str], checks: Collection[str] = ()) -> BuildGate:
+    """The word `checks` stands for each of the user's."""
+    words = (name.strip().lower() for names in given for name in names.split(","))
+    names = dict.fromkeys(name for word in words for name in (word == "checks" and checks) or [word])
     if unknown := [name for name in names if name not in known]:
         raise click.BadParameter(f"`{unknown[0]}` is none of {', '.join(known)}", param_hint="'--fail-on'")
     return BuildGate(names)

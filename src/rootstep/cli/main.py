@@ -29,6 +29,8 @@ COMMANDS = {
     "eval": "Score the diagnosis on labelled runs.",
     "train": "Fit the ranking to your own labels.",
     "slice": "Write the smallest run that reproduces a diagnosis.",
+    "fix": "Write a brief for mending a cause, and draft a check.",
+    "backtest": "Try your checks on past runs.",
     "verify": "Test a diagnosis by replaying the run with a correction.",
     "guard": "Show what the live guard would have held up.",
 }

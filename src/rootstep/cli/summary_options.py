@@ -15,9 +15,11 @@ from rootstep.insights.grouping import Alike, share_words
 from rootstep.reports.blocks import Block, as_markdown, as_terminal
 from rootstep.reports.terminal import screen_width
 
+_FORMS = (
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request or a coding agent."),
+)
 _OPTIONS = (
-    click.option("--json", "as_json", is_flag=True, help="Print the whole result as one JSON object."),
-    click.option("--markdown", is_flag=True, help="Print Markdown, for an issue or a pull request."),
     click.option(
         "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Rows in each list. [default: 10]"
     ),
@@ -38,13 +40,27 @@ class Summarising:
     markdown: bool
 
     def print(self, result: object, blocks: Iterable[Block]) -> None:
-        BAR.close()
-        if self.as_json:
-            print_json(result)
-        elif self.markdown:
-            click.echo(as_markdown(blocks).encode())
-        else:
-            click.echo(as_terminal(blocks, screen_width()))
+        print_report(result, blocks, self.as_json, self.markdown)
+
+
+def print_report(result: object, blocks: Iterable[Block], as_json: bool, markdown: bool) -> None:
+    BAR.close()
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(as_markdown(blocks).encode() if markdown else as_terminal(blocks, screen_width()))
+
+
+def report_options(function: Command) -> Command:
+    """Adds --json and --markdown, for `print_report`."""
+
+    @wraps(function)
+    def command(*first: Any, **arguments: Any) -> None:
+        if arguments["as_json"] and arguments["markdown"]:
+            raise click.UsageError("--json cannot be used with --markdown.")
+        function(*first, **arguments)
+
+    return with_options(_FORMS, command)
 
 
 def summary_options(function: Command) -> Command:
@@ -54,9 +70,7 @@ def summary_options(function: Command) -> Command:
     def command(*first: Any, **arguments: Any) -> None:
         names = ("as_json", "markdown", "top", "semantic", "embedder")
         as_json, markdown, top, semantic, model = map(arguments.pop, names)
-        if as_json and markdown:
-            raise click.UsageError("--json cannot be used with --markdown.")
         alike = Embedder(model or DEFAULT_MODEL).alike if semantic or model else share_words
         function(*first, summarising=Summarising(alike, top, as_json, markdown), **arguments)
 
-    return with_options(_OPTIONS, command)
+    return report_options(with_options(_OPTIONS, command))

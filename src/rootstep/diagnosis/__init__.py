@@ -5,7 +5,7 @@ errors, ranks the steps and gives the verdict. `diagnose` is both.
 """
 
 from rootstep.diagnosis.analysis import Analysis, analyse
-from rootstep.diagnosis.catalogue import kinds
+from rootstep.diagnosis.catalogue import kinds, kinds_under
 from rootstep.diagnosis.contrast import Twin, as_twin
 from rootstep.diagnosis.detector import Detector, Kind, Traits
 from rootstep.diagnosis.engine import conclude, contained, diagnose, engine_id, examine
@@ -28,6 +28,7 @@ __all__ = [
     "engine_id",
     "examine",
     "kinds",
+    "kinds_under",
     "load_weights",
     "task_key",
     "twin_key",

@@ -52,9 +52,11 @@ def analyse(
         # A source or a check would have come before the step. An action that never came could be anywhere.
         until = None if finding.traits.omission else finding.step
         before = (gap for gap in gaps if (gap.kind, gap.step) != ("missing_result", until))
-        if finding.absence and (gap := hiding(before, None, until)):
+        if finding.stands == "unverifiable":
+            analysis.withheld.append((finding, Gap("missing_value")))
+        elif finding.absence and (gap := hiding(before, None, until)):
             analysis.withheld.append((finding, gap))
-        else:
+        elif finding.stands == "shown":
             analysis.findings.append(finding)
     return analysis
 

@@ -6,8 +6,18 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
+from rootstep.diagnosis.checks import kind_of
 from rootstep.diagnosis.detector import Detector, Kind
 from rootstep.diagnosis.divergences import MISSING_WRITE, WRONG_WRITE
+from rootstep.errors import RootstepError
+from rootstep.settings import Settings
+
+
+def kinds_under(settings: Settings) -> dict[str, Kind]:
+    """The installed kinds, and the user's checks."""
+    if taken := [check.name for check in settings.checks if check.name in kinds()]:
+        raise RootstepError(f"the check `{taken[0]}` has the name of a built-in detector. Give it another")
+    return kinds() | {check.name: kind_of(check) for check in settings.checks}
 
 
 @cache

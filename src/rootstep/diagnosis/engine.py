@@ -220,7 +220,12 @@ def _diagnosis(analysis: Analysis, case: TracedRun, decision: _Decision) -> Diag
             dict.fromkeys(nodes[a.position].step.number for a in flow.links.actions if a.did_irreversible)
         ),
         signals=tuple(case.signals),
-        withheld=tuple(Withheld(finding.kind, finding.step, gap.kind) for finding, gap in analysis.withheld),
+        withheld=tuple(
+            Withheld(
+                finding.kind, finding.step, gap.kind, finding.headline * (finding.stands == "unverifiable")
+            )
+            for finding, gap in analysis.withheld
+        ),
         twin=analysis.twin.id if analysis.twin else None,
         warnings=tuple(analysis.warnings),
     )
@@ -231,7 +236,9 @@ def engine_id(
 ) -> str:
     """A stamp that changes with the code, the weights and the settings. An opinion adds a suffix to it."""
     settings = settings or Settings()
-    inputs = msgspec.json.encode((settings.tools, settings.detectors, weights, list(kinds())))
+    inputs = msgspec.json.encode(
+        (settings.tools, settings.detectors, settings.checks, weights, list(kinds()))
+    )
     parts = [_code_digest() + inputs, *([msgspec.json.encode(opinion)] if opinion else [])]
     return "+".join([__version__, *(blake2b(part, digest_size=6).hexdigest() for part in parts)])
 

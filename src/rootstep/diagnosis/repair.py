@@ -8,7 +8,7 @@ _LATER_WRITES = 20
 
 def repaired_at(links: Links, finding: Finding) -> int | None:
     """The number of the step that repaired it."""
-    if finding.repaired_at is not None or finding.source != "rules":
+    if finding.repaired_at is not None or finding.source not in ("rules", "check"):
         return finding.repaired_at
     actions = [links.calls[quote.call] for quote in finding.evidence if quote.call in links.calls]
     own = own_call(links, finding)

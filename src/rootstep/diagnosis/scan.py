@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from rootstep.diagnosis.catalogue import kinds
+from rootstep.diagnosis.catalogue import kinds_under
 from rootstep.diagnosis.detector import Detector, Kind
 from rootstep.errors import RootstepError
 from rootstep.links import Action, Links, Node
@@ -19,7 +19,7 @@ _HOOKS = (*(hook for wide, narrow in _NARROWER.items() for hook in (wide, *narro
 class Scan:
     def __init__(self, run: Run, settings: Settings, extra: Iterable[Kind] = ()) -> None:
         """Start from the run's task and instructions. `extra` are kinds to look for beside the installed."""
-        known, off = kinds() | {kind.name: kind for kind in extra}, settings.detectors.off
+        known, off = kinds_under(settings) | {kind.name: kind for kind in extra}, settings.detectors.off
         if unknown := sorted(set(off).difference(known)):
             raise RootstepError(
                 f"[detectors] off names {unknown[0]!r}; `rootstep explain` lists the detectors"

@@ -59,7 +59,7 @@ class Watch:
         """Answer a call. `sees_all` is False after a gap, which could hide what a finding finds absent."""
         step = self.links.nodes[action.position].step.number
         decision = Decision(step, "allow", action.call.name, action.call.id)
-        objections = (f for f in self._objections(action) if sees_all or not f.absence)
+        objections = (f for f in self._objections(action) if sees_all or not f.absence or f.source == "check")
         if finding := next((f for f in objections if f.subject not in self._waived), None):
             ladder = _RETRY_LADDER if finding.traits.holds == "retries" else _LADDER
             warned = self._warnings[action.identity]
@@ -109,7 +109,7 @@ class Watch:
                 yield finding
         if action.may_write:
             yield from (f for f in self._feeding(action) if repaired_at(self.links, f) is None)
-        yield from self._scan.ask_afresh(action)
+        yield from (finding for finding in self._scan.ask_afresh(action) if finding.stands != "if hidden")
 
     def _tries_again(self, action: Action, loop: Finding) -> bool:
         return any(action.identity == one.identity and not one.repaired_by for one in self._quoted(loop))

@@ -74,6 +74,8 @@ def causes_of(finding: Finding) -> list[Cause]:
         named = _missing_writes(finding)
     elif finding.source == "twin":
         named = [(_wrong_write(finding), finding.tool)]
+    elif finding.source == "check":
+        named = [(shortened(finding.headline, _NAME_CHARS), finding.tool)]
     else:
         letters = cycle(_LETTERS)
         headline = shortened(_general(finding.headline, finding, letters), _NAME_CHARS)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from rootstep.diagnosis import task_key
 from rootstep.insights.causes import Cause, causes_of, model_cause, root_error, shortened, unexplained
-from rootstep.model import Candidate, Diagnosis, Error, Evidence, Outcome, Run, Step, Verdict
+from rootstep.model import Candidate, Diagnosis, Error, Evidence, Finding, Outcome, Run, Step, Verdict
 
 _QUOTES = 3
 _TASK_CHARS = 200
@@ -154,9 +154,13 @@ def _departure(run: Run, diagnosis: Diagnosis) -> Example | None:
     contrasts = (f for error in diagnosis.errors for f in error.findings if f.source == "twin")
     if (first := min(contrasts, key=lambda finding: finding.step, default=None)) is None:
         return None
-    quotes = first.evidence[:_QUOTES]
+    return example_of(run, first, diagnosis.twin)
+
+
+def example_of(run: Run, finding: Finding, twin: str | None = None) -> Example:
+    quotes = finding.evidence[:_QUOTES]
     return Example(
-        run.id, run.source, _task(run), first.step, None, first.headline, quotes, first.hint, diagnosis.twin
+        run.id, run.source, _task(run), finding.step, None, finding.headline, quotes, finding.hint, twin
     )
 
 

@@ -27,8 +27,11 @@ class Reading(NamedTuple):
     """Why some condition cannot be told."""
 
 
-def read_run(conditions: Collection[str], diagnosis: Diagnosis) -> Reading:
-    """A located run is suspected too, so the lower bar never lets it through."""
+def read_run(conditions: Collection[str], diagnosis: Diagnosis, questions: Collection[str] = ()) -> Reading:
+    """A located run is suspected too, so the lower bar never lets it through.
+
+    `questions` are the names of the checks that only a model can answer.
+    """
     standing = [error for error in diagnosis.errors if error.state != "repaired"]
     holds = {
         "failed": diagnosis.outcome == "failed",
@@ -38,10 +41,14 @@ def read_run(conditions: Collection[str], diagnosis: Diagnosis) -> Reading:
         "irreversible": any(error.impact == "irreversible" for error in standing),
     } | {finding.kind: True for error in standing for finding in error.findings}
     asked = set(conditions)
+    withheld = {finding.gap for finding in diagnosis.withheld if finding.kind in asked}
+    answered = diagnosis.judgement.questions if diagnosis.judgement else ()
     unknown = {
         "no outcome is recorded": "failed" in asked and diagnosis.outcome == "unknown",
         "a gap hides the answer": (holds["undetermined"] and asked & {"located", "suspected", "irreversible"})
-        or any(withheld.kind in asked for withheld in diagnosis.withheld),
+        or withheld - {"missing_value"},
+        "a check finds no value to test": "missing_value" in withheld,
+        "no model answered a question": asked.intersection(questions).difference(answered),
         "the diagnosis has a warning": diagnosis.warnings and asked - {"failed"},
     }
     return Reading(tuple(filter(holds.get, conditions)), tuple(filter(unknown.get, unknown)))

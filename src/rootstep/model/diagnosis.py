@@ -65,7 +65,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """An opaque key for the thing violated. Findings with one subject are one error."""
     hint: str = ""
     source: str = "rules"
-    """`rules`, `twin` or `model`."""
+    """`rules`, `twin`, `check` or `model`."""
     tool: str | None = None
     values: tuple[str, ...] = ()
     """The wrong values, whose reuse spreads the error."""
@@ -83,7 +83,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     rule: str | None = None
     """The sentence of the prompt that is broken."""
     traits: Traits = Traits()
-    """Those of its kind."""
+    stands: Literal["shown", "unverifiable", "if hidden"] = "shown"
+    """A user's check may lack a value, or hold only as far as the trace goes. Neither is an error."""
 
     @property
     def locates(self) -> bool:
@@ -150,7 +151,8 @@ class Withheld(Struct, frozen=True):
     kind: str
     step: int
     gap: str
-    """The kind of that gap."""
+    """The kind of that gap, or `missing_value` where a check finds none."""
+    reason: str = ""
 
 
 class NamedCause(Struct, frozen=True):

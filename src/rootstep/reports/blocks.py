@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from click import style
 
-from rootstep.reports.text import markdown, one_line
+from rootstep.reports.text import markdown, one_line, plain
 
 _ESCAPED_NAME = re.compile(r"(?<![^ (])\\`(?:[A-Za-z0-9.-]|\\_){1,200}\\`(?![^ ),.:;])")
 _NARROWEST = 30
@@ -31,7 +31,14 @@ class Point(NamedTuple):
     quotes: Sequence[str] = ()
 
 
-Block: TypeAlias = Heading | Table | list[Point] | str
+class Code(NamedTuple):
+    """Lines to copy, which are never wrapped."""
+
+    text: str
+    language: str
+
+
+Block: TypeAlias = Heading | Table | Code | list[Point] | str
 """Their text may be a run's own: both renderings keep it text."""
 
 
@@ -43,6 +50,8 @@ def as_terminal(blocks: Iterable[Block], width: int = 110) -> str:
             lines += ["", *(style(line, fg=colour, bold=True) for line in _wrapped(block.text, width))]
         elif isinstance(block, Table):
             lines += _table_lines(block, width)
+        elif isinstance(block, Code):
+            lines += (f"    {line}" for line in plain(block.text).splitlines())
         elif isinstance(block, list):
             lines += _point_lines(block, width)
         else:
@@ -93,6 +102,9 @@ def _markdown_lines(block: Block) -> Iterator[str]:
         yield f"| {' | '.join(inline_markdown(title.removeprefix('>')) for title in block.titles)} |"
         yield f"| {' | '.join('--:' if title.startswith('>') else '---' for title in block.titles)} |"
         yield from (f"| {' | '.join(map(inline_markdown, row))} |" for row in block.rows)
+    elif isinstance(block, Code):
+        fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", block.text))])
+        yield from (fence + block.language, plain(block.text), fence)
     elif isinstance(block, list):
         for point in block:
             yield f"- **{inline_markdown(point.label)}:** {inline_markdown(point.text)}"

@@ -170,7 +170,8 @@ def notes(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
         yield from ((f"by {finding.source}", finding.headline) for finding in islice(others, 2))
     if withheld := diagnosis.withheld:
         kinds = ", ".join(f"{finding.kind} at step {finding.step}" for finding in withheld[:3])
-        yield "withheld", f"{kinds}{' and more' * (len(withheld) > 3)}: a gap could hide the evidence"
+        why = withheld[0].reason or "a gap could hide the evidence"
+        yield "withheld", f"{kinds}{' and more' * (len(withheld) > 3)}: {why}"
     yield from (("warning", warning) for warning in diagnosis.warnings)
 
 

@@ -57,7 +57,9 @@ class Consultant:
     def each(self, keys: Iterable[int]) -> Iterator[int]:
         """Yield each key, in order, once the model has had its say on the run."""
         waiting: deque[int] = deque()
-        for run, opinion in self._ask(self._runs(keys, waiting), self._kept, self._settings):
+        for run, opinion in self._ask(
+            self._runs(keys, waiting), self._kept, self._settings, self._settings.questions
+        ):
             if opinion:
                 self._kept.asked[content_key(run)] = opinion
             yield waiting.popleft()
@@ -75,7 +77,9 @@ class Consultant:
             asked.update(zip(contents, named, strict=True))
 
     def estimate(self, keys: Iterable[int]) -> "Estimate":
-        return self.judge.estimate_runs(self._runs(keys, deque()), self._kept, self._settings)
+        return self.judge.estimate_runs(
+            self._runs(keys, deque()), self._kept, self._settings, self._settings.questions
+        )
 
     def _runs(self, keys: Iterable[int], taken: deque[int]) -> Iterator[Run]:
         for key in keys:

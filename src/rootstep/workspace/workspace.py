@@ -151,9 +151,11 @@ class Workspace:
                 if memo is None:
                     known.clear()
 
-    def facts(self, memo: dict[bytes, RunFacts] | None = None) -> Iterator[tuple[int, RunFacts]]:
+    def facts(
+        self, memo: dict[bytes, RunFacts] | None = None, keys: Collection[int] | None = None
+    ) -> Iterator[tuple[int, RunFacts]]:
         """What `find_patterns` takes. Successes are diagnosed blind, so that it can count a cause in them."""
-        return self.map(facts_of, blind=True, memo=memo)
+        return self.map(facts_of, keys, blind=True, memo=memo)
 
     def sides(
         self, before: Iterable[int], after: Iterable[int], memo: dict[bytes, RunFacts] | None = None
