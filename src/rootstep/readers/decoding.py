@@ -1,4 +1,4 @@
-"""Bytes as JSON records, and in plain words what is wrong with bytes that are none."""
+"""Parses bytes as JSON records, and says in plain words what is wrong with bytes that are none."""
 
 import codecs
 import gzip
@@ -30,7 +30,7 @@ _SURE_TO_FIT = MAX_BYTES // 8
 
 
 @dataclass
-class Records:
+class ParsedJson:
     values: list[Json] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     """The line of each value, in a JSON Lines file."""
@@ -41,7 +41,7 @@ class Records:
 
 
 def decompress(source: str, data: bytes) -> bytes:
-    """Gzip or zstd data unpacked, and any other data as it is."""
+    """Unpack gzip or zstd data, and return any other as it is."""
     if data.startswith(b"\x1f\x8b"):
         return _unpack(source, "gzip", gzip.open(io.BytesIO(data)), zlib.error)
     if not data.startswith(b"\x28\xb5\x2f\xfd"):
@@ -75,27 +75,27 @@ def as_utf8(data: bytes) -> bytes:
     return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
 
-def parse_records(data: bytes) -> Records:
-    """The one value of a JSON file, or the lines of a JSON Lines file."""
+def parse_records(data: bytes) -> ParsedJson:
+    """Parse the one value of a JSON file, or the lines of a JSON Lines file."""
     text = as_utf8(data)
     if not text or text.isspace():
-        return Records(fault=EMPTY)
+        return ParsedJson(fault=EMPTY)
     with suppress(ValueError, RecursionError):
-        return Records([_parse_value(text)])
+        return ParsedJson([_parse_value(text)])
     if records := _parse_lines(text):
         return records
     if not _OPENS_JSON.match(text):
         # Without a byte order mark, only null bytes suggested UTF-16, and binary data has those too.
         unmarked = json.detect_encoding(data).endswith(("-le", "-be"))
-        return Records(fault=BINARY if unmarked or _is_binary(text) else NOT_JSON)
+        return ParsedJson(fault=BINARY if unmarked or _is_binary(text) else NOT_JSON)
     try:
-        return Records(_parse_sequence(text.decode()))
+        return ParsedJson(_parse_sequence(text.decode()))
     except (ValueError, RecursionError) as error:
-        return Records(fault=_cause(error, whole_file=True))
+        return ParsedJson(fault=_cause(error, whole_file=True))
 
 
 def without_surrogates(value: Json) -> Json:
-    """Half of a UTF-16 pair is left where text was cut, and nothing that writes UTF-8 can take it."""
+    """Replace each half of a UTF-16 pair, which is left where text was cut and which UTF-8 cannot hold."""
     if isinstance(value, str):
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):
@@ -112,9 +112,9 @@ def _is_binary(data: bytes) -> bool:
     return bool(_CONTROL.search(head)) or head.count("\ufffd") * 10 > len(head)
 
 
-def _parse_lines(data: bytes) -> Records | None:
-    """None unless the data is JSON Lines."""
-    records, found = Records(), False
+def _parse_lines(data: bytes) -> ParsedJson | None:
+    """Parse JSON Lines, or return None if the data is something else."""
+    records, found = ParsedJson(), False
     for number, line in enumerate(io.BytesIO(data), 1):
         # Files that were joined keep each one's byte order mark.
         line = line.removeprefix(codecs.BOM_UTF8).strip()
@@ -143,7 +143,7 @@ def _parse_value(data: bytes) -> Json:
 
 
 def _parse_sequence(text: str) -> list[Json]:
-    """One value or, as `jq` prints them, several in a row."""
+    """Parse one value or, as `jq` prints them, several in a row."""
     decoder, values, position = json.JSONDecoder(), [], 0
     while (space := _SPACE.match(text, position)) and space.end() < len(text):
         value, position = decoder.raw_decode(text, space.end())

@@ -1,4 +1,4 @@
-"""Paths as the files to read, less those whose names say that they are no trace."""
+"""Finds the files to read at some paths, less those whose names say that they are no trace."""
 
 # The tests in `os.path` never raise, as those of `Path` do in a folder that may not be entered.
 # ruff: noqa: PTH110, PTH112, PTH113
@@ -42,7 +42,7 @@ class Input(Struct, frozen=True):
     passed_over: bool = False
     """Its name says that it is no trace."""
     peers: str | None = None
-    """As `Document.peers`. One string, because thousands of inputs may each be pickled with it."""
+    """The names of the files given beside it, as one string: thousands of inputs may be pickled."""
 
     def open(self, on_error: OnError) -> Document:
         if self.fault is not None:
@@ -63,7 +63,7 @@ class Input(Struct, frozen=True):
 
 
 def discover(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Input]:
-    """Each file at or under the paths, once and in a stable order. Only pipes are opened."""
+    """Yield each file at or under the paths, once and in a stable order. Only pipes are opened."""
     given: dict[Path | None, str] = {}
     for name in (os.fspath(path) for path in paths):
         given.setdefault(None if name == STANDARD_INPUT else Path(name).absolute(), name)
@@ -137,7 +137,7 @@ def _is_other_file(path: Path) -> bool:
 
 
 def _is_output(entry: os.DirEntry[str]) -> bool:
-    """The shell has made `runs/out.json` before `rootstep diagnose runs > runs/out.json` starts."""
+    """Whether it is our own standard output, as in `rootstep diagnose runs > runs/out.json`."""
     try:
         output = os.fstat(1)
         return entry.inode() == output.st_ino and os.path.samestat(entry.stat(), output)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Json, Run
-from rootstep.readers.decoding import Records, as_utf8, decompress, parse_records
+from rootstep.readers.decoding import ParsedJson, as_utf8, decompress, parse_records
 from rootstep.readers.limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
 OnError = Callable[[InputError], None]
@@ -24,7 +24,7 @@ def stem_of(source: str) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, within the size limit."""
+    """Return a file's content, within the size limit."""
     try:
         if path.is_file():
             data = path.read_bytes() if path.stat().st_size <= MAX_BYTES else None
@@ -39,7 +39,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def as_input_error(error: Exception, source: str, line: int | None = None) -> InputError:
-    """Any failure of a reader, fit to show. Python's own messages quote values, which may be secret."""
+    """Make a reader's failure fit to show. Python's own messages quote values, which may be secret."""
     if isinstance(error, InputError):
         return error
     if isinstance(error, RootstepError):
@@ -93,7 +93,7 @@ class Document:
         return as_utf8(self.data)
 
     @cached_property
-    def _parsed(self) -> Records:
+    def _parsed(self) -> ParsedJson:
         return parse_records(self.data)
 
     @property
@@ -140,7 +140,7 @@ class Document:
         return any(map(test, self.entries[:20]))
 
     def read_each(self, entries: list[Json], build: Callable[[Json, str], Run]) -> Iterator[Run]:
-        """A run from each entry and its fallback id. A bad entry, or a bad line, costs only itself."""
+        """Build a run from each entry and its fallback id. A bad entry or line costs only itself."""
         self.bad_lines_placed = True
         lines = self.lines if entries is self.records else []
         for position, entry in enumerate(entries):
@@ -191,7 +191,7 @@ class Document:
             return None
 
     def nearby(self, pattern: str) -> list[Path]:
-        """The other files that match a glob, relative to this file and sorted, ready for `open`."""
+        """List the other files that match a glob, relative to this file and sorted, ready for `open`."""
         if self.path is None:
             return []
         folder = self.path.parent

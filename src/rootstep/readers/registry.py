@@ -15,7 +15,7 @@ ENTRY_POINT = "rootstep.readers"
 
 
 def readers() -> Iterator[Reader]:
-    """In the order in which they are tried. Most files are settled before the slow search for plugins."""
+    """Yield the readers in the order of trying. Most files are settled before the slow search for plugins."""
     yield from (reader for reader in _built_in() if not hasattr(reader, "GENERIC"))
     yield from _plugins()
     yield from (reader for reader in _built_in() if hasattr(reader, "GENERIC"))
@@ -33,7 +33,7 @@ def reader_named(name: str) -> Reader:
 
 
 def accepts(reader: Reader, document: Document) -> bool:
-    """A reader that trips over another format's file must not keep that file from its own reader."""
+    """Whether the reader recognises the file. One that trips over it must not keep it from the others."""
     try:
         return reader.recognises(document)
     except MemoryError:
@@ -58,7 +58,7 @@ def _plugins() -> tuple[Reader, ...]:
 
 
 def _loaded(loaders: dict[str, Callable[[], object]]) -> tuple[Reader, ...]:
-    """A reader that is broken costs one warning, and the others still work."""
+    """Load readers. One that is broken costs a warning, and the others still work."""
     loaded = []
     for name, load in loaders.items():
         try:

@@ -38,17 +38,15 @@ def test_a_clean_run_has_no_fault_and_hides_nothing(path):
     assert len(results(run)) == 3 and run.steps[-1].kind == "answer"
     assert TASK in run.task if run.task or path.name == "session" else gap_kinds(run) == ["missing_task"]
     assert not hiding(run)
-    assert run.task is None or rootstep.diagnose(run).verdict == "no_fault_found"
+    assert rootstep.diagnose(run).verdict == "no_fault_found"
 
 
-@logs_of("false-success", streams=False)
-def test_a_false_success_is_found(path):
+@logs_of("false-success")
+def test_a_false_success_is_located(path):
     [run] = read(path)
     failed = results(run)[-1]
     assert failed.exit_code == 2 and failed.text.startswith("FAILED test_limit") and "code" not in failed.text
-    assert "false-success" in {
-        finding.kind for error in rootstep.diagnose(run).errors for finding in error.findings
-    }
+    assert rootstep.diagnose(run).verdict == "located"
 
 
 @logs_of("denied")
@@ -97,7 +95,18 @@ def test_a_resumed_or_forked_session_has_its_history(path):
     first, second = sorted(read(path), key=lambda run: len(run.steps))
     assert (first.task, second.task) == (TASK, FOLLOW_UP)
     assert sum(len(step.calls) for step in second.steps if step.history) == 3
+    assert (first.steps[-1].kind, first.steps[-1].message) == ("correction", FOLLOW_UP)
     assert len(calls(second)) == 1 and not hiding(second)
+
+
+def test_geminis_stream_says_that_it_lacks_exit_codes():
+    [run] = read(LOGS / "gemini-cli/false-success/stream.jsonl")
+    assert (run.task, len(results(run)), run.steps[-1].kind, hiding(run)) == (
+        TASK,
+        3,
+        "answer",
+        {"truncated"},
+    )
 
 
 def test_a_fork_without_its_base_says_so(tmp_path):

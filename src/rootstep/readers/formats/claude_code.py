@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run, Step
-from rootstep.model.fields import as_dict, as_float, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_float, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name, strings_in
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Entry, Subagent, Thread, lines_of
-from rootstep.readers.logs.tools import is_shell, make_result
+from rootstep.readers.logs.tools import is_shell
 
 NAME = "claude-code"
 
@@ -38,13 +38,8 @@ def _is_message(line: dict[str, Json]) -> bool:
     linked = "session_id" in line or ("uuid" in line and ("sessionId" in line or "parentUuid" in line))
     if line.get("subtype") == "init":
         return linked and line.get("type") == "system"
-    message = line.get("message")
-    return (
-        linked
-        and line.get("type") in ("user", "assistant")
-        and "message" in line
-        and not dig(message, "parts")
-    )
+    is_qwens = dig(line, "message", "parts") is not None
+    return linked and line.get("type") in ("user", "assistant") and "message" in line and not is_qwens
 
 
 def _is_companion(document: Document, lines: list[dict[str, Json]]) -> bool:
@@ -64,15 +59,15 @@ def read(document: Document) -> Iterator[Run]:
         return
     session_id = _first(lines, "sessionId")
     if not session_id and (stream_id := _first(lines, "session_id")):
-        session = _Session(_as_session_lines(lines_of(document)))
+        session = _AgentLog(_as_session_lines(lines_of(document)))
         session.attach_sidechains()
         yield session_of(session.thread, document, NAME, stream_id)
         return
     agent_id = _first(lines, "agentId") if _is_subagent(lines) else ""
     if agent_id and not document.given and _has_parent(document, session_id, agent_id):
         return
-    session = _Session(lines_of(document))
-    _Subagents(document, session_id, agent_id).attach_all(session)
+    session = _AgentLog(lines_of(document))
+    _SubagentFinder(document, session_id, agent_id).attach_all(session)
     run_id = f"agent-{agent_id}" if agent_id else session_id
     yield session_of(session.thread, document, NAME, run_id)
 
@@ -127,15 +122,15 @@ def _names_agent(parent: Document, agent_id: str) -> bool:
 
 
 def _started_agent(line: dict[str, Json]) -> tuple[str, str]:
-    """The subagent that a line reports on, and the call that started it."""
+    """Return the subagent that a line reports on, and the call that started it."""
     if line.get("type") == "progress":
         return as_string(as_dict(line.get("data")).get("agentId")), as_string(line.get("parentToolUseID"))
     blocks = as_dicts(as_dict(line.get("message")).get("content"))
     return as_string(as_dict(line.get("toolUseResult")).get("agentId")), _first(blocks, "tool_use_id")
 
 
-class _Session:
-    """One agent's lines, in file order. Parent links dangle and fork, so they only sort out sidechains."""
+class _AgentLog:
+    """Reads an agent's lines in file order. Parent links dangle and fork, and only sort out sidechains."""
 
     def __init__(self, lines: list[Json]) -> None:
         self.thread = Thread()
@@ -161,16 +156,17 @@ class _Session:
             if line.get("isSidechain") and not is_subagent:
                 self._set_aside(line)
             else:
-                self._read(line, uuid, as_time(line.get("timestamp")))
+                self.thread.at(uuid, line.get("timestamp"))
+                self._read(line)
         if self._unfinished:
             self.thread.add_gap(UNFINISHED)
 
     def attach_sidechains(self) -> None:
         for chain, lines in self.sidechains.items():
             call_id = chain if chain in self.thread.callers else self.started.get(chain)
-            self.attach(_Session(lines), call_id, "")
+            self.attach(_AgentLog(lines), call_id, "")
 
-    def attach(self, child: "_Session", call_id: str | None, name: str) -> None:
+    def attach(self, child: "_AgentLog", call_id: str | None, name: str) -> None:
         prompt = next((entry.request for entry in child.thread.entries if entry.request), "")
         if not call_id and self.prompts.get(prompt):
             call_id = self.prompts[prompt].pop(0)
@@ -184,50 +180,44 @@ class _Session:
         self._chain_of[uuid] = chain
         self.sidechains.setdefault(chain, []).append(line)
 
-    def _read(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read(self, line: dict[str, Json]) -> None:
         agent_id, call_id = _started_agent(line)
         if agent_id:
             self.started.setdefault(agent_id, call_id)
         match as_string(line.get("type")):
-            case "user" | "assistant" if not isinstance(
-                as_dict(line.get("message")).get("content"), str | list
-            ):
+            case "user" | "assistant" if not isinstance(dig(line, "message", "content"), str | list):
                 self.thread.add_damaged()
             case "assistant":
-                self._read_reply(line, uuid, time)
+                self._read_reply(line)
             case "user":
-                self._read_user(line, uuid, time)
+                self._read_user(line)
             case "system":
-                self._read_system(line, uuid, time)
+                self._read_system(line)
             case "attachment":
-                self._read_attachment(line, uuid, time)
+                self._read_attachment(line)
             case "result":
                 self._read_ending(line)
             # Only the conversation's own records have a uuid, and `progress` repeats them.
-            case other if uuid and other != "progress":
-                self.thread.add_unknown(other, line | {"cwd": None})
+            case other if line.get("uuid") and other != "progress":
+                self.thread.add_unknown(other, line)
 
     def _read_ending(self, line: dict[str, Json]) -> None:
         """Read a stream's last line, whose `is_error` may be false though a limit ended the run."""
-        thread, subtype, self._unfinished = self.thread, as_string(line.get("subtype")), False
-        last = thread.entries[-1].step if thread.entries else None
-        if (subtype == "success" and not line.get("is_error")) or (
-            last and last.kind in ("error", "interrupt")
-        ):
-            return
-        said = [line.get("result"), line.get("errors"), dig(line, "error", "message")]
-        message = "\n".join(strings_in(said)) or f"The run ended with {subtype}."
-        (thread.add_provider_error if "API Error" in message else thread.add_failure)(message, subtype)
+        subtype, self._unfinished = as_string(line.get("subtype")), False
+        is_told = any(entry.step.kind in ("error", "interrupt") for entry in self.thread.entries[-1:])
+        if (subtype != "success" or line.get("is_error")) and not is_told:
+            said = strings_in([line.get("result"), line.get("errors"), dig(line, "error", "message")])
+            self.thread.add_error("\n".join(said) or f"The run ended with {subtype}.", subtype)
 
-    def _read_reply(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read_reply(self, line: dict[str, Json]) -> None:
         for part in self.thread.parse(line["message"] | {"role": "assistant"}):
             if line.get("isApiErrorMessage") or part.message.startswith("[API Error: "):
-                self.thread.add_provider_error(part.message, as_str(line.get("error")), uuid, time)
+                self.thread.add_provider_error(part.message, as_str(line.get("error")))
             elif part.model == "<synthetic>":
-                self.thread.add_note("bookkeeping", part.message, uuid, time)
+                self.thread.add_note("bookkeeping", part.message)
             else:
                 text = "" if part.message == "(no content)" else part.message
-                part = replace(part, id=uuid, message=text, time=time, cost=as_float(line.get("costUSD")))
+                part = replace(part, message=text, cost=as_float(line.get("costUSD")))
                 self._add_to_reply(part, as_string(line["message"].get("id")))
 
     def _add_to_reply(self, part: Step, reply_id: str) -> None:
@@ -244,57 +234,48 @@ class _Session:
                 self.prompts.setdefault(as_string(arguments.get("prompt")).strip(), []).append(call.id)
                 self.agent_names[call.id] = as_string(arguments.get("name") or arguments.get("subagent_type"))
 
-    def _read_user(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read_user(self, line: dict[str, Json]) -> None:
         content, thread = line["message"]["content"], self.thread
         results = [block for block in as_dicts(content) if block.get("type") == "tool_result"]
         for block in results:
-            self._read_result(block, line, uuid, time)
+            self._read_result(block, line)
         text = thread.text_of([b for b in content if dig(b, "type") != "tool_result"] if results else content)
         if results and not text:
             return
         if line.get("isCompactSummary"):
-            thread.add_compaction(text, uuid, time)
+            thread.add_compaction(text)
         elif text.startswith("[Request interrupted by user"):
-            thread.add_interrupt(text, uuid, time)
+            thread.add_interrupt(text)
         elif line.get("isMeta") or (request := _request(text)) is None:
-            self._read_injected(text, uuid, time)
+            self._read_injected(text)
         else:
-            thread.add(Step(0, uuid, "user", text, time=time), request=None if results else request)
+            thread.add(Step(0, "", "user", text), request=None if results else request)
 
-    def _read_result(self, block: Json, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read_result(self, block: Json, line: dict[str, Json]) -> None:
         call_id, details = as_string(block.get("tool_use_id")), as_dict(line.get("toolUseResult"))
-        tool = self.thread.tool_of(call_id)
+        tool, failed = self.thread.tool_of(call_id), block.get("is_error") is True
         text = self.thread.text_of(block.get("content"))
-        result = make_result(tool, call_id, text, failed=block.get("is_error") is True)
         stopped = details.get("interrupted") is True and is_shell(tool) and "timed out" not in text
-        if stopped or (result.status and line.get("toolDenialKind")):
-            result = replace(result, status="refused")
-        entry = self.thread.add_result(result, uuid, time)
+        denied = failed and bool(line.get("toolDenialKind"))
+        self.thread.add_output(call_id, text, failed=failed, refused=stopped or denied)
         if details.get("truncated") is True:
-            entry.gaps.append(
-                Gap("truncated", reason=f"{tool} cut its output short for the agent", hides=False)
-            )
+            reason = f"{tool} cut its output short for the agent"
+            self.thread.add_gap(Gap("truncated", reason=reason, hides=False))
 
-    def _read_injected(self, text: str, uuid: str, time: float | None) -> None:
-        entries = self.thread.entries
-        if (
-            text.startswith("<local-command-std")
-            and entries
-            and entries[-1].step.message.startswith("<command-")
-        ):
-            # The command turned out to be one that the CLI answers itself, such as /model.
-            entries[-1].request = None
-            entries[-1].step = replace(entries[-1].step, role="system", kind="bookkeeping")
-        self.thread.add_note("bookkeeping", text, uuid, time)
+    def _read_injected(self, text: str) -> None:
+        for last in self.thread.entries[-1:] if text.startswith("<local-command-std") else ():
+            if last.step.message.startswith("<command-"):  # The CLI answered it itself, as it does /model.
+                last.request, last.step = None, replace(last.step, role="system", kind="bookkeeping")
+        self.thread.add_note("bookkeeping", text)
 
-    def _read_system(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read_system(self, line: dict[str, Json]) -> None:
         # The other subtypes are notices on the user's screen, which the model does not see.
         if line.get("subtype") in ("compact_boundary", "microcompact_boundary"):
-            self.thread.add_compaction(as_string(line.get("content")), uuid, time)
+            self.thread.add_compaction(as_string(line.get("content")))
         elif line.get("subtype") == "init":
             self.thread.awaits_prompt = self._unfinished = True
 
-    def _read_attachment(self, line: dict[str, Json], uuid: str, time: float | None) -> None:
+    def _read_attachment(self, line: dict[str, Json]) -> None:
         """Read context that Claude Code added to the prompt. The agent may take values from it."""
         attachment = as_dict(line.get("attachment"))
         kind = as_string(attachment.get("type"))
@@ -302,15 +283,15 @@ class _Session:
             text = self.thread.text_of(attachment.get("prompt"))
             if _request(text) is not None:
                 # Typed while the agent worked, so it steers the request in hand.
-                self.thread.add(Step(0, uuid, "user", text, time=time))
+                self.thread.add(Step(0, "", "user", text))
                 return
         seen = line.get("rendered") if as_string(line.get("version")) in self._rendering else attachment
         if seen and kind not in ("hook_success", "deferred_tools_delta", "prompt_snapshot"):
-            self.thread.add_note("bookkeeping", "\n".join(strings_in(seen)), uuid, time)
+            self.thread.add_note("bookkeeping", "\n".join(strings_in(seen)))
 
 
 def _request(text: str) -> str | None:
-    """What the person asked for. None for a line that Claude Code wrote in the user's name."""
+    """Return what the person asked for, or None for a line that Claude Code wrote in the user's name."""
     start = 0
     while context := _LEADING_CONTEXT.match(text, start):
         start = context.end()
@@ -323,7 +304,7 @@ def _request(text: str) -> str | None:
     return own
 
 
-class _Subagents:
+class _SubagentFinder:
     """Finds the subagents of a session, and theirs in turn. Each is attached once."""
 
     def __init__(self, document: Document, session_id: str, own_id: str) -> None:
@@ -338,13 +319,13 @@ class _Subagents:
             if not path.name.startswith(_HELPER_FILES)
         }
 
-    def attach_all(self, session: _Session) -> None:
+    def attach_all(self, session: _AgentLog) -> None:
         self._attach_named(session, 0)
         # A subagent that was still at work, or was killed, has no result to name it.
         for agent_id in self._files:
             self._attach_file(session, agent_id, None, 0)
 
-    def _attach_named(self, session: _Session, depth: int) -> None:
+    def _attach_named(self, session: _AgentLog, depth: int) -> None:
         self._taken.update(session.sidechains)
         session.attach_sidechains()
         # Results come back in any order, and subagents read best in the order of their calls.
@@ -352,7 +333,7 @@ class _Subagents:
         for agent_id, call_id in sorted(session.started.items(), key=lambda pair: order.get(pair[1], 0)):
             self._attach_file(session, agent_id, call_id, depth)
 
-    def _attach_file(self, parent: _Session, agent_id: str, call_id: str | None, depth: int) -> None:
+    def _attach_file(self, parent: _AgentLog, agent_id: str, call_id: str | None, depth: int) -> None:
         if agent_id in self._taken:
             return
         self._taken.add(agent_id)
@@ -361,7 +342,7 @@ class _Subagents:
         if log is None:
             parent.thread.add_missing_file(call_id, f"the subagent's log {path.name}")
             return
-        child = _Session(lines_of(log))
+        child = _AgentLog(lines_of(log))
         meta_file = log.open(f"{log.stem}.meta.json")
         meta = as_dict(meta_file.first) if meta_file else {}
         call_id = call_id or as_string(meta.get("toolUseId"))

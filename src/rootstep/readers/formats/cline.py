@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rootstep.messages import parse_arguments
+from rootstep.messages import content_text, parse_arguments
 from rootstep.model import Call, Json, Run, Step
-from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, join_lines
-from rootstep.readers.logs.tools import is_finish, is_refusal, make_call, make_result
+from rootstep.readers.logs.tools import is_finish, is_refusal, make_call
 
 NAME = "cline"
 
@@ -22,18 +22,20 @@ _TYPED = ("task", "user_input", "user_message", "feedback", "answer")
 _CONTEXT = re.compile(
     r"\s*(?:<environment_details>|#+ (?:task_progress|TODO LIST)|\[(?:ERROR|TASK RESUMPTION)\])"
 )
-_FAILURES = ("The tool execution failed", "Error executing ")
+_FAILURES = ("The tool execution failed", "Error executing ", "The user denied")
 _TAG = re.compile(r"<(\w+)(?: [^<>\n]*)?>")
 
 
 def recognises(document: Document) -> bool:
-    first = as_dict(document.first)
-    texts = [as_string(dig(block, "text")) for block in as_list(dig(_messages(document), 0, "content"))]
-    tags = {tag[1] for text in texts if (tag := _TAG.match(text))}
+    first, messages = as_dict(document.first), _messages(document)
+    opening = content_text(dig(messages, 0, "content"))
+    if opening.startswith("<task>"):
+        answer = content_text(dig(messages, 2, "content"))
+        return "<environment_details>" in opening or _RESULT.match(answer) is not None
     is_cli = "sessionId" in first and (
-        "user_input" in tags or {"origin", "agent", "messages"} <= first.keys()
+        opening.startswith("<user_input") or {"origin", "agent"} <= first.keys()
     )
-    return is_cli or {"task", "environment_details"} <= tags or _is_companion(document)
+    return is_cli or _is_companion(document)
 
 
 def _is_companion(document: Document) -> bool:
@@ -51,21 +53,21 @@ def read(document: Document) -> Iterator[Run]:
     thread = Thread()
     unanswered: list[Call] = []
     for message in thread.objects(_messages(document)):
-        step_id, time = as_string(message.get("id")), as_time(message.get("ts"))
+        thread.at(message.get("id"), message.get("ts"))
         if dig(message, "metadata", "displayRole") == "error":
-            thread.add_provider_error(thread.text_of(message.get("content")), None, step_id, time)
+            thread.add_provider_error(thread.text_of(message.get("content")), None)
         elif message.get("role") == "assistant":
             model = as_str(dig(message, "modelInfo", "modelId") or dig(message, "modelInfo", "id"))
             usage = dig(message, "metrics", "tokens") or message.get("metrics")
             for step in thread.parse(message | {"model": model, "usage": usage}):
                 calls = step.calls or _written_calls(step.message)
                 kind = "answer" if any(is_finish(call.name) for call in calls) else None
-                thread.add(replace(step, id=step_id, time=time, calls=calls, kind=kind))
+                thread.add(replace(step, calls=calls, kind=kind))
                 unanswered = list(calls)
                 if step.message.rstrip().endswith("[Response interrupted by user]"):
-                    thread.add_interrupt(time=time)
+                    thread.add_interrupt()
         else:
-            _read_user(thread, message, unanswered, time)
+            _read_user(thread, message, unanswered)
     first, in_task = as_dict(document.first), document.stem == "api_conversation_history"
     run_id = Path(document.source).parent.name if in_task else as_string(first.get("sessionId"))
     yield session_of(thread, document, NAME, run_id, as_string(first.get("system_prompt")))
@@ -92,7 +94,7 @@ def _written_calls(text: str) -> tuple[Call, ...]:
     )
 
 
-def _read_user(thread: Thread, message: dict[str, Json], unanswered: list[Call], time: float | None) -> None:
+def _read_user(thread: Thread, message: dict[str, Json], unanswered: list[Call]) -> None:
     """Read what is sent in the user's name: results, context, and the user's own words between tags."""
     content = message.get("content")
     pieces: list[tuple[str | None, str, bool]] = []
@@ -117,15 +119,13 @@ def _read_user(thread: Thread, message: dict[str, Json], unanswered: list[Call],
         spoke = call_id is None or is_finish(tool) or tool.startswith(("ask_", "plan_")) or is_refusal(text)
         typed = next((inner for name, inner, _ in _elements(text) if name in _TYPED), None) if spoke else None
         if call_id is not None:
-            failed = failed or text.startswith(_FAILURES) or text.startswith("The user denied")
-            thread.add_result(make_result(tool, call_id, text, failed=failed), time=time)
+            failed = failed or text.startswith(_FAILURES)
+            thread.add_output(call_id, text, failed=failed)
         if typed is not None:
             opens = is_finish(tool) or (call_id is None and not text.startswith("The user provided"))
-            thread.add(
-                Step(0, "", "user", typed if call_id else text, time=time), request=typed if opens else None
-            )
+            thread.add(Step(0, "", "user", typed if call_id else text), request=typed if opens else None)
         elif call_id is None:
-            thread.add_note("bookkeeping", text, time=time)
+            thread.add_note("bookkeeping", text)
 
 
 def _output(thread: Thread, block: Json) -> tuple[str, bool]:

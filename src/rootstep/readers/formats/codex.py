@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, token_counts
-from rootstep.model import Gap, Json, Result, Run, Status, Step, as_text
-from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
+from rootstep.model import Gap, Json, Result, Run, Step, as_text
+from rootstep.model.fields import as_dict, as_int, as_str, dig
 from rootstep.readers.document import Document
-from rootstep.readers.logs.codex_items import CodeMode
+from rootstep.readers.logs.codex_items import CodeMode, read_item
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
@@ -72,7 +72,7 @@ def _meta(document: Document) -> dict[str, Json]:
 
 
 def _spawn(meta: dict[str, Json]) -> dict[str, Json]:
-    return as_dict(as_dict(as_dict(meta.get("source")).get("subagent")).get("thread_spawn"))
+    return as_dict(dig(meta, "source", "subagent", "thread_spawn"))
 
 
 def _has_parent(document: Document, meta: dict[str, Json]) -> bool:
@@ -81,7 +81,7 @@ def _has_parent(document: Document, meta: dict[str, Json]) -> bool:
 
 
 def _find_rollout(document: Document, thread_id: str) -> Document | None:
-    """A rollout's name ends in its id, and it lies in the folder of the day on which it began."""
+    """Find a rollout, whose name ends in its id, in the folder of the day on which it began."""
     if not is_plain_name(thread_id):
         return None
     patterns = [f"*{thread_id}.jsonl*"]
@@ -96,7 +96,7 @@ def _find_rollout(document: Document, thread_id: str) -> Document | None:
 
 
 def _started_threads(lines: list[dict[str, Json]]) -> dict[str, str]:
-    """The call that started each subagent, by the subagent's thread id."""
+    """Return the call that started each subagent, by the subagent's thread id."""
     started: dict[str, str] = {}
     spawning = set()
     for payload in (as_dict(line.get("payload")) for line in lines):
@@ -148,15 +148,15 @@ def _own_lines(lines: list[Json], inherited_turns: set[str]) -> Iterator[Json]:
 
 
 class _Rollout:
+    """Reads one agent's records into a thread."""
+
     def __init__(self, lines: list[Json]) -> None:
         self.thread = Thread()
         events = [as_dict(line.get("payload")) for line in as_dicts(lines) if line.get("type") == "event_msg"]
         self._typed = {text.strip() for event in events if (text := _typed_text(event)) is not None}
-        self._endings = {
-            as_string(event.get("call_id")): event
-            for event in events
-            if as_string(event.get("type")).endswith("_end")
-        }
+        ended = filter(None, (read_item(as_dict(event.get("item")) or event, Thread()) for event in events))
+        self._flags = {result.call: result.status for _, result in ended}
+        """The status of each call, which only the event that closes it has."""
         self._code_mode = CodeMode(self.thread)
         self._instructions = ""
         self._in_turn = False
@@ -168,57 +168,58 @@ class _Rollout:
         previous = None
         for line in self.thread.objects(lines):
             if line != previous:
-                self._read(line, as_time(line.get("timestamp")))
+                self.thread.at(None, line.get("timestamp"))
+                self._read(line)
             previous = line
 
-    def _read(self, line: dict[str, Json], time: float | None) -> None:
+    def _read(self, line: dict[str, Json]) -> None:
         payload = as_dict(line.get("payload"))
         match as_string(line.get("type") or line.get("record_type")):
             case "response_item":
-                self._read_item(payload, time)
+                self._read_item(payload)
             case "event_msg":
-                self._read_event(payload, time)
+                self._read_event(payload)
             case "turn_context":
                 self._model = as_string(payload.get("model")) or self._model
             case "compacted":
-                self.thread.add_compaction(as_string(payload.get("message")), time=time)
+                self.thread.add_compaction(as_string(payload.get("message")))
             case "inter_agent_communication":
-                self.thread.add_note("handoff", self.thread.text_of(payload.get("content")), time=time)
+                self.thread.add_note("handoff", self.thread.text_of(payload.get("content")))
             case "session_meta":
                 self._instructions = as_string(dig(payload, "base_instructions", "text"))
             # Other envelopes keep Codex's own state, unless they have a message's content.
             case other if "payload" in line:
                 self.thread.add_unknown(other, {"content": payload.get("content")})
             case other if other:  # The first rollouts had no envelopes.
-                self._read_item(line, time)
+                self._read_item(line)
 
-    def _read_item(self, item: dict[str, Json], time: float | None) -> None:
+    def _read_item(self, item: dict[str, Json]) -> None:
         thread = self.thread
         match kind := as_string(item.get("type") or item.get("record_type")):
             case "message" if item.get("role") == "user":
-                self._read_user(item.get("content"), time)
+                self._read_user(item.get("content"))
             case "message" if item.get("role") != "assistant":
                 if (text := thread.text_of(item.get("content"))) != self._instructions:
-                    thread.add_note("bookkeeping", text, time=time)
+                    thread.add_note("bookkeeping", text)
             case "function_call" | "custom_tool_call" | "local_shell_call":
                 name = "local_shell" if kind == "local_shell_call" else as_string(item.get("name"))
                 arguments = item.get("arguments") or item.get("input") or item.get("action")
                 call = self._code_mode.opened(make_call(as_string(item.get("call_id")), name, arguments))
-                self._add_to_reply(Step(0, "", "agent", calls=(call,), time=time))
+                self._add_to_reply(Step(0, "", "agent", calls=(call,)))
             case "message" | "reasoning":
                 for part in thread.parse(item):
                     if part.message or part.reasoning or kind == "message":
-                        self._add_to_reply(replace(part, time=time))
+                        self._add_to_reply(part)
             case "function_call_output" | "custom_tool_call_output":
                 for result in self._code_mode.results(self._result(item)):
-                    thread.add_result(result, time=time)
+                    thread.add_result(result)
             case "web_search_call" | "image_generation_call" | "tool_search_call" | "tool_search_output":
-                self._read_hosted(kind, item, time)
+                self._read_hosted(kind, item)
             case "agent_message":
-                parts = [part for part in as_dicts(item.get("content")) if "text" in part]
-                thread.add_note("handoff", thread.text_of(parts), time=time)
+                parts = [part for part in as_dicts(item.get("content")) if "encrypted_content" not in part]
+                thread.add_note("handoff", thread.text_of(parts))
             case "compaction" | "compaction_summary" | "context_compaction":
-                thread.add_compaction("", time=time)
+                thread.add_compaction("")
             case _:
                 thread.add_unknown(kind, item)
 
@@ -226,7 +227,7 @@ class _Rollout:
         self._reply = self.thread.add_reply(_with_usage(replace(part, model=self._model), self._early_usage))
         self._early_usage = {}
 
-    def _read_user(self, content: Json, time: float | None) -> None:
+    def _read_user(self, content: Json) -> None:
         thread = self.thread
         text = thread.text_of(content)
         parts = [as_string(part.get("text")) for part in as_dicts(content)] or [text]
@@ -237,10 +238,10 @@ class _Rollout:
         if (text and not own) or (
             working and self._typed and own.strip() not in self._typed and self._in_turn
         ):
-            thread.add_note("bookkeeping", text, time=time)
+            thread.add_note("bookkeeping", text)
         else:
             request = own.rpartition(_IDE_REQUEST)[2].strip()
-            thread.add(Step(0, "", "user", text, time=time), request=request)
+            thread.add(Step(0, "", "user", text), request=request)
             self._in_turn = True
 
     def _result(self, item: dict[str, Json]) -> Result:
@@ -248,7 +249,6 @@ class _Rollout:
         tool = self.thread.tool_of(call_id)
         output = item.get("output")
         text = self.thread.text_of(as_dict(output).get("content", output))
-        ending = self._endings.get(call_id, {})
         failed = (
             is_refusal(text)
             or _TOOL_FAILURE.match(text) is not None
@@ -256,16 +256,16 @@ class _Rollout:
             or (tool == "spawn_agent" and not text.startswith("{"))
         )
         result = make_result(tool, call_id, text, failed=failed)
-        return replace(result, status=_ending_status(ending) or result.status)
+        return replace(result, status=self._flags.get(call_id) or result.status)
 
-    def _read_hosted(self, kind: str, item: dict[str, Json], time: float | None) -> None:
-        """The provider ran the tool itself, so there is no call for Codex to dispatch."""
+    def _read_hosted(self, kind: str, item: dict[str, Json]) -> None:
+        """Note a tool that the provider ran itself, with no call for Codex to dispatch."""
         asked = item.get("action") or item.get("arguments") or item.get("revised_prompt") or item.get("tools")
-        entry = self.thread.add_note("hosted_tool", f"{kind}: {as_text(asked)}", time=time)
+        entry = self.thread.add_note("hosted_tool", f"{kind}: {as_text(asked)}")
         if kind in ("web_search_call", "image_generation_call"):
             entry.gaps.append(Gap("unreadable_content", reason=f"what the model got from its {kind}"))
 
-    def _read_event(self, event: dict[str, Json], time: float | None) -> None:
+    def _read_event(self, event: dict[str, Json]) -> None:
         self._code_mode.note(event)
         # All other events feed the screen, and repeat the items.
         match event.get("type"):
@@ -273,17 +273,14 @@ class _Rollout:
                 self._count_tokens(as_dict(event.get("info")))
             case "turn_aborted":
                 reason = as_string(event.get("reason")) or "interrupted"
-                self.thread.add_interrupt(f"Turn aborted: {reason}", time=time)
+                self.thread.add_interrupt(f"Turn aborted: {reason}")
                 self._in_turn = False
-            case "error":
-                code = as_str(event.get("codex_error_info"))
-                self.thread.add_provider_error(as_string(event.get("message")), code, time=time)
-            case "task_complete" if message := as_string(as_dict(event.get("error")).get("message")):
+            case "error" | "task_complete" if (error := as_dict(event.get("error")) or event).get("message"):
                 self.thread.add_provider_error(
-                    message, as_str(dig(event, "error", "codex_error_info")), time=time
+                    as_string(error["message"]), as_str(error.get("codex_error_info"))
                 )
             case "thread_rolled_back":
-                self.thread.add_note("bookkeeping", "The user took back the last turns.", time=time)
+                self.thread.add_note("bookkeeping", "The user took back the last turns.")
 
     def _count_tokens(self, info: dict[str, Json]) -> None:
         # The same counts are sent again whenever the rate limits change.
@@ -312,12 +309,3 @@ def _typed_text(event: dict[str, Json]) -> str | None:
 def _is_injected(text: str) -> bool:
     match = _INJECTED.match(text)
     return match is not None and (match[1] in (None, "image") or text.rstrip().endswith(f"</{match[1]}>"))
-
-
-def _ending_status(event: dict[str, Json]) -> Status | None:
-    """What the event that closes a call flags. The output itself has no flag."""
-    if event.get("status") == "declined":
-        return "refused"
-    outcome = as_dict(event.get("result"))
-    failed = event.get("success") is False or "Err" in outcome or as_dict(outcome.get("Ok")).get("isError")
-    return "error" if failed else None

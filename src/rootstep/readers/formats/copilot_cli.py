@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from rootstep.model import Json, Run, Step
-from rootstep.model.fields import as_dict, as_list, as_time, dig
+from rootstep.model.fields import as_dict, as_list, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Subagent, Thread, lines_of
-from rootstep.readers.logs.tools import make_call, make_result
+from rootstep.readers.logs.tools import make_call
 
 NAME = "copilot-cli"
 
@@ -44,20 +42,20 @@ def read(document: Document) -> Iterator[Run]:
 
 
 def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -> None:
-    step_id, time = as_string(event.get("id")), as_time(event.get("timestamp"))
+    thread.at(event.get("id"), event.get("timestamp"))
     call_id = as_string(data.get("toolCallId"))
     match kind := as_string(event.get("type")):
         case "user.message" if data.get("isAutopilotContinuation") or "skill" in as_string(
             data.get("source")
         ):
-            thread.add_note("bookkeeping", thread.text_of(data.get("content")), step_id, time)
+            thread.add_note("bookkeeping", thread.text_of(data.get("content")))
         case "user.message":
             # What the model saw has the attached files in it, and the request is what was typed.
             typed = thread.text_of(data.get("content"))
             images = [{"type": "image"} for each in as_list(data.get("attachments")) if dig(each, "mimeType")]
             seen = as_string(data.get("transformedContent"))
             text = thread.text_of([seen, *images] if typed in seen else [typed, seen, *images])
-            thread.add(Step(0, step_id, "user", text, time=time), request=typed)
+            thread.add(Step(0, "", "user", text), request=typed)
         case "assistant.message":
             calls = [
                 {key: request.get(key) for key in ("toolCallId", "name", "arguments")}
@@ -68,27 +66,24 @@ def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -
                 "reasoning": data.get("reasoningText"),
                 "tool_calls": calls,
             }
-            thread.add_message(said | {"role": "assistant", "model": data.get("model")}, step_id, time)
+            thread.add_message(said | {"role": "assistant", "model": data.get("model")})
         case "tool.execution_start" | "tool.user_requested" if call_id not in thread.callers:
             call = make_call(call_id, as_string(data.get("toolName")), data.get("arguments"))
-            thread.add_reply(Step(0, step_id, "agent", calls=(call,), time=time))
+            thread.add_reply(Step(0, "", "agent", calls=(call,)))
         case "tool.execution_complete":
             error = as_dict(data.get("error"))
             text = thread.text_of(dig(data, "result", "content") or error.get("message") or data.get("error"))
-            result = make_result(thread.tool_of(call_id), call_id, text, failed=data.get("success") is False)
             refused = error.get("code") in ("denied", "rejected")
-            thread.add_result(replace(result, status="refused") if refused else result, step_id, time)
+            thread.add_output(call_id, text, failed=data.get("success") is False, refused=refused)
         case "abort":
-            thread.add_interrupt(as_string(data.get("reason")), step_id, time)
+            thread.add_interrupt(as_string(data.get("reason")))
         case "session.error":
-            thread.add_provider_error(
-                as_string(data.get("message")), as_string(data.get("errorType")), step_id, time
-            )
+            thread.add_provider_error(as_string(data.get("message")), as_string(data.get("errorType")))
         case "session.compaction_complete" if data.get("success") is not False:
-            thread.add_compaction(as_string(data.get("summaryContent")), step_id, time)
+            thread.add_compaction(as_string(data.get("summaryContent")))
         case "assistant.reasoning":
-            thread.add_reply(Step(0, step_id, "agent", reasoning=as_string(data.get("content")), time=time))
+            thread.add_reply(Step(0, "", "agent", reasoning=as_string(data.get("content"))))
         case _ if data.get("content") and kind.startswith(("system.", "skill.", "session.")):
-            thread.add_note("bookkeeping", thread.text_of(data["content"]), step_id, time)
+            thread.add_note("bookkeeping", thread.text_of(data["content"]))
         case _ if kind != "tool.execution_start" and not kind.startswith(_OF_THE_CLI):
             thread.add_unknown(kind, data)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rootstep.model import Gap, Json, Result, Run, Step
-from rootstep.model.fields import as_dict, as_int, as_str, as_time, dig
+from rootstep.model import Gap, Json, Run, Step
+from rootstep.model.fields import as_dict, as_int, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Subagent, Thread, join_lines, lines_of
-from rootstep.readers.logs.tools import is_refusal, is_shell, make_call, make_result
+from rootstep.readers.logs.tools import is_refusal, is_shell, make_call
 
 NAME = "gemini-cli"
 
@@ -40,12 +40,9 @@ def read(document: Document) -> Iterator[Run]:
     session_id = as_string(header.get("sessionId") or header.get("session_id"))
     if not document.given and _is_read_elsewhere(document, header):
         return
-    thread = (
-        _read_stream(document) if _is_stream(document) else _read_session(document, document, {session_id}, 0)
-    )
-    if thread.entries and any(
-        not (result.status or result.exit_code) for result in thread.entries[-1].step.results
-    ):
+    is_stream = _is_stream(document)
+    thread = _read_stream(document) if is_stream else _read_session(document, document, {session_id}, 0)
+    if any(not (each.status or each.exit_code) for last in thread.entries[-1:] for each in last.step.results):
         thread.add_gap(UNFINISHED)  # A headless session does not record the provider's error that ended it.
     yield session_of(thread, document, NAME, session_id)
 
@@ -54,31 +51,26 @@ def _read_stream(document: Document) -> Thread:
     thread = Thread()
     for event in thread.objects(lines_of(document)):
         kind, call_id = as_string(event.get("type")), as_string(event.get("tool_id"))
-        time, error = as_time(event.get("timestamp")), as_string(dig(event, "error", "message"))
+        error = as_string(dig(event, "error", "message"))
+        thread.at(None, event.get("timestamp"))
         last = thread.entries[-1] if thread.entries else None
         if event.get("delta") and last and last.step.role == "agent":
             last.step = replace(last.step, message=last.step.message + thread.text_of(event.get("content")))
         elif kind == "message":
-            thread.add_message(event, time=time)
+            thread.add_message(event)
         elif kind == "tool_use":
             call = make_call(call_id, as_string(event.get("tool_name")), event.get("parameters"))
-            thread.add_reply(Step(0, "", "agent", calls=(call,), time=time))
+            thread.add_reply(Step(0, "", "agent", calls=(call,)))
         elif kind == "tool_result":
-            text, tool = thread.text_of(event.get("output")) or error, thread.tool_of(call_id)
-            thread.add_result(
-                make_result(tool, call_id, text, failed=event.get("status") == "error"), time=time
-            )
-            if is_shell(tool):
+            text = thread.text_of(event.get("output")) or error
+            thread.add_output(call_id, text, failed=event.get("status") == "error")
+            if is_shell(thread.tool_of(call_id)):
                 thread.add_gap(_NO_EXIT_CODE)
         elif error or kind == "error":
-            _add_error(thread, error or as_string(event.get("message")), "", time)
+            thread.add_error(error or as_string(event.get("message")))
         else:
             thread.add_unknown(kind, event | {"stats": None})
     return thread
-
-
-def _add_error(thread: Thread, text: str, step_id: str, time: float | None) -> None:
-    (thread.add_provider_error if "API Error" in text else thread.add_failure)(text, None, step_id, time)
 
 
 def _is_read_elsewhere(document: Document, header: dict[str, Json]) -> bool:
@@ -127,7 +119,7 @@ def _started_agents(messages: list[Json]) -> dict[str, dict[str, Json]]:
 
 
 def _messages(document: Document) -> list[Json]:
-    """Each message in its last form. Those that were rewound or compressed away stay: they happened."""
+    """Return each message in its last form. Those that were rewound or compressed stay: they happened."""
     messages: dict[str | int, Json] = {}
 
     def put(message: Json) -> None:
@@ -166,7 +158,7 @@ def _patched(message: dict[str, Json], update: dict[str, Json]) -> dict[str, Jso
 
 
 def _read_message(thread: Thread, message: dict[str, Json], answered: set[str]) -> None:
-    step_id, time = as_string(message.get("id")), as_time(message.get("timestamp"))
+    thread.at(message.get("id"), message.get("timestamp"))
     kind = as_string(message.get("type"))
     if kind == "gemini":
         _read_reply(thread, message, answered)
@@ -176,60 +168,46 @@ def _read_message(thread: Thread, message: dict[str, Json], answered: set[str]) 
         return
     responses = _responses(message.get("content"))
     for response in responses:
-        call_id = as_string(response.get("id"))
-        if call_id in thread.callers and call_id not in answered:
-            answered.add(call_id)
-            call = {**response, "result": [{"functionResponse": response}]}
-            thread.add_result(_result(thread, call), step_id, time)
+        if (call_id := as_string(response.get("id"))) and call_id not in answered:
+            _add_result(thread, {**response, "result": [{"functionResponse": response}]}, answered)
     text = _text(thread, message.get("content"))
     if "<state_snapshot>" in text or (kind == "info" and text.startswith("Chat history compressed")):
-        thread.add_compaction(text, step_id, time)
+        thread.add_compaction(text)
     elif kind == "error":
-        _add_error(thread, text, step_id, time)
+        thread.add_error(text)
     elif kind == "info" and text.startswith(("Request cancelled", "User cancelled")):
-        thread.add_interrupt(text, step_id, time)
+        thread.add_interrupt(text)
     elif kind == "user" and not responses and not text.startswith(_INJECTED):
         request = text.partition(_REFERENCED_FILES)[0].strip()
-        thread.add(Step(0, step_id, "user", text, time=time), request=request)
+        thread.add(Step(0, "", "user", text), request=request)
     elif text:
-        thread.add_note("bookkeeping", text, step_id, time)
+        thread.add_note("bookkeeping", text)
 
 
 def _read_reply(thread: Thread, message: dict[str, Json], answered: set[str]) -> None:
-    step_id = as_string(message.get("id"))
-    calls = list(thread.objects(message.get("toolCalls")))
-    tokens = as_dict(message.get("tokens"))
-    thoughts = as_dicts(message.get("thoughts"))
-    step = Step(
-        0,
-        step_id,
-        "agent",
-        _text(thread, message.get("content")),
-        join_lines(
-            *(as_string(thought.get(key)) for thought in thoughts for key in ("subject", "description"))
-        ),
-        tuple(
-            make_call(as_string(call.get("id")), as_string(call.get("name")), call.get("args"))
-            for call in calls
-        ),
-        time=as_time(message.get("timestamp")),
-        model=as_str(message.get("model")),
-        input_tokens=as_int(tokens.get("input")),
-        output_tokens=sum(as_int(tokens.get(key)) or 0 for key in ("output", "thoughts")) or None,
+    calls, tokens = list(thread.objects(message.get("toolCalls"))), as_dict(message.get("tokens"))
+    thoughts = (
+        each.get(key) for each in as_dicts(message.get("thoughts")) for key in ("subject", "description")
     )
-    thread.add(step)
+    written = sum(as_int(tokens.get(key)) or 0 for key in ("output", "thoughts")) or None
+    said = {
+        "role": "model",
+        "content": message.get("content"),
+        "reasoning": join_lines(*map(as_string, thoughts)),
+        "tool_calls": [{key: call.get(key) for key in ("id", "name", "args")} for call in calls],
+        "usage": {"input": tokens.get("input"), "output": written},
+    }
+    thread.add_message(said | {"model": message.get("model")})
     for call in calls:
         if call.get("result") or call.get("status") in ("error", "cancelled"):
-            call_id = as_string(call.get("id"))
-            answered.add(call_id)
-            result_id = call_id and f"{call_id}.result"
-            thread.add_result(_result(thread, call), result_id, as_time(call.get("timestamp")))
+            thread.at(call.get("id") and f"{call['id']}.result", call.get("timestamp"))
+            _add_result(thread, call, answered)
 
 
 def _text(thread: Thread, content: Json) -> str:
-    """Return the text of parts, other than calls and their responses, which are also recorded apart."""
+    """Return the text of parts, other than calls' responses, which are also recorded apart."""
     parts = content if isinstance(content, list) else [content]
-    others = [part for part in parts if not (dig(part, "functionResponse") or dig(part, "functionCall"))]
+    others = [part for part in parts if not dig(part, "functionResponse")]
     return join_lines(*(step.text for step in thread.parse({"role": "user", "parts": others})))
 
 
@@ -238,13 +216,13 @@ def _responses(parts: Json) -> list[dict[str, Json]]:
     return [as_dict(part["functionResponse"]) for part in parts if "functionResponse" in part]
 
 
-def _result(thread: Thread, call: dict[str, Json]) -> Result:
+def _add_result(thread: Thread, call: dict[str, Json], answered: set[str]) -> None:
     responses = [as_dict(each.get("response")) for each in _responses(call.get("result"))]
     texts = [thread.text_of(each.get("error") or each.get("output", each or None)) for each in responses]
     text = join_lines(*texts, _text(thread, call.get("result"))) or as_string(call.get("resultDisplay"))
     failed = call.get("status") == "error" or any(response.get("error") for response in responses)
-    result = make_result(as_string(call.get("name")), as_string(call.get("id")), text, failed=failed)
-    cancelled = call.get("status") == "cancelled" or (
-        call.get("name") == "run_shell_command" and is_refusal(text)
+    stopped = call.get("status") == "cancelled" or (
+        is_shell(as_string(call.get("name"))) and is_refusal(text)
     )
-    return replace(result, status="refused") if cancelled else result
+    answered.add(call_id := as_string(call.get("id")))
+    thread.add_output(call_id, text, failed=failed, refused=stopped)

@@ -6,7 +6,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run
-from rootstep.model.fields import as_dict, as_int, as_time, dig
+from rootstep.model.fields import as_dict, as_int, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_string
 from rootstep.readers.logs.runs import session_of
@@ -52,7 +52,7 @@ def _streamed(events: list[Json]) -> list[Json]:
 
 
 def _read_message(thread: Thread, info: dict[str, Json], parts: list[dict[str, Json]]) -> None:
-    step_id, time = as_string(info.get("id")), as_time(dig(info, "time", "created"))
+    thread.at(info.get("id"), dig(info, "time", "created"))
     tools = [part for part in parts if part.get("type") == "tool"]
     said = [part for part in parts if part.get("type") not in ("tool", *_MARKERS)]
     tokens = as_dict(info.get("tokens"))
@@ -69,16 +69,16 @@ def _read_message(thread: Thread, info: dict[str, Json], parts: list[dict[str, J
         "finish_reason": info.get("finish") or info.get("reason"),
     }
     if info.get("summary") is True:
-        thread.add_compaction("\n".join(step.text for step in thread.parse(message)), step_id, time)
+        thread.add_compaction("\n".join(step.text for step in thread.parse(message)))
     elif said or tools or (info.get("role") == "assistant" and parts and not info.get("error")):
-        thread.add_message(message, step_id, time, is_request=not all(part.get("synthetic") for part in said))
+        thread.add_message(message, is_request=not all(part.get("synthetic") for part in said))
     for part in tools:
         _read_result(thread, part, as_dict(part.get("state")))
     name, text = as_string(dig(info, "error", "name")), as_string(dig(info, "error", "data", "message"))
     if name == "MessageAbortedError":
-        thread.add_interrupt(text, step_id, time)
+        thread.add_interrupt(text)
     elif name:
-        thread.add_provider_error(text or name, name, step_id, time)
+        thread.add_provider_error(text or name, name)
 
 
 def _read_result(thread: Thread, part: dict[str, Json], state: dict[str, Json]) -> None:
@@ -89,8 +89,8 @@ def _read_result(thread: Thread, part: dict[str, Json], state: dict[str, Json]) 
         state.get("attachments")
     )
     result = make_result(tool, call_id, text, failed=state.get("status") == "error")
-    result = replace(result, exit_code=as_int(dig(state, "metadata", "exit")))
-    thread.add_result(result, as_string(part.get("id")), as_time(dig(state, "time", "end")))
+    thread.at(part.get("id"), dig(state, "time", "end"))
+    thread.add_result(replace(result, exit_code=as_int(dig(state, "metadata", "exit"))))
     if tool == "task" and (child := as_string(dig(state, "metadata", "sessionId"))):
         reason = f"the subagent's session {child} is exported apart"
         thread.add_gap(Gap("missing_file", reason=reason, remedy="Read it with `opencode export`."))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, as_time, dig
+from rootstep.model.fields import as_dict, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_string, strings_in
 from rootstep.readers.logs.runs import session_of
@@ -24,34 +24,32 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Iterator[Run]:
     thread, run_id = Thread(), ""
     for line in thread.objects(lines_of(document)):
-        step_id, time = as_string(line.get("id")), as_time(line.get("timestamp"))
+        thread.at(line.get("id"), line.get("timestamp") or dig(line, "message", "timestamp"))
         match kind := as_string(line.get("type")):
             case "session":
-                run_id = run_id or step_id
+                run_id = run_id or as_string(line.get("id"))
             case "message" | "message_end":
-                _read_message(thread, as_dict(line.get("message")), step_id, time)
+                _read_message(thread, as_dict(line.get("message")))
             case "compaction" | "compaction_end":
                 summary = line.get("summary") or dig(line, "result", "summary")
-                thread.add_compaction(as_string(summary), step_id, time)
+                thread.add_compaction(as_string(summary))
             case "branch_summary" | "custom_message":
-                _read_message(thread, line | {"role": "custom"}, step_id, time)
+                _read_message(thread, line | {"role": "custom"})
             # The stream's other events have no id, and repeat the messages. The model never sees these three.
-            case _ if step_id and kind not in ("custom", "label", "session_info"):
+            case _ if line.get("id") and kind not in ("custom", "label", "session_info"):
                 thread.add_unknown(kind, line)
     yield session_of(thread, document, NAME, run_id)
 
 
-def _read_message(thread: Thread, message: dict[str, Json], step_id: str, time: float | None) -> None:
+def _read_message(thread: Thread, message: dict[str, Json]) -> None:
     if message.get("stopReason") == "aborted":
         if message.get("content"):
-            thread.add_message(message | {"errorMessage": None}, step_id, time)
-        thread.add_interrupt(as_string(message.get("errorMessage")), step_id, time)
+            thread.add_message(message | {"errorMessage": None})
+        thread.add_interrupt(as_string(message.get("errorMessage")))
     elif message.get("role") in ("user", "assistant", "toolResult"):
-        thread.add_message(message | {"details": None}, step_id, time)  # Details are for the screen.
+        thread.add_message(message | {"details": None})  # Details are for the screen.
     elif message.get("role"):  # Context from pi or an extension, or a command that the user ran.
         said = strings_in([message.get(key) for key in ("sections", "summary", "command", "output")])
-        thread.add_note(
-            "bookkeeping", join_lines(thread.text_of(message.get("content")), *said), step_id, time
-        )
+        thread.add_note("bookkeeping", join_lines(thread.text_of(message.get("content")), *said))
     else:
         thread.add_damaged()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, as_time, dig
+from rootstep.model import Run
+from rootstep.model.fields import as_dict, as_list, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.fields import as_string, is_plain_name
 from rootstep.readers.logs.runs import session_of
@@ -37,23 +37,21 @@ def read(document: Document) -> Iterator[Run]:
 def _read_thread(document: Document) -> Thread:
     thread = Thread()
     for line in thread.objects(lines_of(document), unique_by="uuid"):
-        step_id, time = as_string(line.get("uuid")), as_time(line.get("timestamp"))
+        thread.at(line.get("uuid"), line.get("timestamp"))
         event = as_dict(dig(line, "systemPayload", "uiEvent"))
-        if dig(line, "message", "parts") == []:
-            continue
         if dig(line, "message", "parts"):
             message = line["message"] | {"model": line.get("model"), "usage": line.get("usageMetadata")}
-            thread.add_message(message, step_id, time, is_request=_is_typed(line))
+            if (status := dig(line, "toolCallResult", "status")) in ("error", "cancelled"):
+                flag = {"status": "denied" if status == "cancelled" else status}
+                message["parts"] = [as_dict(part) | flag for part in as_list(message["parts"])]
+            is_typed = line.get("type") == "user" and line.get("provenance", "real_user") == "real_user"
+            thread.add_message(message, is_request=is_typed)
         elif line.get("subtype") == "chat_compression":
             summary = dig(line, "systemPayload", "compressedHistory", 0, "parts")
-            thread.add_compaction(thread.text_of(summary), step_id, time)
+            thread.add_compaction(thread.text_of(summary))
         elif as_string(event.get("event.name")).endswith("api_error"):
             message = as_string(event.get("error_message") or event.get("error"))
-            thread.add_provider_error(message, as_string(event.get("error_type")), step_id, time)
-        elif line.get("type") != "system":  # The model sees no line of that type.
-            thread.add_unknown(as_string(line.get("type")), line | {"cwd": None})
+            thread.add_provider_error(message, as_string(event.get("error_type")))
+        elif line.get("type") != "system" and dig(line, "message", "parts") != []:  # The model sees neither.
+            thread.add_unknown(as_string(line.get("type")), line)
     return thread
-
-
-def _is_typed(line: dict[str, Json]) -> bool:
-    return line.get("type") == "user" and line.get("provenance", "real_user") == "real_user"

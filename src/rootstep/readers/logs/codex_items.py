@@ -31,7 +31,7 @@ def read_item(item: dict[str, Json], thread: Thread) -> tuple[Call, Result] | No
     exit_code, outcome = as_int(item.get("exit_code")), as_dict(item.get("result"))
     outcome = as_dict(outcome.get("Ok")) or outcome
     error = dig(item, "error", "message") or outcome.get("Err")
-    failed = error or outcome.get("isError") or item.get("status") == "failed"
+    failed = error or outcome.get("isError") or item.get("status") == "failed" or item.get("success") is False
     status: Status | None = "refused" if item.get("status") == "declined" else "error" if failed else None
     match snake(as_string(item.get("type"))):
         case "command_execution" | "exec_command_end":
@@ -113,7 +113,7 @@ class CodeMode:
 
     def note(self, event: dict[str, Json]) -> None:
         if event.get("type") == "turn_aborted":
-            self._scripts.clear()
+            self._scripts, self._made = {}, []
         elif self._scripts and event.get("type") != "item_started":
             made = read_item(as_dict(event.get("item")) or event, self._thread)
             if made and made[0].id not in self._thread.callers:
@@ -140,7 +140,10 @@ class CodeMode:
             result = replace(result, text=join_lines(text if error else "", result.text))
             return [replace(result, status="refused") if state == "terminated" else result]
         if error and made[-1][1].status:
-            made[-1] = made[-1][0], replace(made[-1][1], text=join_lines(made[-1][1].text, error))
+            made[-1] = (
+                made[-1][0],
+                replace(result, call=made[-1][0].id, text=join_lines(made[-1][1].text, error)),
+            )
         elif error:
             made.append((Call(call_id, "javascript", {"source": script}), result))
         elif extra := _unshown(text, "\n".join(each.text for _, each in made)):

@@ -14,7 +14,7 @@ def as_string(value: Json) -> str:
 
 
 def as_dicts(value: Json) -> list[dict[str, Json]]:
-    """The objects in a list."""
+    """Return the objects in a list."""
     return [each for each in as_list(value) if isinstance(each, dict)]
 
 
@@ -24,7 +24,7 @@ def is_plain_name(name: str) -> bool:
 
 
 def strings_in(value: Json) -> Iterator[str]:
-    """Every string in a value, however it is nested."""
+    """Yield every string in a value, however it is nested."""
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
             yield from strings_in(each)

@@ -44,6 +44,7 @@ class _SampleReader:
         answered = {as_string(m.get("tool_call_id")) for m in as_dicts(messages) if m.get("role") == "tool"}
         for message in map(self._events.resolved, thread.objects(messages)):
             role, step_id = message.get("role"), as_string(message.get("id"))
+            thread.at(step_id, None)
             if role == "assistant":
                 for call in self._add_reply(thread, message):
                     if call.id not in answered and call.id in self._events.of_call:
@@ -51,7 +52,7 @@ class _SampleReader:
             elif role == "tool":
                 self._add_result(thread, message)
             elif role == "compaction" or dig(message, "metadata", "summary") is True:
-                thread.add_compaction(thread.text_of(message.get("content")), step_id)
+                thread.add_compaction(thread.text_of(message.get("content")))
             elif role in ("user", "system"):
                 text = thread.text_of(message.get("content"))
                 thread.add(Step(0, step_id, role, text), request=text if role == "user" else None)
@@ -97,7 +98,8 @@ class _SampleReader:
             code = as_str(dig(error, "type"))
             text = join_lines(result.text, as_string(dig(error, "message") or error))
             result = Result(text, call_id, "refused" if code in _REFUSALS else "error", code)
-        entry = thread.add_result(result, as_string(message.get("id")), as_time(event.get("completed")))
+        thread.at(message.get("id"), event.get("completed"))
+        entry = thread.add_result(result)
         entry.step = replace(entry.step, duration_s=as_float(event.get("working_time")))
         whole, kept = (as_int(dig(event, "truncated", n)) for n in (0, 1))
         if whole is not None and kept is not None:

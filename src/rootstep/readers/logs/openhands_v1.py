@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, parse_message, token_counts
 from rootstep.model import Json, Result, Step, as_text
-from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
+from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.thread import Entry, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call, terminal_result
@@ -32,7 +32,8 @@ def read_events(events: list[Json], state: dict[str, Json]) -> tuple[Thread, str
     """The steps, and the conversation's last execution status. `state` is its base state, or empty."""
     reader = _EventReader()
     for event in reader.thread.objects(events, unique_by="id"):
-        reader.read(event, as_string(event.get("id")), as_time(event.get("timestamp")))
+        reader.thread.at(event.get("id"), event.get("timestamp"))
+        reader.read(event)
     reader.count_tokens(state.get("stats") or reader.state.get("stats"))
     statuses = (
         each.get(key) for each in (state, reader.state) for key in ("execution_status", "agent_status")
@@ -48,26 +49,26 @@ class _EventReader:
         self.state: dict[str, Json] = {}
         self._replies: dict[str, Entry] = {}
 
-    def read(self, event: dict[str, Json], step_id: str, time: float | None) -> None:
+    def read(self, event: dict[str, Json]) -> None:
         thread = self.thread
         match kind := as_string(event.get("kind")):
             case "SystemPromptEvent" | "SystemPromptUpdateEvent":
                 text = self._text([event.get("system_prompt"), event.get("dynamic_context")])
-                thread.add(Step(0, step_id, "system", text, time=time))
+                thread.add(Step(0, "", "system", text))
             case "MessageEvent":
-                self._read_message(event, step_id, time)
+                self._read_message(event)
             case "ActionEvent":
-                self._read_action(event, step_id, time)
+                self._read_action(event)
             case "ObservationEvent" | "AgentErrorEvent" | "UserRejectObservation":
-                thread.add_result(self._result(event), step_id, time)
+                thread.add_result(self._result(event))
             case "ACPToolCallEvent":
-                self._read_hosted_call(event, step_id, time)
+                self._read_hosted_call(event)
             case "Condensation":
-                thread.add_note("compaction", as_string(event.get("summary")), step_id, time)
+                thread.add_note("compaction", as_string(event.get("summary")))
             case "ConversationErrorEvent" | "ServerErrorEvent":
-                thread.add_failure(as_string(event.get("detail")), as_str(event.get("code")), step_id, time)
+                thread.add_failure(as_string(event.get("detail")), as_str(event.get("code")))
             case "PauseEvent" | "InterruptEvent":
-                thread.add_note("interrupt", "The user paused the conversation.", step_id, time)
+                thread.add_note("interrupt", "The user paused the conversation.")
             case "ConversationStateUpdateEvent":
                 key, value = as_string(event.get("key")), event.get("value")
                 self.state |= as_dict(value) if key == "full_state" else {key: value}
@@ -78,20 +79,20 @@ class _EventReader:
         blocks = content if isinstance(content, list) else [content]
         return self.thread.text_of([{"type": "image"} if dig(b, "image_urls") else b for b in blocks if b])
 
-    def _read_message(self, event: dict[str, Json], step_id: str, time: float | None) -> None:
+    def _read_message(self, event: dict[str, Json]) -> None:
         message = as_dict(event.get("llm_message"))
         text = self._text(message.get("content"))
         if event.get("source") == "agent":
             calls = parse_message(message).calls
-            self._add_reply(event, Step(0, step_id, "agent", text, _reasoning(message), calls, time=time))
+            self._add_reply(event, Step(0, "", "agent", text, _reasoning(message), calls))
         elif event.get("source") == "user":
-            self.thread.add(Step(0, step_id, "user", text, time=time), request=text)
+            self.thread.add(Step(0, "", "user", text), request=text)
         else:
-            self.thread.add_note("bookkeeping", text, step_id, time)
+            self.thread.add_note("bookkeeping", text)
         if added := self._text(event.get("extended_content")):
-            self.thread.add_note("bookkeeping", added, f"{step_id}.context", time)
+            self.thread.add(Step(0, f"{event.get('id')}.context", "system", added, kind="bookkeeping"))
 
-    def _read_action(self, event: dict[str, Json], step_id: str, time: float | None) -> None:
+    def _read_action(self, event: dict[str, Json]) -> None:
         name = as_string(event.get("tool_name"))
         made = as_dict(event.get("tool_call"))
         arguments = parse_arguments(made.get("arguments") or dig(made, "function", "arguments"))
@@ -105,7 +106,7 @@ class _EventReader:
         if reasoning and text.startswith("<think>"):
             text = text.rpartition("</think>")[2].strip()
         kind = "answer" if is_finish(name) else None
-        self._add_reply(event, Step(0, step_id, "agent", text, reasoning, (call,), kind=kind, time=time))
+        self._add_reply(event, Step(0, "", "agent", text, reasoning, (call,), kind=kind))
 
     def _add_reply(self, event: dict[str, Json], step: Step) -> None:
         """Add a reply, joining parallel calls, which are separate events of one response."""
@@ -132,17 +133,17 @@ class _EventReader:
         result = Result(join_lines(text, as_string(error)), call_id, "error" if failed else None)
         return terminal_result(result, seen)
 
-    def _read_hosted_call(self, event: dict[str, Json], step_id: str, time: float | None) -> None:
+    def _read_hosted_call(self, event: dict[str, Json]) -> None:
         """Add a call that another agent, driven by OpenHands, ran itself and reports as it progresses."""
         call_id = as_string(event.get("tool_call_id"))
         if call_id not in self.thread.callers:
             name = "bash" if event.get("tool_kind") == "execute" else as_string(event.get("tool_kind"))
             call = make_call(call_id, name, event.get("raw_input") or event.get("title"))
-            self.thread.add(Step(0, step_id, "agent", calls=(call,), time=time))
+            self.thread.add(Step(0, "", "agent", calls=(call,)))
         if event.get("status") in ("completed", "failed"):
             text = self._text(event.get("raw_output") or event.get("content"))
             failed = event.get("is_error") is True or event["status"] == "failed"
-            self.thread.add_result(Result(text, call_id, "error" if failed else None), time=time)
+            self.thread.add_result(Result(text, call_id, "error" if failed else None))
 
     def count_tokens(self, stats: Json) -> None:
         for metrics in as_dict(dig(stats, "usage_to_metrics")).values():

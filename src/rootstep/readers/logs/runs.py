@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rootstep.model import Failure, Gap, Result, Run, Step
 from rootstep.readers.conversation import Conversation
 from rootstep.readers.document import Document
-from rootstep.readers.logs.session import Request, Session
+from rootstep.readers.logs.session import Session, SessionPart
 from rootstep.readers.logs.subagents import splice
 from rootstep.readers.logs.thread import Entry, Thread
 
@@ -21,7 +21,7 @@ _STARTS_MIDWAY = Gap(
 
 
 def whole_run(thread: Thread, header: Run, *, subagents_at_end: bool = False) -> Run:
-    """The thread as one run. What `header` says about the task and the failure is kept."""
+    """Return the thread as one run. What `header` says about the task and the failure is kept."""
     entries = splice(thread, at_end=subagents_at_end)
     _number(entries)
     _mark_answer(entries)
@@ -58,7 +58,9 @@ def session_of(thread: Thread, document: Document, name: str, run_id: str, instr
             rest = _gaps(entry for part in parts[index + 1 :] for entry in part)
             gaps += (replace(gap, step=own[-1].step.number) for gap in rest if gap.kind in _UNREAD)
         is_run = index in chosen and not own[-1].inherited
-        requests.append(Request(len(own), is_run, task or None, _model(own), _failure(own), _counted(gaps)))
+        requests.append(
+            SessionPart(len(own), is_run, task or None, _model(own), _failure(own), _counted(gaps))
+        )
     steps = tuple(entry.step for entry in entries)
     session = Session(run_id or document.stem, document.source, steps, name, requests=tuple(requests))
     return replace(session, instructions=instructions or None)
@@ -73,7 +75,7 @@ def _number(entries: Sequence[Entry]) -> None:
 
 
 def _refuse_interrupted_calls(entries: Sequence[Entry]) -> None:
-    """A call that the user stopped never got a result. The trace has lost nothing, and nobody erred."""
+    """Give each call that the user stopped a refusal: the trace has lost nothing, and nobody erred."""
     answered = {result.call for entry in entries for result in entry.step.results}
     latest: dict[str | None, Step] = {}
     for entry in entries:
@@ -108,7 +110,7 @@ def _own_replies(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _mark_answer(entries: Sequence[Entry]) -> None:
-    """The agent's last word is its answer, unless it was cut off."""
+    """Mark the agent's last word as its answer, unless an interrupt or an error follows it."""
     for entry in reversed(entries):
         step = entry.step
         if step.agent is not None:
@@ -141,7 +143,7 @@ def _gaps(entries: Iterable[Entry]) -> list[Gap]:
 
 
 def _counted(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
-    """Equal losses at one step are one gap, with their number."""
+    """Merge equal losses at one step into one gap, with their number."""
     merged: dict[Gap, int | None] = {}
     for gap in gaps:
         key = replace(gap, size=None)

@@ -8,27 +8,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.language import COMMON, is_value, terms_of, user_says
+from rootstep.language.terms import vocabulary
 from rootstep.model import Call, Failure, Gap, Run, Step
 from rootstep.readers.logs.tools import is_shell
 
-FORMATS = (
-    "claude-code",
-    "cline",
-    "codex",
-    "codex-exec",
-    "copilot-cli",
-    "gemini-cli",
-    "opencode",
-    "pi",
-    "qwen-code",
-)
+FORMATS = vocabulary("claude-code cline codex codex-exec copilot-cli gemini-cli opencode pi qwen-code")
 """Those whose logs are sessions."""
 _WHOLE_UP_TO_STEPS = 100
 """Every run repeats its history, so a log of days would take quadratic time if none were ever left out."""
 _RECENT_USER_STEPS = 5
 
 
-class Request(Struct, frozen=True):
+class SessionPart(Struct, frozen=True):
+    """What a session knows of one request."""
+
     steps: int
     """How many of the session's steps are its own."""
     is_run: bool
@@ -41,7 +34,7 @@ class Request(Struct, frozen=True):
 class Session(Run, frozen=True):
     """A whole log. It is redacted before it is split, so a secret named in one request is hidden in all."""
 
-    requests: tuple[Request, ...] = ()
+    requests: tuple[SessionPart, ...] = ()
 
     def runs(self) -> Iterator[Run]:
         header, history, start = Run(self.id, self.source, (), self.format), _History(), 0
@@ -77,6 +70,8 @@ def _correction(own: Sequence[Step], said: str | None, following: Sequence[Step]
 
 
 class _History:
+    """Indexes the requests that have ended, to find those steps that a later one draws on."""
+
     def __init__(self) -> None:
         self._steps: list[Step] = []
         self._gaps: dict[int | None, list[Gap]] = {}

@@ -15,7 +15,7 @@ MAX_DEPTH = 32
 
 
 def splice(thread: Thread, *, at_end: bool = False) -> list[Entry]:
-    """All entries in one list: a subagent's follow the call that started it, or come `at_end`."""
+    """Return all entries in one list: a subagent's follow the call that started it, or come `at_end`."""
     return _splice(thread, Counter(), at_end)
 
 
@@ -36,35 +36,35 @@ def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[Entry]:
         if caller is not None and caller.step.recipient is None and caller.step.kind != "compaction":
             caller.step = replace(caller.step, recipient=name)
         position = -1
-        for stint in _stints(caller, _splice(subagent.thread, names, at_end)):
+        for assignment in _assignments(caller, _splice(subagent.thread, names, at_end)):
             if position < 0 and caller is not None:
                 position = positions[id(caller)]
             else:
                 # A subagent can be woken again, even under a later request. Only the clock tells when.
-                position = max(position, 0, bisect_right(clock, stint[0].step.time or clock[-1]) - 1)
+                position = max(position, 0, bisect_right(clock, assignment[0].step.time or clock[-1]) - 1)
             place = len(entries) - 1 if at_end else position
-            following[place] += (_adopt(entry, name, call_ids) for entry in stint)
+            following[place] += (_adopt(entry, name, call_ids) for entry in assignment)
         call_ids.update(subagent.thread.callers)
     return [each for position, entry in enumerate(entries) for each in (entry, *following.get(position, ()))]
 
 
-def _stints(caller: Entry | None, entries: list[Entry]) -> Iterator[list[Entry]]:
-    """A subagent's entries, cut at each new instruction. The one that its caller shows is left out."""
-    stint: list[Entry] = []
+def _assignments(caller: Entry | None, entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Cut a subagent's entries at each new instruction, leaving out the one that its caller shows."""
+    assignment: list[Entry] = []
     for entry in entries:
-        if entry.request is not None and any(each.step.role == "agent" for each in stint):
-            yield stint
-            stint, caller = [], None
+        if entry.request is not None and any(each.step.role == "agent" for each in assignment):
+            yield assignment
+            assignment, caller = [], None
         if caller is not None and entry.request and entry.step.message.strip() in caller.step.text:
             caller.gaps += entry.gaps
         else:
-            stint.append(entry)
-    if stint:
-        yield stint
+            assignment.append(entry)
+    if assignment:
+        yield assignment
 
 
 def _adopt(entry: Entry, name: str, taken_call_ids: set[str]) -> Entry:
-    """A subagent's requests, answers and failures are steps of its parent's run, not the run's own."""
+    """Make a subagent's entry a step of its parent's run: not the run's own request, answer or failure."""
     step = _with_own_call_ids(entry.step, name, taken_call_ids)
     step = replace(step, id=step.id and f"{name}.{step.id}", agent=step.agent or name)
     if step.role == "user":

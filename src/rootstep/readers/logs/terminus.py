@@ -13,13 +13,13 @@ _SCREEN_TITLES = ("New Terminal Output:\n", "Current Terminal Screen:\n")
 
 
 def task_in(prompt: str) -> str:
-    """The task, out of the prompt that wraps it in a manual. Any other prompt is its own task."""
+    """Return the task, out of the prompt that wraps it in a manual. Any other prompt is its own task."""
     task, ending, _ = prompt.partition("\nTask Description:\n")[2].rpartition("\nCurrent terminal state:")
     return task.strip() if ending else prompt
 
 
 def written_calls(message: str) -> list[Call]:
-    """The calls in a reply that was saved as the model wrote it."""
+    """Return the calls in a reply that was saved as the model wrote it."""
     reply = _json_in(message)
     if "commands" in reply:
         typed = [as_string(command.get("keystrokes")) for command in as_dicts(reply["commands"])]
@@ -32,7 +32,7 @@ def written_calls(message: str) -> list[Call]:
 
 
 def share_screen(screen: str, calls: list[Call]) -> list[tuple[str, str]]:
-    """Each call's part of the one output, cut where the terminal echoes the next command."""
+    """Return each call's part of the one output, cut where the terminal echoes the next command."""
     for title in _SCREEN_TITLES:
         screen = screen.removeprefix(title)
     starts = {0: 0}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rootstep.messages import read_content, split_message
 from rootstep.messages.unread import Unread
 from rootstep.model import Failure, Gap, Json, Result, Step
-from rootstep.model.fields import as_str
+from rootstep.model.fields import as_str, as_time
 from rootstep.readers.document import Document
 from rootstep.readers.logs.tools import make_call, unwrapped
 
@@ -49,6 +49,8 @@ class Subagent:
 
 
 class Thread:
+    """Collects one agent's steps, in the order of its log."""
+
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.subagents: list[Subagent] = []
@@ -58,13 +60,18 @@ class Thread:
         """Losses that belong to the step being built."""
         self.awaits_prompt = False
         """A stream has begun a request. If the agent speaks first, the prompt is not in it."""
+        self._id, self._time = "", as_time(None)
+
+    def at(self, record_id: Json, timestamp: Json) -> None:
+        """Begin a record. The steps that follow take its id and time, unless they have their own."""
+        self._id, self._time = as_str(record_id) or "", as_time(timestamp)
 
     def add(self, step: Step, *, number: int | None = None, request: str | None = None) -> Entry:
         if self.awaits_prompt and (request is not None or step.role == "agent" or step.kind == "error"):
             self.awaits_prompt = False
             self.waiting_gaps += [_NO_PROMPT] if request is None else []
             request = request or ""
-        entry = Entry(step, number, request)
+        entry = Entry(replace(step, id=step.id or self._id, time=step.time or self._time), number, request)
         self.entries.append(entry)
         self._settle(entry, step)
         return entry
@@ -100,14 +107,12 @@ class Thread:
             calls = tuple(make_call(call.id, call.name, call.arguments) for call in step.calls)
             yield replace(step, calls=calls) if calls else step
 
-    def add_message(
-        self, message: Json, step_id: str = "", time: float | None = None, *, is_request: bool = True
-    ) -> None:
+    def add_message(self, message: Json, *, is_request: bool = True) -> None:
         """Add a chat message, with each of its results as a step of its own."""
         for whole in self.parse(message):
-            step = replace(whole, id=step_id, time=time or whole.time, results=())
+            step = replace(whole, results=())
             if step.stop == "error" and not step.calls:
-                self.add_provider_error(step.text, None, step_id, step.time)
+                self.add_provider_error(step.text, None)
             elif step.role == "agent":
                 self.add(step)
             elif step.text and step.role == "user" and is_request:
@@ -115,46 +120,51 @@ class Thread:
             elif step.text:
                 self.add(replace(step, role="system", kind="bookkeeping"))
             for result in whole.results:
-                self.add_result(unwrapped(self.tool_of(result.call or ""), result), step_id, step.time)
+                self.add_result(unwrapped(self.tool_of(result.call or ""), result))
 
     def _settle(self, entry: Entry, step: Step) -> None:
         self.callers.update((call.id, entry) for call in step.calls)
         entry.gaps += self.waiting_gaps
         self.waiting_gaps = []
 
-    def add_result(self, result: Result, step_id: str = "", time: float | None = None) -> Entry:
-        return self.add(Step(0, step_id, "tool", results=(result,), time=time))
+    def add_result(self, result: Result) -> Entry:
+        return self.add(Step(0, "", "tool", results=(result,)))
 
-    def add_note(self, kind: str, text: str, step_id: str = "", time: float | None = None) -> Entry:
+    def add_output(self, call_id: str, text: str, *, failed: bool = False, refused: bool = False) -> Entry:
+        """Add what a call's tool answered, without the CLI's wrapping."""
+        result = unwrapped(self.tool_of(call_id), Result(text, call_id or None, "error" if failed else None))
+        return self.add_result(replace(result, status="refused") if refused else result)
+
+    def add_note(self, kind: str, text: str) -> Entry:
         """Add what the framework says for itself: `bookkeeping`, a `compaction`, an `interrupt`."""
-        return self.add(Step(0, step_id, "system", text, kind=kind, time=time))
+        return self.add(Step(0, "", "system", text, kind=kind))
 
-    def add_compaction(self, summary: str, step_id: str = "", time: float | None = None) -> None:
+    def add_compaction(self, summary: str) -> None:
         """Add a compaction. A log may mark it and then give its summary, and the two are one step."""
         if self.entries and (last := self.entries[-1]).step.kind == "compaction":
             last.step = replace(last.step, message=summary or last.step.message)
         else:
-            self.add_note("compaction", summary or "The context was compacted.", step_id, time)
+            self.add_note("compaction", summary or "The context was compacted.")
 
-    def add_failure(
-        self, message: str, code: str | None, step_id: str = "", time: float | None = None
-    ) -> None:
+    def add_failure(self, message: str, code: str | None) -> None:
         """Add a crash or a limit. It fails the run unless the agent goes on afterwards."""
-        self.add_note("error", message, step_id, time).failure = Failure(message, code)
+        self.add_note("error", message).failure = Failure(message, code)
 
-    def add_provider_error(
-        self, message: str, code: str | None, step_id: str = "", time: float | None = None
-    ) -> None:
+    def add_provider_error(self, message: str, code: str | None) -> None:
         """Add a failed request to the model. CLIs also report a reply cut at the token limit as one."""
         is_cut = "max_output_tokens" in f"{code} {message}"
-        self.add_failure(message, code or (None if is_cut else "api_error"), step_id, time)
+        self.add_failure(message, code or (None if is_cut else "api_error"))
         if not is_cut:
             self.entries[-1].step = replace(self.entries[-1].step, stop="error")
         elif reply := next((entry for entry in self.entries[-2:] if entry.step.role == "agent"), None):
             reply.step = replace(reply.step, stop="length")
 
-    def add_interrupt(self, text: str = "", step_id: str = "", time: float | None = None) -> None:
-        self.add_note("interrupt", text or "The user interrupted the agent.", step_id, time)
+    def add_error(self, message: str, code: str | None = None) -> None:
+        """Add an error of which only the words tell whether it is the provider's."""
+        (self.add_provider_error if "API Error" in message else self.add_failure)(message, code)
+
+    def add_interrupt(self, text: str = "") -> None:
+        self.add_note("interrupt", text or "The user interrupted the agent.")
 
     def add_gap(self, gap: Gap) -> None:
         """Note a loss at the latest step."""
@@ -163,7 +173,7 @@ class Thread:
     def add_unknown(self, record_type: str, record: dict[str, Json]) -> None:
         """Note a record of an unknown type, if it says anything: ids, numbers and settings hold no step."""
         unread = Unread()
-        unread.left_over({"record": record})
+        unread.left_over({"record": record | {"cwd": None}})
         if unread.gaps():
             reason = f"records of unknown type {quoted(record_type)}"
             self.add_gap(Gap("unknown_record", reason=reason, size=1, unit="records"))
@@ -179,7 +189,7 @@ class Thread:
             self.add_gap(gap)
 
     def text_of(self, content: Json) -> str:
-        """The text of a message's content. Images and the like become gaps of the step being built."""
+        """Return the text of a message's content. Media become gaps of the step being built."""
         text, gaps = read_content(content)
         self.waiting_gaps += gaps
         return "" if content == [] else text
@@ -197,7 +207,7 @@ class Thread:
                 yield record
 
     def tool_of(self, call_id: str) -> str:
-        """The name of the tool that a call went to. Empty where the call is not in the log."""
+        """Return the name of the tool that a call went to. Empty where the call is not in the log."""
         calls = self.callers[call_id].step.calls if call_id in self.callers else ()
         return next((call.name for call in calls if call.id == call_id), "")
 
@@ -208,13 +218,13 @@ def missing_file(what: str) -> Gap:
 
 
 def lines_of(document: Document) -> list[Json]:
-    """A log's records, with None in the place of each torn line, so that the loss is put where it is."""
+    """Return a log's records, with None for each torn line, so that the loss is put where it is."""
     document.bad_lines_placed = True
     return document.in_place
 
 
 def quoted(name: str) -> str:
-    """A name from a log, whole or not at all: a cut or an escape could hide a secret from redaction."""
+    """Quote a name whole or not at all: a cut or an escape could hide a secret from redaction."""
     return f"'{name}'" if len(name) <= _NAME_CHARACTERS and name.isprintable() else "(not fit to show)"
 
 

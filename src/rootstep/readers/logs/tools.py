@@ -57,7 +57,7 @@ _GEMINI_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code"
 
 
 def make_call(call_id: str, name: str, arguments: Json) -> Call:
-    """A call in which a shell command is one string named `command`, however the agent spells it."""
+    """Return a call whose shell command is one string named `command`, however the agent spells it."""
     arguments = parse_arguments(arguments)
     if is_shell(name) and isinstance(arguments, str):
         arguments = {"command": arguments}
