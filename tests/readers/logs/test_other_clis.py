@@ -158,3 +158,15 @@ def test_a_stream_that_stops_early_is_unfinished_and_each_turn_is_a_run(tmp_path
         "unfinished",
         1,
     )
+
+
+def test_the_shared_cases_of_coding_clis(shared):
+    cases = [json.loads(line) for line in (shared / "cases/cases.jsonl").read_text().splitlines()]
+    files = ("claude-", "codex-", "cline", "opencode", "pi.", "copilot", "qwen")
+    cases = [case for case in cases if case["file"].startswith(files)]
+    assert len(cases) == 7
+    for case in cases:
+        runs = read(shared / "cases" / case["file"])
+        failed = sum(result.status == "error" for result in results(*runs))
+        assert (len(calls(*runs)), failed) == (case["calls"], case.get("failed_calls", failed))
+        assert {gap.kind for run in runs for gap in find_gaps(run)} <= {"missing_task", "unfinished"}

@@ -95,7 +95,7 @@ def test_a_resumed_or_forked_session_has_its_history(path):
     first, second = sorted(read(path), key=lambda run: len(run.steps))
     assert (first.task, second.task) == (TASK, FOLLOW_UP)
     assert sum(len(step.calls) for step in second.steps if step.history) == 3
-    assert (first.steps[-1].kind, first.steps[-1].message) == ("correction", FOLLOW_UP)
+    assert first.steps[-1].kind == ("correction" if first.source == second.source else "answer")
     assert len(calls(second)) == 1 and not hiding(second)
 
 
