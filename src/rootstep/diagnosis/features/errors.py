@@ -19,7 +19,7 @@ REASONS: dict[str, str | None] = {
     "repaired_error": None,
     "consequence": None,
     "declared_error": "the trace marks an error as latent here",
-    "wrong_write": "it is the first write that successful runs of the task do not make",
+    "wrong_write": "it is where the run first departs from successful runs of the task",
     "missing_write": "successful runs of the task make a write that never comes after it",
     "feeds_failure": "the walk back from the last failure leads through it",
     "named_in_failure": "it brings in a value that the run's failure message names",
