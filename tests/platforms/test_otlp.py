@@ -19,6 +19,7 @@ def spans():
 
 
 def export(form, *paths):
+    Path("out").unlink(missing_ok=True)
     rootstep("export", *paths, "--outcome", "failed", "--as", form, "--out", "out", "--no-twins", "-j1")
     return Path("out")
 

@@ -13,8 +13,8 @@ from rootstep.redaction import values
 from rootstep.redaction.matching import COLOUR, Hit, compiled
 
 _NAMES = {
-    "password": r"pass(?:word|wd|phrase|code|wort)s?|[_-]pass|pwd?|contraseña|kennwort|mot de passe|senha"
-    r"|密码|口令|パスワード|비밀번호|пароль|Пароль",
+    "password": r"pass(?:word|wd|phrase|code|wort)s?|[_-]pass|pwd|(?:\b|_|root|bind)pw|(?-i:npw)"
+    r"|contraseña|kennwort|mot de passe|senha|密码|口令|パスワード|비밀번호|пароль|Пароль",
     "api-key": r"(?:api|access|secret|private|auth|account|signing|encryption|master|license|subscription)"
     r"[_ -]?keys?|密钥",
     "secret": r"secrets?|secret[_-]?(?:key[_-]?base|string|value)|credentials?"

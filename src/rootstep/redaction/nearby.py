@@ -11,8 +11,11 @@ from itertools import islice
 from rootstep.redaction import named, values
 from rootstep.redaction.matching import COLOUR, Hit, compiled
 
-_LOGINS = "login|auth|identified (?:by|with)|securestring|add_?user|sqlplus|net user?|getconnection"
-_WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|psk|bearer|sess(?:ion)?id|[._]sid|_pat))"
+_LOGINS = (
+    r"login|(?-i:[Aa]uth|AUTH\b|AUTH_)|identified (?:by|with)|securestring"
+    r"|add_?user|sqlplus|net user?|getconnection"
+)
+_WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|(?-i:psk|PSK)|bearer|sess(?:ion)?id|[._]sid|_pat))"
 _IN_LINE = r"""(?:[^\\\n.]|\.[^ \\\n]|\\+[^\\n]|[|>{\[,(:'-](?:\r?\n|(?:\\+r)?\\+n))"""
 _MIXED = (
     r"(?:[A-Za-z]{2}[!@#$%^&*?]*[0-9]|[0-9][!@#$%^&*?]*[A-Za-z][A-Za-z0-9]|[A-Z][a-z]{0,2}[A-Z]+[a-z]{1,3}[A-Z]"
