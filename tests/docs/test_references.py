@@ -12,7 +12,7 @@ from tests.docs.manual import PAGES, PROJECT, blocks, inline_code, prose
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 FLAG = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
-OF_OTHER_PROGRAMS = {"--guard", "--name", "--no-log-samples"}
+OF_OTHER_PROGRAMS = {"--guard", "--mode", "--output-format", "--name", "--no-log-samples"}
 
 
 @cache
