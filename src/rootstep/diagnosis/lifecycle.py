@@ -161,6 +161,7 @@ def path_from(flow: Flow, origin: int, values: set[str]) -> list[int]:
 def phases_of(flow: Flow, path: list[int], *, ends_run: bool) -> tuple[PhaseMark, ...]:
     """Each step's phase: latent at the origin, manifest at the first failure, and terminal at the end."""
     nodes, marks, manifest = flow.links.nodes, [], False
+    ends_run = ends_run and not flow.links.run.cut_off
     for position in path:
         node = nodes[position]
         fails = any(action.failed for action in node.answered)

@@ -11,6 +11,8 @@ QUOTE_CHARS = 160
 _NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:[,_]\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 _BREAK = re.compile(r"\n|\\n|[.!?] |[。！？；]")
 _FIELD_BREAK = re.compile(r""", (?=\w+=|["']\w+["']:)|[{}]""")
+_REST_OF_WORD = re.compile(r"(?<=\w)\w+", re.ASCII)
+_WORD_CHARS = 24
 _LEAD_IN_CHARS = 40
 _RECENT_TEXTS = 8
 """One long result is often searched for many terms in a row."""
@@ -72,11 +74,21 @@ def quote_span(text: str, start: int, end: int) -> str:
                 break
         if right - left <= QUOTE_CHARS:
             return text[left:right].strip()
-    return text[max(left, start - room) : min(right, end + room)].strip()
+    left, right = max(left, start - room), min(right, end + room)
+    begun = _REST_OF_WORD.match(text, left, start)
+    return whole_words(text, begun.end() if begun else left, right, end)
+
+
+def whole_words(text: str, start: int, end: int, least: int = 0) -> str:
+    """A slice that does not end inside a word, unless the word is very long or begins before `least`."""
+    if _REST_OF_WORD.match(text, end):
+        earliest = max(start + 1, least, end - _WORD_CHARS)
+        end = next((at for at in range(end, earliest - 1, -1) if not _joins(text[at - 1])), end)
+    return text[start:end].strip()
 
 
 def first_line(text: str) -> str:
-    return text.lstrip()[:QUOTE_CHARS].partition("\n")[0].strip()
+    return whole_words(text.lstrip(), 0, QUOTE_CHARS).partition("\n")[0].strip()
 
 
 def carried_on(text: str, quote: str) -> str:
@@ -84,6 +96,6 @@ def carried_on(text: str, quote: str) -> str:
     if len(quote) >= _LEAD_IN_CHARS and not quote.endswith((":", "：")):
         return quote
     start = text.find(quote)
-    passage = text[start : start + QUOTE_CHARS]
+    passage = whole_words(text, start, start + QUOTE_CHARS)
     ends = [match.start() + 1 for match in _BREAK.finditer(passage, len(quote) + _LEAD_IN_CHARS)]
     return passage[: ends[0] if ends else None].strip()

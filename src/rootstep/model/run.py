@@ -180,3 +180,10 @@ class Run(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def by_number(self) -> dict[int, Step]:
         return {step.number: step for step in self.steps}
+
+    @property
+    def cut_off(self) -> Gap | None:
+        """The gap by which the trace stops before the run's end."""
+        last = self.steps[-1].number if self.steps else 0
+        ends = (gap for gap in self.gaps if gap.kind == "unfinished" and gap.hides)
+        return next((gap for gap in ends if gap.step is None or gap.step >= last), None)
