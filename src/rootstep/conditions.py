@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from rootstep.errors import needs_extra
+
 VARIABLES = ("tool", "args", "calls", "user", "approved", "answer", "task", "now")
 FUNCTIONS = ("record", "seen", "last")
 
@@ -29,7 +31,8 @@ class Condition:
     """Raises `ValueError` for a mistake that shows without any run."""
 
     def __init__(self, text: str) -> None:
-        import cel
+        with needs_extra("checks"):
+            import cel
 
         if len(text) > _LONGEST_CHARS:
             raise ValueError(f"it is longer than {_LONGEST_CHARS:,} characters")

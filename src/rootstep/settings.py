@@ -3,12 +3,15 @@
 import os
 import re
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from rootstep.conditions import condition_of
 from rootstep.errors import InputError
+
+T = TypeVar("T")
 
 FILE_NAME = "rootstep.toml"
 STRATEGIES = ("direct", "windows", "per-step")
@@ -125,12 +128,28 @@ def nearest_settings(place: str = "") -> str | None:
     return None
 
 
+class _Unchecked(Settings, frozen=True):
+    checks: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Leave the checks alone: compiling them takes time, and an extra."""
+
+
 def load_settings(path: str | Path | None = None) -> Settings:
     """Read the given file, or else the nearest `rootstep.toml` at or above the working folder."""
+    return _load(path, Settings)
+
+
+def load_redaction(path: str | Path | None = None) -> RedactionSettings:
+    """The same for a caller that only redacts."""
+    return _load(path, _Unchecked).redaction
+
+
+def _load(path: str | Path | None, shape: type[T]) -> T:
     if (path := path or nearest_settings()) is None:
-        return Settings()
+        return shape()
     try:
-        return msgspec.toml.decode(text := Path(path).read_text(encoding="utf-8-sig"), type=Settings)
+        return msgspec.toml.decode(text := Path(path).read_text(encoding="utf-8-sig"), type=shape)
     except OSError as error:
         raise InputError(str(path), error.strerror or str(error)) from error
     except UnicodeError as error:

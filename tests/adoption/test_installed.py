@@ -27,6 +27,7 @@ CORE_MB = 30
 NEEDS = {
     "rootstep diagnose runs --model compatible:m --base-url http://127.0.0.1:PORT --no-cache": "judge",
     "rootstep eval labels.jsonl --model compatible:m --base-url http://127.0.0.1:PORT --no-cache": "judge",
+    "rootstep backtest runs --config checks.toml": "checks",
     "rootstep train labels.jsonl --out weights.json": "train",
     "rootstep eval labels.jsonl --cross-validate": "train",
     "rootstep patterns runs --semantic": "semantic",
@@ -155,6 +156,7 @@ for name in COMMANDS:
 @pytest.mark.parametrize("line", NEEDS)
 def test_a_missing_extra_names_its_install_line(from_wheel, line, closed_port):
     Path("labels.jsonl").write_text(json.dumps({"file": "runs/payout.json", "step": 12}))
+    Path("checks.toml").write_text('[[checks]]\nname = "a"\nrequire = "true"')
     for sample in SAMPLES:
         if f"push {sample.format} " in line:
             save(sample.files, Path(sample.format))

@@ -43,6 +43,7 @@ def found(check, one):
         (WITHIN, (*READ, *did("refund", order_id="W1", amount=60)), ([], [])),
         (WITHIN, did("refund", order_id="W1", amount=60), ([], ["missing_value"])),
         (WITHIN, (*READ, *did("refund", order_id="W1", amount="all")), ([], ["missing_value"])),
+        (WITHIN, (act("get_latest"), READ[1], *did("refund", order_id="W1", amount=70)), ([3], [])),
         (PENDING, (*READ, *did("cancel_order", order_id="W1")), ([3], [])),
         (PENDING, did("cancel_order", order_id="W1"), ([1], [])),
         (TESTED, (*did("run_tests"), *did("edit_file", path="a.py")), ([5], [])),

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="the examples a
 
 EXAMPLES = "src/rootstep/examples"
 NOT_RUN = re.compile(
-    r"^(make|pip|export|dask|curl|llama-server|python -m (benchmarks|tests))\b|\bpytest\b"
+    r"^(make|pip|export|dask|curl|llama-server|python -m (benchmarks|tests))\b|(?<!! )\bpytest\b"
     r"|^rootstep (pull|push)\b| --(cluster|semantic|embedder)\b| DATA/"
 )
 """What installs something, or needs a service or other people's data."""
@@ -63,7 +63,7 @@ class Reader:
             self.folder /= line.removeprefix("cd ")
         elif not NOT_RUN.search(line):
             line = re.sub(r" +# .*", "", line).replace(LOCAL_MODEL, self.model_url)
-            if " --model " in line and " --base-url " not in line:
+            if " --model " in line and " --base-url " not in line and "command:" not in line:
                 line += f" --base-url {self.model_url}"
             self.start(line) if SERVER.match(line) else self.call("bash", "-c", line, input="q\n")
 

@@ -13,6 +13,7 @@ from rootstep.cli.summary_options import print_report, report_options
 from rootstep.fixes.brief import FixBrief, brief_on, brief_on_run, patterns_named
 from rootstep.fixes.drafting import draft
 from rootstep.insights.patterns import find_patterns
+from rootstep.judge.endpoint import Unanswered
 from rootstep.reports.fix import brief_report
 from rootstep.workspace.workspace import Workspace
 
@@ -44,8 +45,6 @@ def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, ma
             return
         for number, brief in enumerate(_briefs(batch, workspace, patterns, top)):
             if judging:
-                from rootstep.judge.endpoint import Unanswered
-
                 try:
                     brief = replace(brief, draft=draft(workspace, judging.judge, brief))
                 except Unanswered as error:

@@ -8,32 +8,45 @@ import click
 from rootstep import __version__
 from rootstep.cli.endings import clean_ending, ignore_repeated_interrupts
 
-COMMANDS = {
-    "demo": "Diagnose the example runs that come with Rootstep.",
-    "diagnose": "Find the step that doomed each run.",
-    "last": "Diagnose this project's newest Claude Code, Codex or Gemini CLI session.",
-    "show": "Print runs as Rootstep read them.",
-    "coverage": "Say what each trace did and did not capture.",
-    "explain": "Describe a detector, or list them all.",
-    "diff": "Show two runs side by side.",
-    "patterns": "Group many failures by root cause.",
-    "compare": "Show what changed between two versions of an agent.",
-    "view": "Open runs in a local web page.",
-    "serve": "Receive OTLP traces, and view them as they arrive.",
-    "ingest": "Put runs and their diagnoses into a store.",
-    "export": "Write runs or labels out again.",
-    "delete": "Remove runs from a store.",
-    "pull": "Fetch traces from Langfuse, LangSmith or MLflow.",
-    "push": "Attach diagnoses to their traces on a platform.",
-    "label": "Confirm or correct critical steps.",
-    "eval": "Score the diagnosis on labelled runs.",
-    "train": "Fit the ranking to your own labels.",
-    "slice": "Write the smallest run that reproduces a diagnosis.",
-    "fix": "Write a brief for mending a cause, and draft a check.",
-    "backtest": "Try your checks on past runs.",
-    "verify": "Test a diagnosis by replaying the run with a correction.",
-    "guard": "Show what the live guard would have held up.",
+GROUPS = {
+    "Start here": {
+        "diagnose": "Find the step that doomed each run.",
+        "last": "Diagnose this project's newest coding-agent session.",
+        "view": "Open runs in a local web page.",
+    },
+    "Look closer": {
+        "show": "Print runs as Rootstep read them.",
+        "coverage": "Say what each trace did and did not capture.",
+        "diff": "Show two runs side by side.",
+        "explain": "Describe a detector, or list them all.",
+        "demo": "Diagnose the example runs that come with Rootstep.",
+    },
+    "Many runs": {
+        "patterns": "Group many failures by root cause.",
+        "compare": "Show what changed between two versions of an agent.",
+    },
+    "Fix it": {
+        "fix": "Write a brief for mending a cause, and draft a check.",
+        "backtest": "Try your checks on past runs.",
+        "guard": "Show what the live guard would have held up.",
+        "verify": "Test a diagnosis by replaying the run with a correction.",
+        "slice": "Write the smallest run that reproduces a diagnosis.",
+    },
+    "Keep and exchange runs": {
+        "ingest": "Put runs and their diagnoses into a store.",
+        "serve": "Receive OTLP traces, and view them as they arrive.",
+        "pull": "Fetch traces from Langfuse, LangSmith or MLflow.",
+        "push": "Attach diagnoses to their traces on a platform.",
+        "export": "Write runs or labels out again.",
+        "delete": "Remove runs from a store.",
+    },
+    "Teach it your runs": {
+        "label": "Confirm or correct critical steps.",
+        "eval": "Score the diagnosis on labelled runs.",
+        "train": "Fit the ranking to your own labels.",
+    },
 }
+COMMANDS = {name: summary for commands in GROUPS.values() for name, summary in commands.items()}
 
 
 class _Commands(click.Group):
@@ -52,8 +65,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for title, commands in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with clean_ending():  # --help and --version print from here.

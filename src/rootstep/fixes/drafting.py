@@ -1,5 +1,6 @@
 """Has a model draft a change and checks for a cause. A check is offered only once past runs bear it out."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -9,6 +10,7 @@ from rootstep.fixes.backtest import CheckTrial, backtest
 from rootstep.fixes.brief import Draft, FixBrief
 from rootstep.insights.causes import shortened
 from rootstep.insights.facts import Example
+from rootstep.judge.endpoint import Unanswered
 from rootstep.model import Run
 from rootstep.settings import Check
 from rootstep.store.packing import digest
@@ -77,7 +79,13 @@ def draft(workspace: Workspace, judge: "Judge", brief: FixBrief) -> Draft:
     offered: dict[str, CheckTrial] = {}
     for _ in range(_DRAFTS):
         text = f"{shown}\n{asking}{feedback}"
-        reply = judge.ask(_SYSTEM.format(mark=mark), text, DraftReply, workspace.job.settings)
+        try:
+            reply = judge.ask(_SYSTEM.format(mark=mark), text, DraftReply, workspace.job.settings)
+        except Unanswered as error:
+            if not feedback:
+                raise
+            warnings.warn(f"the checks were not redrafted: {error}", stacklevel=1)
+            break
         checks, faults = _parsed(reply.checks[:_MOST_CHECKS], mark)
         trials = backtest(workspace, checks, keys).checks if checks else []
         offered |= {trial.check.name: trial for trial in trials if _is_borne_out(trial)}

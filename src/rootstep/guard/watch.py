@@ -102,6 +102,9 @@ class Watch:
                 self._carried[-1] = [finding, *self._carried[-1]][:_CARRIED]
 
     def _objections(self, action: Action) -> Iterator[Finding]:
+        afresh = self._scan.ask_afresh(action)
+        # The team's own rule, in its own words, comes before any of ours.
+        yield from (f for f in afresh if f.source == "check" and f.stands != "if hidden")
         if self._loop and self._tries_again(action, self._loop):
             yield self._loop
         for finding in self._by_call.get(action.identity, ())[-_CARRIED:] if action.may_write else ():
@@ -109,7 +112,7 @@ class Watch:
                 yield finding
         if action.may_write:
             yield from (f for f in self._feeding(action) if repaired_at(self.links, f) is None)
-        yield from (finding for finding in self._scan.ask_afresh(action) if finding.stands != "if hidden")
+        yield from (finding for finding in afresh if finding.source != "check")
 
     def _tries_again(self, action: Action, loop: Finding) -> bool:
         return any(action.identity == one.identity and not one.repaired_by for one in self._quoted(loop))

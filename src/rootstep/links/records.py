@@ -63,6 +63,8 @@ class SeenRecords:
                 self._latest[name] = Record(name, fields, action, peers)
         if action.target and isinstance(value, dict) and action.target in map(spelt, value.values()):
             self._latest[action.target] = Record(action.target, value, action)
+        elif not action.target and isinstance(value, dict) and (name := id_of(value)):
+            self._latest[name] = Record(name, value, action)
 
 
 def spelt(value: Json) -> str:

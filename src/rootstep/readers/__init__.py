@@ -12,7 +12,7 @@ from rootstep.model import Run
 from rootstep.readers.discovery import discover
 from rootstep.readers.reading import read_input, read_options
 from rootstep.readers.tally import Tally
-from rootstep.settings import Settings, load_settings
+from rootstep.settings import Settings, load_redaction
 
 __all__ = ["read"]
 
@@ -42,7 +42,7 @@ def read(
         raise RootstepError("there is no file or folder to read")
     held: list[InputError] = []
     tally = Tally(on_error or held.append)
-    redaction = (settings or load_settings()).redaction
+    redaction = settings.redaction if settings else load_redaction()
     options = read_options(format, outcome, outcomes, pass_at, redaction, tally.add_error, settings is None)
 
     def runs() -> Iterator[Run]:

@@ -22,7 +22,7 @@ from rootstep.readers.registry import accepts, format_names, reader_named, reade
 from rootstep.readers.side_files import is_own_output, is_plainly_no_trace
 from rootstep.readers.verdicts import is_off_scale
 from rootstep.redaction import Redactor, redact_run
-from rootstep.settings import RedactionSettings, load_settings, nearest_settings
+from rootstep.settings import RedactionSettings, load_redaction, nearest_settings
 
 _UNREAD_SOURCE = frozenset({"bad_record", "incomplete_pagination", "missing_file"})
 
@@ -39,7 +39,7 @@ class ReadOptions(Struct, frozen=True):
     def for_file(self, source: str) -> "ReadOptions":
         if not self.nearby or source == STANDARD_INPUT or (path := nearest_settings(source)) is None:
             return self
-        return replace(self, redaction=self.redaction.tightened(load_settings(path).redaction), nearby=False)
+        return replace(self, redaction=self.redaction.tightened(load_redaction(path)), nearby=False)
 
 
 class PassedOver(Struct, frozen=True):

@@ -21,7 +21,7 @@ from rootstep.recording.journal import Journal
 from rootstep.recording.limits import Limits
 from rootstep.recording.run import Recording
 from rootstep.recording.steps import Watcher
-from rootstep.settings import RedactionSettings, load_settings
+from rootstep.settings import RedactionSettings, load_redaction
 
 
 class Options(TypedDict, total=False):
@@ -103,7 +103,7 @@ def _censor(options: Options, limits: Limits, faults: Faults) -> Censor:
     try:
         if content not in get_args(Content):
             raise RootstepError(f"`content` must be one of {', '.join(get_args(Content))}")
-        return Censor(options.get("redaction") or load_settings().redaction, content, limits)
+        return Censor(options.get("redaction") or load_redaction(), content, limits)
     except Exception as error:
         faults.warn("settings", f"{error}. Until that is put right, only hashes of content are recorded")
         return Censor(RedactionSettings(), "hash", limits)
