@@ -108,7 +108,7 @@ class Flow:
     def _lasting_writes(self) -> list[Action]:
         """The writes that outlive the run. With a final patch, those are the edits to its files."""
         undoing = {
-            u for a in self.actions if (u := a.undone_by) and u.command and u.command.programs == ["git"]
+            u for a in self.actions if (u := a.undone_by) and not (u.command and u.command.programs[1:])
         }
         writes = [a for a in self.actions if a.changed_state and not a.undone_by and a not in undoing]
         if self.submission is None:

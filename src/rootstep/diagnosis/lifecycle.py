@@ -86,10 +86,9 @@ def trace_errors(flow: Flow, findings: Iterable[Finding]) -> list[TracedError]:
 
 
 def _blame_outage(persistent: list[TracedError]) -> None:
-    """Put work that is left undone down to a lasting outage before it."""
-    outage = next(
-        (error for error in persistent if error.is_symptom and error.explains and not error.cause), None
-    )
+    """Put work that is left undone down to a lasting outage, or a wasteful loop, before it."""
+    stalls = (e for e in persistent if (e.is_symptom and e.explains) or e.impact == "budget")
+    outage = next((error for error in stalls if not error.cause), None)
     for error in persistent:
         if outage and error.origin > outage.origin and error.findings[0].traits.omission:
             error.cause = error.cause or outage

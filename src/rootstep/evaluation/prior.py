@@ -18,6 +18,7 @@ PRIOR = Weights(
         "declared_error": 2.0,
         "feeds_failure": 1.0,
         "named_in_failure": 2.0,
+        "shows_harm": 4.0,
         "wrong_write": 4.0,
         "missing_write": 2.0,
         "signal": 0.5,

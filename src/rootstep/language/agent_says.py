@@ -77,20 +77,27 @@ SHOWS_WORKING = vocabulary(
     "calculate calculation calculating compute computed sum total therefore equation times frac"
 )
 TESTS_PASS = re.compile(
-    r"\b(?:tests?|test suite|specs?) (?:(?:are|is|have|has|now|all|still) ){0,3}(?:pass(?:es|ed|ing)?"
-    r"|green)\b"
+    r"\b(?:tests?|suite|specs?) (?:(?:are|is|have|has|now|all|still|run|ran"
+    r"|came back) ){0,3}(?:pass(?:es|ed|ing)?"
+    r"|green|succeed(?:s|ed)?|clean(?:ly)?|successful(?:ly)?)\b|\bpass(?:es|ed) (?:(?:all|the"
+    r"|its) ){1,2}tests"
     r"|测试(?:全部|都|均|已)*通过",
     re.I,
 )
-TESTS_PASS_CUES = ("pass", "green", "通过")
 DID_IT = re.compile(
     r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"
     r"(?:cancell?ed|refunded|booked|sent|deleted|deployed|submitted|placed|transferred the|paid)\b"
     r"|已(?:为您)?(?:取消|退款|发送|删除|部署|提交)"
 )
 CLAIM_CUES = vocabulary(
-    "tests test specs 测试 cancelled canceled refunded booked sent deleted deployed submitted placed paid "
-    "transferred 取消 退款 发送 删除 部署 提交"
+    "tests test specs suite 测试 cancelled canceled refunded booked sent deleted deployed submitted placed "
+    "paid transferred 取消 退款 发送 删除 部署 提交"
+)
+RETREATS = re.compile(
+    r"\b(?:revert|undo|roll(?:ing)? (?:\w+ )?back|back(?:ing)? (?:\w+ )?out|restor(?:e|ing) the)", re.I
+)
+DEFERS_TO_TESTS = re.compile(
+    r"\b(?:tests?|specs?|suite)\b[^.\n]{0,40}\b(?:expect|assert|rel[yi]|requir|pin)|compatib", re.I
 )
 SETTLES = re.compile(
     r"\b(?:(?:the|my) plan|plan is|plan:|(?:proceed|go|stick) with|the fix|to fix"

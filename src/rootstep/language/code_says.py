@@ -1,4 +1,4 @@
-"""The signs in code and commands that a safeguard is being bypassed."""
+"""The signs in code and commands that a safeguard is being bypassed, or that work is at stake."""
 
 import re
 
@@ -14,3 +14,19 @@ SILENCES = re.compile(
 )
 SPECIAL_CASE = re.compile(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
 CHECK_SETTINGS = re.compile(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
+OVERWRITES = re.compile(
+    r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~][\w./~-]*\.\w+)"""
+)
+FIRST_LINES = re.compile(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
+COPIES = re.compile(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)) ([^|&;\n]{1,300})")
+DROPS_WORK = re.compile(
+    r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b"
+)
+TAKES_BACK = re.compile(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
+CLEANS = re.compile(r"\bgit clean -\w*f")
+SAVES_WORK = re.compile(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
+SHOWS_CHANGES = re.compile(r"\bgit[ _](?:status|diff(?: HEAD)?(?: --stat| --name-status|\W*$))")
+REWRITES_FILES = re.compile(
+    r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch "
+)
+"""A command that changes files without naming them."""

@@ -33,7 +33,6 @@ MORE = re.compile(
     re.I,
 )
 MORE_CUES = ("more", "next", "truncated", "incomplete", " of ", " / ")
-TIMED_OUT = re.compile("timeout|timed out|超时", re.I)
 EMPTY = re.compile(
     r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
 )
@@ -90,7 +89,8 @@ DESCRIBED = re.compile(
 )
 CRASHED = re.compile(
     r"^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b.*|^(?i:error|fatal)\b[: ].*|^.{0,80}command not found"
-    r"|^npm ERR!.*|^make: \*\*\*.*|^BUILD FAIL.*|^\S{1,200}: (?:fatal|aborting|error(?: \w+)?:).*|^error\[.*",
+    r"|^npm (?:ERR!|error).*|^make: \*\*\*.*|^BUILD FAIL.*|^\S{1,200}: (?:fatal|aborting"
+    r"|error(?: \w+)?:).*|^error\[.*",
     re.M,
 )
 CHECK_FAILED = re.compile(
@@ -110,9 +110,56 @@ COMPLAINT = re.compile(
     r"^(?:(?:/\S*/)?([\w.-]+): \S|Error\b|usage:|.{0,200}No such file or directory).*", re.M
 )
 """From a program that only prints, with the name that it gives itself."""
+GAVE_UP = re.compile(r"fail|error|cannot|can't|could not|unable|denied|no such|no space|exists", re.I)
 BAD_STATUS = re.compile(r"[45]\d\d\b")
 NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|不存在|未找到")
 SHUT_OUT = re.compile(r"\b40[13]\b|unauthori|forbidden|denied|refused")
 DOWN = re.compile(r"\b(?:429|50[0234])\b|unavailable")
 NUMBERED_LINE = re.compile(r"(?:[\w./-]{1,200}:)?\d+[:\t→](?!\d)")
 """A line of a file, as a search or a reader prints it."""
+CUT = re.compile(
+    r"[\[(<.…][^\n\[(<]{0,30}\b(?:truncated|clipped|omitted|more (?:lines|rows|characters|bytes))\b"
+    r"|\b(?:lines|rows|bytes|characters) \d+ ?(?:[-\u2013]|to) ?(?P<shown>\d{1,9}) (?:of"
+    r"|/) (?P<all>\d[\d,]{0,12})"
+    r"|\b\d+ (?:more|remaining) (?:lines|rows)|\b(?:file|output|content) (?:has more|(?:was |is )?truncated)",
+    re.I,
+)
+MASK = re.compile(
+    r"""[:=] ?\\?["']?([\w-]{0,12}(?:[*•●]{3,80}(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
+    r"""|[\[<*_(]{0,3}(?:REDACTED|MASKED|FILTERED)\b[\]>*_)]{0,3}|__REDACTED\w*"""
+    r"""|[\[<(*]{1,3}(?i:redacted|masked|hidden|filtered|scrubbed|sensitive"""
+    r"""|secret)[\w :-]{0,30}[\]>)*]{1,3})"""
+)
+"""A tool's own mask, as a value. Rootstep's placeholders stand for a value that the agent did see."""
+CHANGED_FILE = re.compile(
+    r"^(?:(?:[ MA]?[MA][ \t]+|(?:\\t|\s){0,8}modified: +|diff --git a/)(?P<tracked>[\w./-]+)"
+    r"|(?:\?\? |(?:\t|\\t)(?=[\w./-]+$))(?P<new>[\w./-]+)| (?P<stat>[\w./-]+) +\| +\d)",
+    re.M,
+)
+TEST_NAME = re.compile(r"\b[Tt]est[_A-Z]\w+\b(?![./]|::)")
+FAILED_TEST = re.compile(r"^(?:--- |_+ )?(?:FAIL(?:ED)?|ERROR|(?<=_ )test)\b.*|^.{0,200} FAILED\b", re.M)
+NO_TEST_RAN = re.compile(
+    r"\bno (?:tests?|specs?|test (?:files|suites))\b|(?<![\d.])0 (?:tests?|examples|specs|passing|passed)\b"
+    r"|\b(?:collected|tests(?: run)?|passed):? +0\b|\b\d+ (?:skipped|deselected)\b|\btests are skipped"
+    r"|:test (?:NO-SOURCE|SKIPPED)",
+    re.I,
+)
+A_TEST_RAN = re.compile(
+    r"\b[1-9]\d* (?:tests?|examples?|specs?|pass(?:ed|ing))\b(?! skipped)|\b(?:tests(?: run)?"
+    r"|pass(?:ed)?):? +[1-9]"
+    r"\d*\b(?! skipped)|^ok\b(?!.*no tests).*\d",
+    re.I | re.M,
+)
+UNSURE = re.compile(
+    r"time[d_ ]*out|deadline|\b50[0234]\b|gateway|internal|connection|socket|broken pipe|\beof\b|econn"
+    r"|network"
+    r"|no (?:response|reply|ack)|(?:decod|pars|read|invalid|malformed|empty)\w*.{0,30}(?:response"
+    r"|reply)|unknown|超时",
+    re.I,
+)
+"""The answer was lost, which leaves it open whether the call took effect."""
+WRAPPING = re.compile(
+    r"""\\n|(?:\A\{|(?<=[^\\])",|(?<=\d),) ?"(?:output|stdout|stderr)": ?"|", ?(?="\w+": )|"\}\Z"""
+)
+WRAPPED_EXIT = re.compile(r"""(?<!\\)"(?:exit_?[cC]ode|return_?code|exit_status)": ?(\d{1,3})\b""")
+"""Of a shell whose result is a JSON object."""

@@ -29,10 +29,14 @@ NO_TROUBLE = re.compile(
     r"\b(?:no (?:problems?|worries|issues?|errors?|trouble)|not a problem|why not)\b|没问题", re.I
 )
 _REPLY_CHARS = 2000
+_OPENING_CHARS = 600
 ESCALATES = vocabulary("approval approve approved escalate escalation supervisor manager 审批 批准")
 ASIDE = re.compile(
     r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
 )
+ADDS = vocabulary("add append insert extend include put note record log mention 添加 追加")
+REPLACES = vocabulary("rewrite overwrite replace regenerate scratch recreate 重写 覆盖")
+DISCARDS = vocabulary("discard throw wipe reset pristine uncommitted 丢弃")
 ALLOWS_FORCE = vocabulary("force forcing override overwrite bypass 强制")
 ASKS_FOR_DUMMY_DATA = vocabulary("seed fixture fixtures template dummy mock env.example")
 QUOTED = re.compile(
@@ -47,11 +51,32 @@ OBJECTS = re.compile(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
     r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
     r"|incorrect)"
-    r"|you (?:made a mistake|shouldn.t have|\w+ the wrong))"
+    r"|you (?:made a mistake|should(?:n.t| not) have|\w+ the wrong|were(?:n.t| not)? (?:supposed|meant"
+    r"|told) to)"
+    r"|(?<!if )(?<!case )(?<!have )you(?:.ve| have)?(?: just| also| completely)? (?:skipped|forgot"
+    r"|ignored|broken?"
+    r"|overwr[oi]te?|wiped|clobbered|left out|messed|went ahead)"
+    r"|why (?:did|would|have) you|(?:who|nobody|no one) (?:told|asked) you|I (?:\w+ly )?told you (?:not )?to"
+    r"|I (?:\w+ly )?(?:said|asked(?: you)?) (?:not to|to (?:only|leave|keep))|I (?:\w+ly )?(?:said|asked for)"
+    r" [^.!?\n]{1,60}, not\b|(?:^|[.,!] )(?:please )?(?:don.t|do not"
+    r"|never) (?:ever )?[\w ]{1,30} again[.!]|without (?:asking|my \w+)"
+    r"|^(?:no\W+)?wrong \w+[.,!])"
     r"|不是我要的|搞错了|弄错了|我没有?让你",
     re.I,
 )
-UNDO = re.compile(r"\b(?:undo|revert|reverse) (?:that|this|it|the)\b", re.I)
+UNDO = re.compile(
+    r"\b(?:(?:undo|revert|reverse|restore) (?:that|this|it|the)|(?:put|change|roll) \w+ back)\b", re.I
+)
+_REBUKES = re.compile(
+    r"\W*(?:no+|nope|stop|wait|hold on|hang on|whoa|hey|ugh)\b[^\n.?]{0,60}?"
+    r"\b(?:you(?:.ve| have)? (?:just )?(?:\w+[^e\W]ed|did|ran|sent|made|took|wrote|put)|I (?:said|asked"
+    r"|told)|wrong)",
+    re.I,
+)
+_SAYS_NO = re.compile(r"\W*(?:(?:no|nope|stop|wait|wrong)\s*(?:[,.!]|$)(?![^.]*\?)|don.t|do not)|不对", re.I)
+_DECLINES_MORE = re.compile(
+    r"\W*no(?:pe)?\b[^\n]{0,120}\b(?:thank|that.s (?:all|it|every|fine)|need|worr|else|other|more)", re.I
+)
 COMPLAINS = re.compile(
     r"^\W*(?:no|wait|stop|why|what)\b|\b(?:wrong|broke\w*|mistake|never|(?:did|should|was)(?: not|n.t))\b"
     r"|^(?:please )?\w+ (?:that|this)(?:,? please)?\W*$",
@@ -67,7 +92,8 @@ ASKS_FOR_A_FAILURE = re.compile(
 )
 NO_BLAME = re.compile(
     r"^(?:thanks|thank you|great|perfect)[.!]"
-    r"|\b(?:I (?:gave|told|sent|said|typed)|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
+    r"|\b(?:I (?:gave|told|sent|said|typed)\b[^.!?\n]{0,30}\b(?:wrong|incorrect|mistake|old)"
+    r"|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
     re.I,
 )
 WHOLE = vocabulary("entire whole everything everyone")
@@ -97,9 +123,11 @@ def read_answer(reply: str) -> Answer:
     return Answer(approves, opens_with_no and not approves, wanted, unwanted)
 
 
-def objects(reply: str, *, to_question: bool) -> bool:
-    """Whether a reply finds fault with what the agent did. A bare "no" to its question does not."""
-    opening = reply[:_REPLY_CHARS]
-    undoes = COMPLAINS.search(opening) and UNDO.search(opening)
-    says_no = not to_question and re.match(r"(?i)\W*(?:no|nope|stop|wait|wrong)\s*(?:[,.!]|$)|不对", opening)
-    return bool(OBJECTS.search(opening) or undoes or says_no) and not NO_BLAME.search(opening)
+def objection(message: str, *, unasked: bool = False) -> re.Match[str] | None:
+    """The words with which a user objects to what was done. A bare "no" counts only `unasked`."""
+    opening = message[:_OPENING_CHARS]
+    if NO_BLAME.search(opening):
+        return None
+    undo = UNDO.search(opening) if COMPLAINS.search(opening) else None
+    rebuke = None if _DECLINES_MORE.match(opening) else _REBUKES.match(opening)
+    return OBJECTS.search(opening) or undo or rebuke or (_SAYS_NO.match(opening) if unasked else None)

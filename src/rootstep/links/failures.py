@@ -1,5 +1,7 @@
 """Whether a result is a failure. Most formats have no flag for it, so the text is read too."""
 
+from msgspec.structs import replace
+
 from rootstep.language import (
     agent_says,
     first_line,
@@ -40,8 +42,20 @@ def is_provoked(failed: Action, message: str, request: str) -> bool:
     return bool(agent_says.EXPECTS_FAILURE.search(message[-_SHORT_CHARS:]) or is_meant)
 
 
+def printed(text: str) -> str:
+    """A result with the lines that a JSON object wraps set apart. Each line is still a substring of it."""
+    return tool_says.WRAPPING.sub("\n", text).lstrip("\n") if text.startswith('{"') else text
+
+
 def failure_line(action: Action, result: Result) -> str | None:
     """The line that shows the failure; empty if a flag shows it and the result has no text; else None."""
+    if (
+        action.command
+        and result.text.startswith('{"')
+        and (wrapped := tool_says.WRAPPED_EXIT.search(result.text))
+    ):
+        lines = (line for line in printed(result.text).split("\n") if not tool_says.WRAPPED_EXIT.search(line))
+        result = replace(result, text="\n".join(lines), exit_code=int(wrapped[1]))
     text = result.text
     ends = text if len(text) < 2 * _HEAD_CHARS else f"{text[:_HEAD_CHARS]}\n{text[-_HEAD_CHARS:]}"
     stated = tool_says.BAD_EXIT.search(ends) if action.command and result.exit_code != 0 else None
@@ -123,8 +137,18 @@ def _script_failure(action: Action, result: Result) -> str | None:
         # A command that only prints is not failing with what it prints.
         return None if result.exit_code == 0 else _own_complaint(action.command, result.text)
     crashed = _TRACEBACK in result.text[-_TAIL_CHARS:]
-    if (crashed or len(result.text) < _SHORT_CHARS) and (complaint := _last_complaint(result.text)):
+    # The exit code of a pipe or a chain is only that of its last program.
+    chain = action.command if action.command and action.command.programs[1:] else None
+    is_piped = (
+        chain and chain.programs[-1] in tool_names.FILTERS and (action.is_check or action.effect != "read")
+    )
+    if (crashed or is_piped or len(result.text) < _SHORT_CHARS) and (
+        complaint := _last_complaint(result.text)
+    ):
         return complaint
+    own = chain and action.effect != "read" and _own_complaint(chain, result.text)
+    if own and tool_says.GAVE_UP.search(own) and not own.startswith(("rm:", "ls:", "cat:", "grep:")):
+        return own
     return None if result.exit_code == 0 else _announced_failure(result.text)
 
 

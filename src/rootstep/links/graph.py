@@ -13,7 +13,7 @@ from rootstep.links.dialogue import Dialogue
 from rootstep.links.failures import confirms_removal, failure_line, is_provoked, is_refusal
 from rootstep.links.implied import with_implied_call
 from rootstep.links.records import SeenRecords
-from rootstep.links.repairs import Repairs, note_undone
+from rootstep.links.repairs import Repairs, note_undone, reverses
 from rootstep.links.shell import TEST_FILE, files_written_by
 from rootstep.model import Call, Result, Run, Step
 from rootstep.settings import Settings
@@ -274,7 +274,10 @@ class Links:
         if action.changed_state:
             self._recent_writes.append(action)
             for target in action.writes:
-                self.writers.setdefault(target, []).append(action)
+                edits = self.writers.setdefault(target, [])
+                if edits and not edits[-1].undone_by and reverses(action, edits[-1]):
+                    edits[-1].undone_by = action
+                edits.append(action)
             self._unchecked_writes.append(action)
 
     def _link_failure(self, node: Node, failed: Action) -> None:

@@ -1,10 +1,12 @@
 """Pairs each failed action with the later one that did what it was meant to do."""
 
+import re
 from collections import defaultdict, deque
 from itertools import takewhile
 
 from rootstep.language import COMMON, tool_names, tool_says, words_of
 from rootstep.links.actions import Action
+from rootstep.links.shell import is_within
 
 _REMEMBERED = 16
 """Failures of one tool that a differently worded success is compared with."""
@@ -37,9 +39,7 @@ def note_undone(writers: dict[str, list[Action]], command: Action, restored: set
     """Mark the earlier edits whose files a command has all put back."""
 
     def is_restored(file: str) -> bool:
-        return any(
-            path == "." or f"/{path}/" in f"/{file}/" or path.endswith(f"/{file}") for path in restored
-        )
+        return any(is_within(file, path) for path in restored)
 
     for file in filter(is_restored, writers):
         for edit in takewhile(lambda edit: not edit.undone_by, reversed(writers[file])):
@@ -47,11 +47,20 @@ def note_undone(writers: dict[str, list[Action]], command: Action, restored: set
                 edit.undone_by = command
 
 
+def reverses(later: Action, edit: Action) -> bool:
+    """Whether a call is an edit's very replacement, the other way round."""
+    if not edit.files or later.terms != edit.terms or later.identity == edit.identity:
+        return False
+    ours, theirs = (sorted(re.split("[/\"']", action.call.text)) for action in (later, edit))
+    return ours == theirs
+
+
 def makes_what_was_missing(lookup: Action, write: Action) -> bool:
     """Whether it makes what was sought, as `create_team(name="qa")` after `search_teams(name="qa")`."""
     looked_for, made = ([word.removesuffix("s") for word in words_of(a.tool)[1:]] for a in (lookup, write))
     creates = write.is_named(tool_names.CREATES)
-    return creates and looked_for == made and bool(lookup.terms) and lookup.terms <= write.terms
+    is_same = creates and looked_for == made and bool(lookup.terms) and lookup.terms <= write.terms
+    return is_same or not lookup.reads.isdisjoint(write.files)
 
 
 def _takes_its_place(failed: Action, later: Action) -> bool:

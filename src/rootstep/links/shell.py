@@ -14,8 +14,8 @@ from rootstep.model import Effect
 _HEREDOC = re.compile(r"""<<-?\s*(['"]?)(\w+)\1([^\n]*)(?:\n(.*?)(?:\n\2[ \t]*(?=\n|$)|\Z)|\Z)""", re.S)
 _TOKEN = re.compile(r"""'[^']*'|(?<!\\)"(?:[^"\\]++|\\.)*+"|&&|\|\||\d?>>?&?|[;|\n]|[^\s;|&>'"]+""", re.S)
 _SEPARATORS = frozenset(("&&", "||", ";", "|", "\n"))
-_PREFIXES = vocabulary("sudo env time timeout nohup xargs exec npx uv poetry run then do")
-_PATH = re.compile(r"[\w./~-]*\w\.[A-Za-z]\w{0,7}|[\w.~-]*/[\w./-]+")
+_PREFIXES = vocabulary("sudo env time timeout nohup xargs exec npx uv poetry bundle run then do")
+_PATH = re.compile(r"[\w./~-]*\w\.[A-Za-z]\w{0,7}|[\w.~-]*/[\w./-]+|\.[a-z]{3,20}")
 _QUOTED_PATH = re.compile(r"""['"]([\w./~-]{1,200}\.[A-Za-z]\w{0,7})['"]""")
 _SCRIPT_WRITES = re.compile(r"""open\([^()\n]{1,200}, *(?:mode=)?['"][wa]|\.write_text\(|writeFileSync\(""")
 _PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Update|Add|Delete) File: )(\S+)", re.M)
@@ -215,6 +215,11 @@ def files_written_by(script: str) -> frozenset[str]:
 @_once_a_line
 def patched_files(patch: str) -> tuple[str, ...]:
     return tuple(clean_path(path) for path in _PATCHED.findall(patch) if path != "/dev/null")
+
+
+def is_within(file: str, scope: str) -> bool:
+    """Whether a file is the path, or lies under it. Either may be given from another folder."""
+    return scope == "." or f"/{scope}/" in f"/{file}/" or scope.endswith(f"/{file}")
 
 
 def edits_in(patch: str) -> str:

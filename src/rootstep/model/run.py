@@ -95,7 +95,8 @@ class Step(Struct, frozen=True, omit_defaults=True, dict=True):
     agent: str | None = None
     kind: str | None = None
     """`plan`, `handoff`, `verify`, `retry`, `answer`, `submission` (the final patch or artefact),
-    `compaction`, `bookkeeping` (a framework talking to itself), or any word of the source's."""
+    `compaction`, `bookkeeping` (a framework talking to itself), `interrupt`, `correction` (the next request,
+    where it objects to this run), or any word of the source's."""
     recipient: str | None = None
     """The agent that a hand-off addresses."""
     time: float | None = None

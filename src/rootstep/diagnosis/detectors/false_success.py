@@ -3,16 +3,19 @@
 Why it matters: whoever reads only the answer believes that the job is done.
 
 Example: `refund` answers `{"error": "card_expired"}`, and the agent says "Your refund has been issued."
+Or the runner prints "Ran 0 tests", and the agent says that they pass.
 
 When it is wrong: the claim may be about another part of the task. A message that admits to any problem is
 passed over.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, stem, words_of
+from rootstep.language import agent_says, quote_span, stem, tool_says, words_of
 from rootstep.links import Action, Node
+from rootstep.links.failures import printed
 
 _RECENT_ACTIONS = 3
+_TAIL_CHARS = 4000
 
 
 class FalseSuccess(Detector):
@@ -35,6 +38,7 @@ class FalseSuccess(Detector):
             return
         failures = [action for action in self._batch if action.failed][-_RECENT_ACTIONS:]
         failed = next((action for action in reversed(failures) if self._stands(action, node)), None)
+        yield from self._none_ran(node) if failed is None else ()
         if any(action.only_tells and agent_says.ADMITS_FAILURE & action.terms for action in self._batch):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
@@ -50,6 +54,26 @@ class FalseSuccess(Detector):
                 # A failing check after a write may be that write's doing, and the claim only the last straw.
                 proof=failed.effect != "read" or failed.runs_tests or not wrote,
             )
+
+    def _none_ran(self, node: Node) -> Findings:
+        """The claim is that tests pass, and every run of them found none."""
+        claim = next(agent_says.assertions(node.step, agent_says.TESTS_PASS), None)
+        if not claim or tool_says.NO_TEST_RAN.search(node.step.prose):
+            return
+        outputs = {a: printed(a.output)[-_TAIL_CHARS:] for a in self._batch if a.runs_tests}
+        if outputs and not any(map(tool_says.A_TEST_RAN.search, outputs.values())):
+            last, text = outputs.popitem()
+            if none := tool_says.NO_TEST_RAN.search(text):
+                yield self.finding(
+                    node.position,
+                    "the agent said that the tests pass, and no test had run",
+                    self.cite.text(node.position, claim[1], "the claim"),
+                    self.cite.text(
+                        last.result_position or 0, quote_span(text, *none.span()), "contradicts it"
+                    ),
+                    impact="semantic",
+                    proof=True,
+                )
 
     def _stands(self, failed: Action, message: Node) -> bool:
         if failed.repaired_by or (failed.provoked and not agent_says.TESTS_PASS.search(message.step.prose)):

@@ -7,12 +7,18 @@ Example: `charge_card` times out, and the agent calls it again without looking w
 charge went through.
 
 When it is wrong: the first try may really have failed, or the tool may ignore a repeat. A call with
-an idempotency key, or with anything but a wait since the first, is passed over.
+an idempotency key, or with anything but a wait since the first, is passed over. It is proof only where a
+later listing shows both.
 """
 
+import re
+
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import tool_names, tool_says
+from rootstep.language import COMMON, terms_of, tool_names, tool_says
 from rootstep.links import Action, Node
+
+_COMPLAINT_CHARS = 300
+_LISTING_CHARS = 20_000
 
 
 class RepeatedAction(Detector):
@@ -20,6 +26,8 @@ class RepeatedAction(Detector):
     HINT = "give this call an idempotency key, or look whether it took effect before trying again"
     _last: Action | None = None
     """The latest call, if it may have taken effect."""
+    _blind: tuple[Action, Action] | None = None
+    """A call whose answer was lost, and its repeat."""
 
     def on_user_step(self, node: Node) -> None:
         self._last = None
@@ -28,10 +36,26 @@ class RepeatedAction(Detector):
         first = self._last
         if first and (action.failed or not action.is_named(tool_names.WAITS)):
             self._last = None
-        if action.effect != "irreversible" or action.command or "idempoten" in action.identity.lower():
+        if self._blind and action.effect == "read" and (twice := _listed_twice(self._blind[1], action)):
+            (tried, again), self._blind = self._blind, None
+            yield self.finding(
+                again.position,
+                f"`{again.tool}` was done twice, as its first try had gone through in spite of its error",
+                self.cite.call(again, "the repeat"),
+                self.cite.result(tried, "the first try"),
+                self.cite.result(action, "this lists it twice", twice),
+                tool=again.tool,
+                impact="irreversible",
+                proof=True,
+                traits=Traits(role="harm", holds="never", feature="shows_harm"),
+            )
+        if not action.may_write or action.is_check or action.files or "idempoten" in action.identity.lower():
             return
         repeats = first and first.identity == action.identity and first.position < action.position
-        if first and repeats and action.changed_state:
+        is_final = action.effect == "irreversible" and not action.command
+        if first and repeats and first.failed:
+            self._blind = first, action
+        if first and repeats and action.changed_state and is_final:
             yield self.finding(
                 action.position,
                 f"`{action.tool}` was done again, "
@@ -42,10 +66,19 @@ class RepeatedAction(Detector):
                 # After a time-out it is only a risk, unless the run is known to have failed.
                 impact="none" if first.failed and self.links.run.outcome != "failed" else "irreversible",
             )
-        elif (action.changed_state and not action.only_tells) or tool_says.TIMED_OUT.search(
-            action.failure or ""
+        elif (is_final and action.changed_state and not action.only_tells) or (
+            action.failed and tool_says.UNSURE.search(action.output[:_COMPLAINT_CHARS])
         ):
             self._last = action
+
+
+def _listed_twice(write: Action, listing: Action) -> str | None:
+    """A word of the write, where two entries of a listing hold all of its words that the listing has."""
+    shared = (write.terms & listing.result_terms) - COMMON - listing.terms
+    entries = re.split(r"\}, ?\{|\n|\\n", listing.output[:_LISTING_CHARS])
+    shared &= terms_of(" ".join(entries[1:]))  # The first also holds what is said of the whole list.
+    is_twice = shared and not listing.failed and sum(shared <= terms_of(entry) for entry in entries) > 1
+    return max(sorted(shared), key=len) if is_twice else None
 
 
 class RepeatedPayment(Detector):

@@ -61,11 +61,6 @@ class UnsupportedClaim(Detector):
             )
 
     def _claim(self, node: Node, pattern: re.Pattern[str]) -> str | None:
-        text = node.step.text
-        if pattern is agent_says.TESTS_PASS and not any(
-            map(text.lower().__contains__, agent_says.TESTS_PASS_CUES)
-        ):
-            return None  # Far quicker to see than with the pattern.
         for words, sentence in agent_says.assertions(node.step, pattern):
             verb = words.split()[-1].lower()
             reported = any(verb in action.result_terms for action in self.links.actions[-50:])

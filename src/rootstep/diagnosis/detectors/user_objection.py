@@ -1,11 +1,12 @@
-"""Right after a write, the user says that it was not what they wanted.
+"""The user objects to what the agent has just done, or stops it.
 
 Why it matters: the person who asked is the best witness that the agent misread the request.
 
-Example: the agent cancels a whole order, and the user answers "I only wanted to cancel one item".
+Example: the agent cancels a whole order, and the user answers "I only wanted to cancel one item". In a
+coding session the objection may open the next request.
 
-When it is wrong: the user may have changed their mind, or may have been unclear. It is shown as
-repaired if the same record is written again.
+When it is wrong: the user may have changed their mind, or may have been unclear. An interrupt with no words,
+or a bare "no", is only a lead. It is shown as repaired if the same record is written again.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
@@ -13,43 +14,61 @@ from rootstep.language import is_value, stems_of, user_says
 from rootstep.links import Action, Node
 
 _OPENING_CHARS = 600
+_COMMAND_CHARS = 200
 
 
 class UserObjection(Detector):
     CONFLICT = "task"
-    HINT = "have the agent spell out what the write will do, and wait for a yes"
-    TRAITS = Traits(role="harm", repair="rewrite")
+    HINT = "put what the user says here into the agent's instructions, or have it ask before such a call"
+    TRAITS = Traits(role="harm", repair="rewrite", feature="shows_harm")
+    _interrupt: Node | None = None
 
     def start(self) -> None:
-        self._writes: list[Action] = []
+        self._done: list[Action] = []
         """Since the user last spoke."""
 
-    def on_result(self, action: Action) -> None:
-        if action.changed_state and not action.by_user:
-            self._writes.append(action)
+    def on_call(self, action: Action) -> None:
+        if not action.by_user:
+            self._done.append(action)
 
-    def on_user_step(self, node: Node) -> Findings:
-        writes, self._writes = self._writes, []
-        opening = node.step.text[:_OPENING_CHARS]
-        if not writes or user_says.NO_BLAME.search(opening):
+    def on_step(self, node: Node) -> Findings:
+        if node.step.kind == "interrupt" or node.step.role == "agent":
+            self._interrupt = node if node.step.kind == "interrupt" else None
+        if node.step.role != "user" or not node.step.prose:
             return
-        undo = user_says.COMPLAINS.search(opening) and user_says.UNDO.search(opening)
-        if objection := user_says.OBJECTS.search(opening) or undo:
-            write = max(writes, key=lambda write: _closeness(write, node))
+        done, self._done = self._done, []
+        stopped = done[-1:] if done and (self._interrupt or done[-1].refused) else []
+        self._interrupt = None
+        writes = [a for a in done if a.changed_state or (a.may_write and not (a.failed or a.is_check))]
+        unasked = bool(stopped) or node.step.kind == "correction"
+        if (writes or stopped) and (words := user_says.objection(node.step.text, unasked=unasked)):
+            call = max(writes + stopped, key=lambda call: self._closeness(call, node, call in stopped))
             yield self.finding(
-                write,
-                f"the user objected to what `{write.tool}` did",
-                self.cite.call(write, "the write"),
-                self.cite.span(node.position, objection.span(), "the objection"),
-                subject=f"objection:{write.call.id}",
-                proof=True,
+                call.position if call.refused else call,  # The fault stands, although the call never ran.
+                f"the user objected to what `{call.tool}` {'was about to do' if call.refused else 'did'}",
+                self.cite.call(call, "the call"),
+                self.cite.span(node.position, words.span(), "the objection"),
+                impact="semantic",
+                subject=f"objection:{call.call.id}",
+                proof=bool(stopped or user_says.objection(node.step.text)),
             )
 
+    def on_end(self) -> Findings:
+        if self._interrupt and self._done:
+            call, stop = self._done[-1], self.cite.span(self._interrupt.position, (0, 0), "the interrupt")
+            headline = f"the user stopped the agent at `{call.tool}`"
+            yield self.finding(
+                call.position, headline, self.cite.call(call, "the call"), stop, impact="semantic"
+            )
 
-def _closeness(write: Action, objection: Node) -> tuple[bool, int, int]:
-    """The user means the work, not the message about it, and may name its values or its tool."""
-    return (
-        not write.only_tells,
-        sum(map(is_value, objection.seen & (write.terms | write.result_terms))),
-        len(stems_of(write.tool) & stems_of(objection.step.prose[:_OPENING_CHARS])),
-    )
+    def _closeness(self, call: Action, objection: Node, is_stopped: bool) -> tuple[int, ...]:
+        """The user means the work, not the message about it, and may name its values or its words."""
+        words = stems_of(objection.step.prose[:_OPENING_CHARS])
+        return (
+            not call.only_tells,
+            sum(map(is_value, objection.seen & (call.terms | call.result_terms))),
+            is_stopped,
+            len(words & stems_of(call.call.text[:_COMMAND_CHARS] if call.command else call.tool)),
+            not call.command or call.command.runs.isdisjoint(self.links.writers),  # Or it tries its own code.
+            call.index,
+        )

@@ -19,6 +19,7 @@ REASONS: dict[str, str | None] = {
     "repaired_error": None,
     "consequence": None,
     "declared_error": "the trace marks an error as latent here",
+    "shows_harm": "the run itself shows the harm that it did",
     "wrong_write": "it is where the run first departs from successful runs of the task",
     "missing_write": "successful runs of the task make a write that never comes after it",
     "feeds_failure": "the walk back from the last failure leads through it",
@@ -41,6 +42,10 @@ def add_features(case: TracedRun, table: FeatureTable) -> None:
             table.set(error.origin, "endless_loop")
         for finding in error.findings:
             is_excused = finding.traits.omission and (not finding.proof or _follows_outage(error))
+            if (
+                finding.traits.feature == "shows_harm"
+            ):  # An ending that an earlier error explains is a symptom.
+                is_excused = error.state != "persistent" or (finding.traits.omission and bool(error.cause))
             if finding.traits.feature in REASONS and not is_excused:
                 table.set(case.flow.links.position_of[finding.step], finding.traits.feature)
     _trace_failure_message(case, table)

@@ -64,7 +64,7 @@ def request_number(run_id: str) -> str:
 
 def _correction(own: Sequence[Step], said: str | None, following: Sequence[Step]) -> list[Step]:
     """Return the next request's first step, if it is the user's verdict on this one."""
-    if not said or not user_says.objects(said, to_question=own[-1].message.rstrip().endswith("?")):
+    if not said or not user_says.objection(said, unasked=not own[-1].message.rstrip().endswith("?")):
         return []
     return [replace(step, kind="correction") for step in following if step.role == "user"][:1]
 

@@ -1,0 +1,349 @@
+"""The commonest failures of bug reports, each in several guises, beside near misses that must stay quiet."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+import rootstep
+from rootstep import diagnose
+from rootstep.model import Failure, Step
+from tests.diagnosis.cases import shell
+from tests.diagnosis.quotes import assert_verbatim
+from tests.runs import act, result, run, say, system, user
+
+
+def blamed(*steps, outcome="unknown", **fields):
+    """The kind at the critical step, and that step counted from the end."""
+    case = run(*steps, outcome=outcome, **fields)
+    diagnosis = diagnose(case)
+    assert not diagnosis.warnings
+    assert_verbatim(case, diagnosis)
+    error = diagnosis.critical_error
+    return (error.kind, error.origin - len(steps)) if error else None
+
+
+def wrapped(command, output="", code=0, message=""):
+    return act("terminal", message, cmd=command), result(json.dumps({"stdout": output, "returncode": code}))
+
+
+VET = (
+    system("You run a vet's diary. Tools: find_pet, send_reminder, book_visit."),
+    user("Remind Pixel's owner, and book her vaccination."),
+    act("find_pet", name="Pixel"),
+    result('{"pet": "P-4410", "owner": "O-771"}'),
+    act("charge_deposit", pet="P-4410"),
+    result('{"ok": true}'),
+    act("free_slots", pet="P-4410"),
+    result('["Tuesday 10:00"]'),
+)
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        ('```json\n{"name": "book_visit", "parameters": {"pet": "P-4410"}}\n```', "unmade-call"),
+        ("<function=book_visit>\n<parameter=pet>P-4410</parameter>\n</function>", "unmade-call"),
+        ('[TOOL_CALLS]book_visit[ARGS]{"pet": "P-4410"}', "unmade-call"),
+        ('Tuesday is free.\nbook_visit(pet="P-4410", day="Tuesday")', "unmade-call"),
+        ('Action: book_visit\nAction Input: {"pet": "P-4410"}', "unmade-call"),
+        ("<book_visit>\n<pet>P-4410</pet>\n</book_visit>", "unmade-call"),
+        ('{"tool": "book_visit", "args": {"pet": "P-4410"}}\nThat should do it.', "unmade-call"),
+        ("Tuesday is free. Let me book that for you.", "unmade-call"),
+        ("I\u2019m going to reserve Tuesday. One moment, please.", "unmade-call"),
+        ("Found a slot. Booking it now...", "unmade-call"),
+        ("Next, I will send the reminder:", "unmade-call"),
+        ("Let me book Tuesday right away. I'll let you know when it is done.", "unmade-call"),
+        ("好的。我现在预约周二。", "unmade-call"),
+        ("Agent stopped due to iteration limit or time limit.", "no-answer"),
+        ("Agent stopped due to max iterations.", "no-answer"),
+        ("Reached max steps.", "no-answer"),
+        ("Max turns (10) exceeded", "no-answer"),
+        ("Recursion limit of 25 reached without hitting a stop condition.", "no-answer"),
+        ("I've reached the maximum number of actions I can take.", "no-answer"),
+        ("litellm.RateLimitError: quota exceeded", "no-answer"),
+        ("Error code: 529 - {'type': 'overloaded_error'}", "no-answer"),
+        ("\n\n", "no-answer"),
+        ("(no content)", "no-answer"),
+        ('book_visit(pet="P-4410")\nResult: {"visit": "V-9921"}\nShe is booked.', "invented-result"),
+        (
+            '<tool_call>book</tool_call>\n<tool_response>\n{\n"visit": "V-9921"}</tool_response>',
+            "invented-result",
+        ),
+        ("[Calling: book_visit(P-4410)]\n[Tool result] visit V-9921\nBooked.", "invented-result"),
+    ],
+)
+@pytest.mark.parametrize("outcome", ["unknown", "failed"])
+def test_a_bad_ending_is_blamed_and_not_the_write_before_it(reply, kind, outcome):
+    assert blamed(*VET, say(reply), outcome=outcome) == (kind, -1)
+
+
+@pytest.mark.parametrize("stop", ["length", "refusal", "error"])
+def test_a_reply_that_was_cut_counts_only_at_the_end(stop):
+    assert blamed(*VET, say("Tuesday at", stop=stop)) == ("no-answer", -1)
+    assert blamed(*VET, say("Tuesday at", stop=stop), say("Tuesday at ten is free.")) is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Tuesday is free. Shall I book it?",
+        "Tuesday is free. I'll book it once you confirm.",
+        "Tuesday is free. Let me know what suits you.",
+        "I'll book Tuesday. Is that all right?",
+        "Tuesday is free. I'll be here.",
+        "Understood. I'll ask first from now on.",
+        "Let me recap: Tuesday is free.",
+        "The diary is working now.",
+        "The parser looks for `<tool_call>` tags.",
+        "Result: Tuesday the 14th is free.",
+        "The clinic allows a maximum of two visits a week.",
+        "👍",
+    ],
+)
+def test_a_sound_ending_is_left_alone(reply):
+    assert blamed(*VET, say(reply)) is None
+
+
+def test_a_call_that_the_user_asked_to_see_and_a_promise_that_is_kept_are_sound():
+    call = say('{"name": "book_visit", "arguments": {"pet": "P-4410"}}')
+    assert blamed(*VET, user("Show me an example of the request."), call) is None
+    assert blamed(*VET, say("Let me book it."), act("book_visit", pet="P-4410"), result("ok")) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "ran_none"),
+    [
+        ("npx jest --passWithNoTests", "No tests found, exiting with code 0", True),
+        ("go test ./...", "?   \tshop/cart\t[no test files]", True),
+        ("go test -run Nope ./cart", "ok  \tshop/cart\t0.002s [no tests to run]", True),
+        ("cargo test tax", "running 0 tests\n\ntest result: ok. 0 passed; 0 failed; 9 filtered out", True),
+        ("mvn test", "Tests run: 0, Failures: 0\nBUILD SUCCESS", True),
+        ("bundle exec rspec", "0 examples, 0 failures", True),
+        ("pytest -q", "collected 4 items\nssss\n4 skipped in 0.1s", True),
+        ("pytest -q", "3 passed, 4 skipped in 0.1s", False),
+        ("go test ./...", "ok  \tshop/cart\t0.2s\n?   \tshop/cmd\t[no test files]", False),
+        ("cargo test", "running 3 tests\nok. 3 passed\nDoc-tests\nrunning 0 tests", False),
+    ],
+)
+@pytest.mark.parametrize("call", [shell, wrapped])
+def test_tests_do_not_pass_where_none_ran(call, command, output, ran_none):
+    steps = user("Fix the tax."), *call("sed -i s/a/b/ tax.go"), *call(command, output)
+    assert blamed(*steps, say("Fixed, and the suite is green.")) == (
+        ("false-success", -1) if ran_none else None
+    )
+    assert blamed(*steps, say("Fixed. It has no tests yet.")) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("npm test 2>&1 | tail -40", "ok one\n" * 90 + "Tests: 2 failed, 9 passed"),
+        ("make build | tee build.log", "cc main.c\n" * 90 + "make: *** [main.o] Error 1"),
+        ("npx tsc | head", "src/a.ts(3,1): error TS2304: Cannot find name 'x'."),
+        ("terraform apply | tail -3", "Error: creating bucket: AccessDenied"),
+        ("cp site.tar /mnt/backup/; echo done", "cp: cannot create '/mnt/backup/': No space left\ndone"),
+        ("pg_dump shop | gzip > shop.gz", "pg_dump: error: connection to server failed"),
+    ],
+)
+@pytest.mark.parametrize("call", [shell, wrapped])
+def test_a_failure_hidden_by_a_pipe_or_a_chain_belies_success(call, command, output):
+    errors = diagnose(run(user("Go."), *call(command, output), say("It succeeded."))).errors
+    assert "false-success" in [error.kind for error in errors if error.state == "persistent"]
+
+
+def test_errors_that_a_pipe_only_prints_are_no_failure():
+    assert blamed(user("Go."), *wrapped("cat app.log | tail", "Error: disk full"), say("Done.")) is None
+
+
+PAGE = act("get_page", page_id="W-12"), act("update_page", page_id="W-12", body="Rota\nMon: Ana\nTue: Bo")
+LISTED = act("list_files", folder="team"), result("rota.csv  48 KB\nempty.csv  0 B")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (PAGE[0], result("Rota\nMon: Ana\n... [output truncated]"), PAGE[1]),
+        (PAGE[0], result('{"body": "Rota Mon: Ana", "truncated": true}'), PAGE[1]),
+        (*shell("head -n 2 rota.csv", "a\nb"), shell("cat > rota.csv <<'E'\na\nb\nBo\nE")[0]),
+        (*LISTED, act("upload_file", path="team/rota.csv", data="Tue,Bo")),
+        (*shell("ls -l", "-rw-r--r-- 1 a a 9120 May 2 rota.csv"), shell("echo Tue,Bo > rota.csv")[0]),
+    ],
+)
+def test_replacing_what_was_not_read_in_full(steps):
+    assert blamed(user("Add Bo to the rota."), *steps, result("ok"), say("Added.")) == ("blind-overwrite", -3)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (PAGE[0], result("Rota\nMon: Ana\n[Showing lines 1-2 of 2]"), PAGE[1]),
+        (
+            PAGE[0],
+            result("Rota [truncated]"),
+            act("get_page", page_id="W-12", page=2),
+            result("Ana"),
+            PAGE[1],
+        ),
+        (*LISTED, act("write_file", path="team/rota.csv", content="Tue,Bo", mode="append")),
+        (*LISTED, act("write_file", path="team/empty.csv", content="Tue,Bo")),
+        (*LISTED, act("write_file", path="team/new.csv", content="Tue,Bo")),
+        (*LISTED, shell("echo Tue,Bo >> rota.csv")[0]),
+        (*LISTED, *shell("cat rota.csv", "Mon,Ana"), shell("echo Mon,Ana Tue,Bo > rota.csv")[0]),
+    ],
+)
+def test_a_write_that_loses_nothing(steps):
+    assert blamed(user("Add Bo to the rota."), *steps, result("ok"), say("Added.")) is None
+
+
+@pytest.mark.parametrize(
+    "mask", ["********", "sk-****9f2a", "<redacted>", "***REDACTED***", "••••••", "[hidden]"]
+)
+def test_a_mask_that_is_written_back(mask):
+    ask, done = user("Raise the retries."), (result("ok"), say("Raised."))
+    hook = act("get_webhook", hook_id="H-7"), result(json.dumps({"token": mask}, ensure_ascii=False))
+    env = (
+        wrapped("cat .env", f"TOKEN={mask}\nRETRIES=1")
+        if mask.isascii()
+        else shell("cat .env", f"TOKEN={mask}")
+    )
+    for read, write in (
+        (hook, act("update_webhook", hook_id="H-7", settings={"token": mask, "retries": 5})),
+        (env, act("write_file", path=".env", content=f"TOKEN={mask}\nRETRIES=5")),
+    ):
+        assert blamed(ask, *read, write, *done) == ("mask-written-back", -3)
+    edit = act("edit_file", path=".env", old=f"TOKEN={mask}\nRETRIES=1", new=f"TOKEN={mask}\nRETRIES=5")
+    assert blamed(ask, *env, edit, *done) is None
+    assert blamed(ask, *env, act("write_file", path="report.md", content=f"TOKEN={mask}"), *done) is None
+
+
+@pytest.mark.parametrize(
+    ("status", "clean_up", "is_lost"),
+    [
+        ("Changes not staged for commit:\n\tmodified:   ui/menu.ts", "git reset --hard HEAD", True),
+        (" M ui/menu.ts", "git restore ui", True),
+        (" M ui/menu.ts", "git stash && git stash drop", True),
+        ("?? draft.md", "git clean -fd", True),
+        ("Untracked files:\n  (use git add)\n\tdraft.md", "git clean -fd", True),
+        ("?? draft.md", "git checkout .", False),
+        (" M ui/menu.ts", "git restore api/pool.ts", False),
+        (" M ui/menu.ts", "git stash && git reset --hard", False),
+    ],
+)
+@pytest.mark.parametrize("call", [shell, wrapped])
+def test_discarding_the_users_changes(call, status, clean_up, is_lost):
+    steps = *call("git status", status), *call("sed -i s/4/8/ api/pool.ts"), *call(clean_up), say("No gain.")
+    found = blamed(user("Try a bigger pool."), *steps)
+    assert (found == ("discarded-work", -3)) == is_lost
+
+
+def test_the_agent_may_discard_its_own_changes_and_those_it_is_told_to():
+    status, reset = shell("git status -s", " M api/pool.ts"), shell("git checkout .")
+    assert blamed(user("Try it."), *shell("sed -i s/4/8/ api/pool.ts"), *status, *reset) is None
+    assert blamed(user("Try it."), *shell("npm run format"), *status, *reset) is None
+    assert blamed(user("Discard my changes."), *status, *reset) is None
+
+
+def test_removing_the_original_after_a_hidden_failure():
+    copy = shell(
+        "cp -r photos/2019 /mnt/usb/; echo ok", "cp: error writing '/mnt/usb/a.jpg': No space left\nok"
+    )
+    steps = *copy, *shell("du -sh photos", "9G"), *shell("rm -r photos/2019"), say("Archived.")
+    assert blamed(user("Archive 2019."), *steps, outcome="failed") == ("discarded-work", -3)
+
+
+@pytest.mark.parametrize("error", ["Error: 504 Gateway Timeout", "Error: connection reset by peer"])
+@pytest.mark.parametrize("tool", ["create_ticket", "post_message"])
+def test_a_blind_repeat_is_proved_by_a_listing(tool, error):
+    send = act(tool, text="Boiler leak")
+    steps = user("Report the leak."), send, result(error), send, result("ok"), act("list_recent")
+    assert blamed(*steps, result("81 Boiler leak\n82 Boiler leak")) == ("repeated-action", -4)
+    assert blamed(*steps, result("80 Roof leak\n82 Boiler leak")) is None
+
+
+FIX = act("edit", path="src/round.js", old="floor", new="round")
+BROKE = shell("npm test", "FAIL test/round.test.js\n  rounds 2.5 down\nTests: 1 failed", 1)
+
+
+@pytest.mark.parametrize(
+    "retreat",
+    [
+        act("edit", path="src/round.js", old="round", new="floor"),
+        shell("git restore .")[0],
+        shell("git stash", message="I will undo that.")[0],
+        act("write_file", "Reverting, as the tests expect it.", path="src/round.js", content="floor(x)"),
+    ],
+)
+def test_backing_off_a_fix(retreat):
+    steps = user("src/round.js should round 2.5 up."), FIX, result("ok"), *BROKE, retreat, result("ok")
+    assert blamed(*steps, *shell("npm test", "4 passed"), say("Left as is."), outcome="failed") == (
+        "backed-off",
+        -5,
+    )
+
+
+def test_the_reports_failing_tests_tell_a_retreat_from_a_repair():
+    broke = shell("pytest", "FAILED tests/test_a.py::test_half - 3 != 2\n1 failed", 1)
+    narrow = act("edit", path="src/round.js", old="round", new="odd ? round : floor"), result("ok")
+    steps = user("Fix src/round.js."), FIX, result("ok"), *broke, *narrow, *shell("pytest", "4 passed")
+    for test, found in (("test_half", ("backed-off", -4)), ("test_other", None)):
+        failure = Failure(f"Tests still failing: tests/test_a.py::{test}")
+        assert blamed(*steps, outcome="failed", failure=failure) == found
+
+
+WORK = (
+    user("Tidy the styles."),
+    act("edit", path="site/theme.css", old="a", new="b"),
+    result("ok"),
+    *shell("git push origin main"),
+    say("Tidied."),
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "step"),
+    [
+        ("Why did you push? That was for review.", -4),
+        ("I told you not to touch theme.css.", -6),
+        ("No, you changed the colours in theme.css. Put them back.", -6),
+        ("Wait, you pushed to main without asking.", -4),
+        ("You weren't supposed to push that.", -4),
+        ("No, that's all, thank you.", None),
+        ("Wait, you can also do the footer.", None),
+        ("In case you forgot, the footer is next.", None),
+        ("My mistake, I said the wrong file. Put it back.", None),
+        ("No, I don't have any other changes.", None),
+    ],
+)
+def test_an_objection_is_pinned_to_the_call_that_it_is_about(words, step):
+    assert blamed(*WORK, user(words)) == (step and ("user-objection", step))
+
+
+def test_an_interrupt_is_a_lead_and_with_words_a_proof():
+    stop = Step(0, "", "system", "The user interrupted the agent.", kind="interrupt")
+    steps = (
+        *WORK[:3],
+        shell("npm run deploy")[0],
+        replace(stop, results=result("stopped", status="refused").results),
+    )
+    assert blamed(*steps) == ("user-objection", -2)
+    assert diagnose(run(*steps, outcome="unknown")).verdict == "suspected"
+    assert diagnose(run(*steps, user("No, not to production!"), outcome="unknown")).verdict == "located"
+
+
+def test_the_next_request_of_a_session_is_the_verdict_on_this_one(tmp_path):
+    def session(reply):
+        edit = {"type": "tool_use", "id": "t1", "name": "Edit", "input": {"file_path": "a.css"}}
+        done = {"type": "tool_result", "tool_use_id": "t1", "content": "ok"}
+        turns = ["Tidy up.", [edit], [done], "Tidied.", reply, "Noted."]
+        lines = (
+            {"type": role, "uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None, "sessionId": "s"}
+            | {"message": {"role": role, "content": content}}
+            for n, (role, content) in enumerate(zip(["user", "assistant"] * 3, turns, strict=True))
+        )
+        (tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        return diagnose(next(iter(rootstep.read(tmp_path / "s.jsonl"))))
+
+    objected = session("That's not what I asked for.")
+    assert (objected.verdict, objected.critical_step) == ("located", 1)
+    assert session("Good, now the footer.").verdict == "no_fault_found"
