@@ -106,8 +106,11 @@ def main() -> None:
                 cost(*diagnose, session),
                 cost(*diagnose, folder / "short"),
             )
-        last = cost("-m", "rootstep", "last", "--jobs", "1", cwd=folder, CLAUDE_CONFIG_DIR=name, HOME=name)
-        report("rootstep last, against json.loads", session, last, cost("-c", _PARSE, session))
+        parsing = cost("-c", _PARSE, session)
+        homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), name)
+        for command in ("last", "last --all"):
+            last = cost("-m", "rootstep", *command.split(), "--jobs", "1", cwd=folder, **homes)
+            report(f"{command}, against json.loads", session, last, parsing)
 
 
 if __name__ == "__main__":

@@ -96,3 +96,11 @@ def test_a_session_is_listed_in_the_users_words_with_the_corrected_requests_firs
 @pytest.mark.parametrize(("name", "run"), [("#1", "s1"), ("#2", "s1#2"), ("s#4", "s1#4")])
 def test_a_request_is_named_by_its_number(session, name, run):
     assert json.loads(last("--json", "--run", name).stdout)["run"] == run
+
+
+def test_of_a_long_session_it_takes_the_latest_and_the_corrected_and_says_so(session, monkeypatch):
+    monkeypatch.setattr("rootstep.cli.last._LONG_SESSION_BYTES", 10)
+    monkeypatch.setattr("rootstep.cli.last._LATEST_REQUESTS", 1)
+    text = last().stdout
+    assert "#1:" not in text and "#2:" in text and "#4:" in text and "Add --all" in text
+    assert "#1:" in last("--all").stdout and len(last("--json").stdout.splitlines()) == 3

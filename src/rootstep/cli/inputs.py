@@ -96,8 +96,9 @@ def reading_options(function: Command) -> Command:
             nearby=not given["config"] and not given["no_redact"],
             **{name: arguments.pop(name) for name in ("format", "outcome", "outcomes", "pass_at", "why")},
         )
+        options = replace(inputs.options, latest=arguments.pop("latest", None))
         inputs = dataclasses.replace(
-            inputs, store=arguments.pop("store"), names=arguments.pop("names", ()), say=warn
+            inputs, options=options, store=arguments.pop("store"), names=arguments.pop("names", ()), say=warn
         )
         function(inputs, **arguments)
         finish(inputs)

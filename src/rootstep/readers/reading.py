@@ -35,6 +35,8 @@ class ReadOptions(Struct, frozen=True):
     redaction: RedactionSettings = RedactionSettings()
     nearby: bool = False
     """Also hide what the `rootstep.toml` nearest to each file asks to be hidden."""
+    latest: int | None = None
+    """Of a session, read so many of the latest requests, and those that were corrected, stopped or failed."""
 
     def for_file(self, source: str) -> "ReadOptions":
         if not self.nearby or source == STANDARD_INPUT or (path := nearest_settings(source)) is None:
@@ -159,7 +161,9 @@ def _split(runs: Iterable[Run], options: ReadOptions) -> Iterator[tuple[Run, boo
     """Yield each run, and whether it has been checked and redacted, as those of a session are at once."""
     for run in runs:
         whole = redact_run(checked(run), options.redaction) if isinstance(run, Session) else run
-        yield from zip(whole.runs(), repeat(True)) if isinstance(whole, Session) else [(run, False)]
+        yield from (
+            zip(whole.runs(options.latest), repeat(True)) if isinstance(whole, Session) else [(run, False)]
+        )
 
 
 def finished(run: Run, options: ReadOptions, *, trusted: bool = False) -> Run:

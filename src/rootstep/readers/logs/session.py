@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,18 +37,22 @@ class Session(Run, frozen=True):
 
     requests: tuple[SessionPart, ...] = ()
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self, latest: int | None = None) -> Iterator[Run]:
+        """Yield the runs, or the `latest` few and those that were corrected, stopped or failed."""
         header, history, start = Run(self.id, self.source, (), self.format), _History(), 0
-        for number, request in enumerate(self.requests, 1):
+        left = sum(request.is_run for request in self.requests)
+        for number, (request, after) in enumerate(zip_longest(self.requests, self.requests[1:]), 1):
             own = self.steps[start : (start := start + request.steps)]
-            if request.is_run:
+            correction = (
+                _correction(own, after.task, self.steps[start : start + after.steps]) if after else []
+            )
+            went_wrong = correction or request.failure or any(step.kind == "interrupt" for step in own)
+            if request.is_run and (latest is None or left <= latest or went_wrong):
                 earlier, gaps = history.needed_by(own)
-                following = self.requests[number].steps if number < len(self.requests) else 0
-                said = self.requests[number].task if following else None
                 yield replace(
                     header,
                     id=self.id + (f"#{number}" if number > 1 else ""),
-                    steps=(*earlier, *own, *_correction(own, said, self.steps[start : start + following])),
+                    steps=(*earlier, *own, *correction),
                     task=request.task,
                     instructions=self.instructions,
                     agent=request.agent,
@@ -55,6 +60,7 @@ class Session(Run, frozen=True):
                     gaps=(*gaps, *request.gaps),
                 )
             history.add(own, request.gaps)
+            left -= request.is_run
 
 
 def request_number(run_id: str) -> str:
