@@ -104,3 +104,9 @@ def test_an_opinion_on_another_run_or_on_a_success_blames_no_step():
     assert weighed(opinion(), sum_run()).judgement.step is None
     diagnosis = weighed(opinion(), refund_run(outcome="succeeded"))
     assert (diagnosis.verdict, diagnosis.critical_step) == ("no_fault_found", None)
+
+
+@pytest.mark.parametrize(("sureness", "verdict"), [(0.5, "suspected"), (0.99, "located")])
+def test_the_shipped_calibration_says_what_it_rests_on(sureness, verdict):
+    diagnosis = rootstep.diagnose(refund_run(), opinion=opinion(sureness=sureness, measured_as="frontier"))
+    assert diagnosis.verdict == verdict and "blind answers" in diagnosis.judgement.calibration

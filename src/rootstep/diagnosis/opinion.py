@@ -14,6 +14,8 @@ from rootstep.diagnosis.analysis import Analysis
 from rootstep.diagnosis.ranking import Calibration, Weights, log_odds
 from rootstep.model import Claim, Diagnosis, Evidence, Finding, Gap, Judgement, Opinion, Run
 
+_CAVEATS = ("event_limit", "unreadable_content")
+"""As for the rules, these gaps answer only a claim that something is absent."""
 _PLACEHOLDER = re.compile(r"\[[a-z-]+#\d+\]")
 
 
@@ -54,10 +56,9 @@ def held_to(run: Run, opinion: Opinion) -> Opinion:
 
 def answering_gap(analysis: Analysis, claim: Claim) -> Gap | None:
     """A gap that could answer a claim: where it looks for something, in what it quotes, or a lost repair."""
-    lost = [gap for gap in analysis.coverage.gaps if gap.kind != "event_limit" and gap.step is not None]
+    lost = [gap for gap in analysis.coverage.gaps if gap.kind not in _CAVEATS and gap.step is not None]
     cited = (hiding(lost, quote.step, quote.step) for quote in claim.evidence if quote.step is not None)
-    unseen = (gap for gap in lost if gap.kind != "unreadable_content")
-    repair = hiding(unseen, claim.step, None) if analysis.run.outcome == "unknown" else None
+    repair = hiding(lost, claim.step, None) if analysis.run.outcome == "unknown" else None
     return _hiding_absence(analysis, claim) or next(filter(None, cited), repair)
 
 

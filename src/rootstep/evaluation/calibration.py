@@ -18,9 +18,9 @@ _STIFFNESS = 1.0
 _ROUNDS = 200
 _LEAST_ANSWERS = 20
 _LEAST_LOCATED = 10
-_LEAST_CONFIDENCE = 0.5
+_LEAST_CONFIDENCE = 0.8
 _RIGHT_SHARE = 0.85
-"""Of the labelled runs that are `located`. The margin is what keeps it at 80% on other runs."""
+"""Of the labelled runs that are `located`. A threshold chosen by this share alone flatters itself."""
 
 
 class LabelledOpinion(NamedTuple):
