@@ -10,7 +10,7 @@ from rootstep.coverage.gaps import hiding
 from rootstep.language import is_value, terms_of
 from rootstep.links import OUTSIDE, Links, Node
 from rootstep.model import Gap, Run
-from rootstep.model.coverage import Check, Conclusion, Layer, Statement
+from rootstep.model.coverage import Conclusion, Layer, ResultCheck, Statement
 
 _WORK = ("plan", "handoff", "verify", "retry", "compaction")
 
@@ -73,19 +73,19 @@ def _last_change(links: Links) -> int | None:
     return None
 
 
-def _checks(links: Links, gaps: Sequence[Gap]) -> Iterator[Check]:
+def _checks(links: Links, gaps: Sequence[Gap]) -> Iterator[ResultCheck]:
     lost_spans = any(gap.kind == "missing_span" and gap.unit == "calls" for gap in gaps)
     for node in links.nodes:
         if node.step.history:
             continue
         if node.step.kind == "verify" and not node.actions:
-            yield Check(node.step.number, None, None)
+            yield ResultCheck(node.step.number, None, None)
         for action in node.actions:
             if action.is_check and not action.refused:
                 # A tool's own span may be all that says that it failed.
                 is_known = action.failed or not lost_spans or "dispatched" in action.call.stages
                 passed = not action.failed if action.result and is_known else None
-                yield Check(node.step.number, action.tool, passed)
+                yield ResultCheck(node.step.number, action.tool, passed)
 
 
 def _support(conclusion: Conclusion) -> tuple[str, str]:

@@ -17,7 +17,7 @@ _PLACES: dict[str | None, Place] = {"tool": "tool", "environment": "environment"
 _EXAMPLES = 3
 
 
-class Draft(Struct, frozen=True):
+class FixDraft(Struct, frozen=True):
     """What a model proposes. Each check comes with its back-test."""
 
     model: str
@@ -43,7 +43,7 @@ class FixBrief(Struct, frozen=True, kw_only=True):
     belongs: Place | None
     """Going by who is at fault. None where no finding explains the failure."""
     examples: tuple[Example, ...]
-    draft: Draft | None = None
+    draft: FixDraft | None = None
 
 
 def brief_on(pattern: Pattern, failures: int, first: Example | None = None) -> FixBrief:

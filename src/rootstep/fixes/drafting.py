@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from rootstep.fixes.backtest import CheckTrial, backtest
-from rootstep.fixes.brief import Draft, FixBrief
+from rootstep.fixes.brief import FixBrief, FixDraft
 from rootstep.insights.causes import shortened
 from rootstep.insights.facts import Example
 from rootstep.judge.endpoint import Unanswered
@@ -69,7 +69,7 @@ class DraftReply(Struct, frozen=True):
     checks: list[_DraftedCheck] = []
 
 
-def draft(workspace: Workspace, judge: "Judge", brief: FixBrief) -> Draft:
+def draft(workspace: Workspace, judge: "Judge", brief: FixBrief) -> FixDraft:
     """Ask, back-test, and ask again about checks that fell short. Raises `Unanswered` if the model fails."""
     keys = workspace.store.summaries.keys()
     # No run can hold a digest of itself, so none can pass its text off as ours.
@@ -97,7 +97,7 @@ def draft(workspace: Workspace, judge: "Judge", brief: FixBrief) -> Draft:
         feedback = "\n".join(
             (f"\n\n{mark} Your last checks were tried. Mend or drop those below.{kept}", *faults)
         )
-    return Draft(judge.model, reply.belongs, reply.change, tuple(offered.values()), rejected)
+    return FixDraft(judge.model, reply.belongs, reply.change, tuple(offered.values()), rejected)
 
 
 def _is_borne_out(trial: CheckTrial) -> bool:

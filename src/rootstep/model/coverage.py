@@ -114,7 +114,7 @@ class Statement(Struct, frozen=True):
     """Where the run saw it. None for a value of the task or the instructions, too."""
 
 
-class Check(Struct, frozen=True):
+class ResultCheck(Struct, frozen=True):
     """A test or verification that the run made of its own work."""
 
     step: int
@@ -129,7 +129,7 @@ class Conclusion(Struct, frozen=True):
     step: int | None = None
     """The final answer. None where the trace has none."""
     statements: tuple[Statement, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[ResultCheck, ...] = ()
     last_change: int | None = None
     """The last step that changed anything. A check before it did not see the finished work."""
 
