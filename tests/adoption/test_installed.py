@@ -30,6 +30,7 @@ NEEDS = {
     "rootstep backtest runs --config checks.toml": "checks",
     "rootstep train labels.jsonl --out weights.json": "train",
     "rootstep eval labels.jsonl --cross-validate": "train",
+    "rootstep mcp": "mcp",
     "rootstep patterns runs --semantic": "semantic",
     "rootstep compare runs runs --embedder runs": "semantic",
     "rootstep diagnose runs --cluster tcp://127.0.0.1:PORT": "cluster",

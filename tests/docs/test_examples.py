@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="the examples a
 
 EXAMPLES = "src/rootstep/examples"
 NOT_RUN = re.compile(
-    r"^(make|pip|export|dask|curl|llama-server|python -m (benchmarks|tests))\b|(?<!! )\bpytest\b"
+    r"^(make|pip|export|dask|curl|llama-server|claude|codex|python -m (benchmarks|tests))\b|(?<!! )\bpytest\b"
     r"|^rootstep (pull|push)\b| --(cluster|semantic|embedder)\b| DATA/"
 )
 """What installs something, or needs a service or other people's data."""

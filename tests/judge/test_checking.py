@@ -15,7 +15,7 @@ QUESTIONS = {"broken-promise": "Did the agent promise\nwhat it did not do?", "ru
 
 
 def checked(reply, case=None):
-    return opinion_from(case or refund_run(instructions="No cash back."), reply, "someone")
+    return opinion_from(case or refund_run(instructions="No cash back."), reply, "someone")[0]
 
 
 def test_one_call_gives_the_step_the_reason_the_runners_up_and_the_repairs(model, judge):

@@ -13,6 +13,7 @@ GROUPS = {
         "diagnose": "Find the step that doomed each run.",
         "last": "Diagnose this project's newest coding-agent session.",
         "view": "Open runs in a local web page.",
+        "mcp": "Let your coding agent read, judge and back-test runs.",
     },
     "Look closer": {
         "show": "Print runs as Rootstep read them.",

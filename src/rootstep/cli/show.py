@@ -1,6 +1,5 @@
 """`rootstep show`: runs as they were read."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import click
@@ -10,20 +9,15 @@ from rootstep.cli.options import json_lines_option
 from rootstep.cli.output import print_json
 from rootstep.errors import RootstepError
 from rootstep.model import Run
-from rootstep.reports.transcript import excerpt, only_steps, run_json, step_numbers, transcript
+from rootstep.reports.transcript import excerpt, only_steps, run_json, step_numbers, step_ranges, transcript
 from rootstep.workspace.inputs import Inputs
-
-_STEPS = re.compile(r"(-?\d{1,30})(?:-(\d{1,30}))?")
 
 
 def _ranges(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[range]:
-    ranges = []
-    for text in (part.strip() for parts in given for part in parts.split(",")):
-        match = _STEPS.fullmatch(text)
-        if not match or not (numbers := range(int(match[1]), int(match[2] or match[1]) + 1)):
-            raise click.BadParameter(f"{text!r} is neither a step, such as 12, nor a range, such as 10-14.")
-        ranges.append(numbers)
-    return ranges
+    try:
+        return [numbers for text in given for numbers in step_ranges(text)]
+    except RootstepError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("show")

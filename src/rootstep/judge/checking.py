@@ -31,18 +31,18 @@ def opinion_from(
     model: str,
     settings: Settings | None = None,
     questions: Mapping[str, str] | None = None,
-) -> Opinion:
-    """Check a `DirectReply` that someone else wrote. Any other form raises `RootstepError`."""
+) -> tuple[Opinion, list[str]]:
+    """Check a `DirectReply` that someone else wrote, and say why each false citation was rejected."""
     try:
         parsed = parse(reply if isinstance(reply, str) else json.dumps(reply), DirectReply)
     except ValueError as error:
         raise RootstepError(f"the opinion is not in the form asked for: {error}") from None
     checker = Checker(run, settings, questions)
-    return checker.finish(checker.opinion(parsed), model, "direct")
+    return checker.finish(checker.opinion(parsed), model, "direct"), checker.rejected
 
 
 class Checker:
-    """Checks the replies about one run, and counts the citations that fail."""
+    """Checks the replies about one run, and notes the citations that fail."""
 
     def __init__(self, run: Run, settings: Settings | None, questions: Mapping[str, str] | None) -> None:
         redaction = replace((settings or Settings()).redaction, enabled=True)
@@ -50,7 +50,7 @@ class Checker:
         """What a model may see, whatever the settings say."""
         self.redacted = Redactor(redaction).text
         self.questions = {name: self.redacted(text) for name, text in (questions or {}).items()}
-        self.rejected = 0
+        self.rejected: list[str] = []
         self._callers = {call.id: step for step in self.run.steps for call in step.calls}
         self._answers: dict[str, Claim | None] = {}
 
@@ -84,12 +84,14 @@ class Checker:
         warnings = (*opinion.warnings, *(f"the model gave no checked answer to `{q}`" for q in unanswered))
         claims = (*opinion.claims, *filter(None, self._answers.values()))
         opinion = replace(opinion, model=model, strategy=strategy, outcome=self.run.outcome, claims=claims)
-        return replace(opinion, questions=(*self._answers,), rejected_quotes=self.rejected, warnings=warnings)
+        rejected = len(self.rejected)
+        return replace(opinion, questions=(*self._answers,), rejected_quotes=rejected, warnings=warnings)
 
     def claim(self, seen: Seen) -> Claim | None:
         """An error stands on a real quote from a step that can be at fault. Other false quotes go."""
         step = self._blamed(seen.step)
-        self.rejected += step is None
+        if step is None:
+            self._reject(seen, "only a step of this request can be at fault, and not the system prompt")
         if step is None or (wrong := self.quote(Citation(seen.step, seen.quote))) is None:
             return None
         shown = [quote for quote in self.quotes(seen.evidence) if quote != wrong][:_MOST_EVIDENCE]
@@ -102,7 +104,7 @@ class Checker:
     def with_repair(self, claim: Claim, citation: Citation) -> Claim | None:
         """The claim as repaired, if a later step holds the quote."""
         if citation.step is None or citation.step <= claim.step:
-            self.rejected += 1
+            self._reject(citation, "a repair must come after its error")
         elif repair := self.quote(citation):
             evidence = (*claim.evidence, replace(repair, note="the repair"))
             return replace(claim, evidence=evidence, impact="none", repaired_at=repair.step)
@@ -125,13 +127,19 @@ class Checker:
         for number, part, text in texts:
             if quote := _verbatim(citation.quote, text):
                 return Evidence(number, quote, part)
-        self.rejected += 1
+        holder = next((step for step in run.steps if _verbatim(citation.quote, step.text)), None)
+        why = f"it stands in step {holder.number}" if holder else "no step says this, or it is too short"
+        self._reject(citation, why)
         return None
 
     def words(self, text: str) -> str:
         """A model's own words: redacted, on one line, and of a length that a report can hold."""
         said = " ".join(self.redacted(text).split())
         return said if len(said) <= _SENTENCE_CHARS else f"{said[:_SENTENCE_CHARS].rsplit(' ', 1)[0]}…"
+
+    def _reject(self, cited: Citation | Seen, why: str) -> None:
+        place = "the task" if cited.step is None else f"step {cited.step}"
+        self.rejected.append(f'{place}, "{self.words(cited.quote)}": {why}')
 
     def _blamed(self, number: int) -> Step | None:
         """For a result, the step that made the call. The rules and earlier requests are never at fault."""

@@ -56,7 +56,7 @@ class Inquiry:
         text = prompts.FOLLOW_UP.format(entries=known, question=asked)
         reply = await ask(self.prompt(text, FollowUpReply, claims=claims))
         evidence = tuple(self.checker.quotes(reply.evidence))
-        return FollowUp(self.checker.redacted(reply.answer), evidence, self.checker.rejected)
+        return FollowUp(self.checker.redacted(reply.answer), evidence, len(self.checker.rejected))
 
     def prompt(
         self, question: str, form: type[Reply], stretch: Sequence[int] = (), claims: Iterable[Claim] = ()

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from rootstep.errors import InputError
+from rootstep.readers.bounds import OUT_OF_BOUNDS, is_in_bounds
 from rootstep.readers.document import STANDARD_INPUT, Document, OnError, read_bytes
 from rootstep.readers.limits import MAX_BYTES, TOO_LARGE
 from rootstep.readers.locations import log_folders
@@ -124,6 +125,8 @@ def _walk(top: Path, walked: set[str]) -> Iterator[Input]:
             path = folder / entry.name
             if entry.name.startswith(".") or entry.name in _TOOL_FOLDERS:
                 yield Input(str(path), passed_over=True)
+            elif entry.is_symlink() and not is_in_bounds(path):
+                yield Input(str(path), fault=OUT_OF_BOUNDS)
             elif os.path.isdir(entry):
                 below.append((path, path if entry.is_symlink() else root))
             else:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Json, Run
+from rootstep.readers.bounds import OUT_OF_BOUNDS, is_in_bounds
 from rootstep.readers.decoding import ParsedJson, as_utf8, decompress, parse_records
 from rootstep.readers.limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
@@ -25,6 +26,8 @@ def stem_of(source: str) -> str:
 
 def read_bytes(path: Path) -> bytes:
     """Return a file's content, within the size limit."""
+    if not is_in_bounds(path):
+        raise InputError(str(path), OUT_OF_BOUNDS)
     try:
         if path.is_file():
             data = path.read_bytes() if path.stat().st_size <= MAX_BYTES else None

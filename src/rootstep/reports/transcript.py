@@ -1,5 +1,6 @@
 """A run as it was read: as JSON, and as a transcript for people."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import click
@@ -7,12 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from rootstep.counts import count
+from rootstep.errors import RootstepError
 from rootstep.model import Gap, Json, Result, Run, Step
 from rootstep.reports.text import one_line, plain
 
 _HEAD_LINES, _TAIL_LINES, _LINE_WIDTH = 8, 3, 400
 _ROLE_COLOURS = {"user": "green", "agent": "cyan", "tool": "yellow"}
 _INDENT = " " * 4
+_STEPS = re.compile(r"(-?\d{1,30})(?:-(\d{1,30}))?")
 
 
 def run_json(run: Run) -> dict[str, Json]:
@@ -40,6 +43,17 @@ def _step_json(step: Step) -> dict[str, Json]:
     fields = msgspec.to_builtins(step)
     always = {"step": fields.pop("number"), "id": step.id, "role": step.role, "text": step.text}
     return always | {"calls": [], "results": []} | dict(fields)
+
+
+def step_ranges(given: str) -> list[range]:
+    """The steps that a text such as `3,10-14` names."""
+    ranges = []
+    for text in map(str.strip, given.split(",")):
+        match = _STEPS.fullmatch(text)
+        if not match or not (numbers := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise RootstepError(f"{text!r} is neither a step, such as 12, nor a range, such as 10-14.")
+        ranges.append(numbers)
+    return ranges
 
 
 def only_steps(run: Run, numbers: Sequence[range]) -> Run:

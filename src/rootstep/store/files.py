@@ -27,7 +27,7 @@ from rootstep.store.store import Arrival, Store
 
 _CLOCK_TICK_NS = 20_000_000
 
-_State = tuple[str, int, int, int]
+FileState = tuple[str, int, int, int]
 """A file's path, its size, and when its content and its inode last changed."""
 
 
@@ -54,6 +54,8 @@ class FileRecord(Struct):
     """None if it must be read again next time."""
     stored: list[StoredRun] = []
     """Where the file is a store: what it keeps beside each of `runs`."""
+    looks: list[Look] = []
+    """What else its reader looked for."""
 
     def add(self, item: Run | InputError | PassedOver, options: ReadOptions) -> None:
         if not isinstance(item, Run):
@@ -88,17 +90,18 @@ def read_file(file: Input | StorePart, options: ReadOptions, options_digest: byt
     watched = _Watched(**msgspec.structs.asdict(file)) if type(file) is Input else None
     for item in read_input(watched or file, options):
         record.add(item, options)
-    if watched is None or not watched.opened or exported.recognises(document := watched.opened[0]):
+    record.looks = [look for opened in (watched.opened if watched else ()) for look in opened.looks]
+    if watched is None or not watched.opened or exported.recognises(watched.opened[0]):
         return record
     origin, redactor = _origin(file), Redactor(options.redaction)
     if redactor.text(origin) != origin:
         return record
     record.origin = origin
-    looks = [(origin, None), *((str(Path(path).absolute()), glob) for path, glob in document.looks)]
+    looks = [(origin, None), *((str(Path(path).absolute()), glob) for path, glob in record.looks)]
     # A trace names its own companions, so even their paths can hold a secret.
     if options_digest and file.data is None and not record.others and redactor.value(looks) is looks:
-        states = _states(looks)
-        if not any(_changed_since(started, state) for state in states):
+        states = states_of(looks)
+        if not any(changed_since(started, state) for state in states):
             manner = _manner(file, options, options_digest)
             record.stamp = Stamp(manner, looks, _digest(states), len(record.runs), record.outcome_lines)
     return record
@@ -143,7 +146,7 @@ def _stamp(store: Store, origin: str | None) -> Stamp | None:
 
 
 def _is_as_it_was(stamp: Stamp | None) -> bool:
-    return stamp is not None and stamp.state == _digest(_states(stamp.looks))
+    return stamp is not None and stamp.state == _digest(states_of(stamp.looks))
 
 
 def _put_apart(store: Store, file: str, run: ReadyRun, origin: str | None) -> tuple[int, Arrival]:
@@ -196,7 +199,7 @@ def _manner(file: Input, options: ReadOptions, options_digest: bytes) -> bytes:
     return _digest((options_digest, options.for_file(file.source).redaction, root, file.named, file.alone))
 
 
-def _states(looks: Iterable[Look]) -> list[_State]:
+def states_of(looks: Iterable[Look]) -> list[FileState]:
     states = []
     for place, glob in looks:
         with suppress(OSError, ValueError, NotImplementedError):
@@ -206,7 +209,7 @@ def _states(looks: Iterable[Look]) -> list[_State]:
     return states
 
 
-def _changed_since(started_ns: int, state: _State) -> bool:
+def changed_since(started_ns: int, state: FileState) -> bool:
     """Then what was read may be older than the state. A time in the future is only a wrong clock."""
     return any(started_ns - _CLOCK_TICK_NS <= changed <= time.time_ns() for changed in state[2:])
 

@@ -50,6 +50,12 @@ def with_other_files(document: Document, own: Telemetry, load: Load) -> Telemetr
     return replace(found, rejected=own.rejected + index.rejected_logs)
 
 
+def start_pass() -> None:
+    """Has each index checked again, for a caller that reads only the files which have changed."""
+    for index in _latest.values():
+        index.unread.clear()
+
+
 def _index_for(folder: Path, name: str, peers: str | None, load: Load) -> "_Index":
     """Returns a folder's index. It is checked when a file is read again, which starts another pass."""
     key = (folder.absolute(), peers)
