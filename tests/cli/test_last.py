@@ -90,7 +90,8 @@ def test_a_session_is_listed_in_the_users_words_with_the_corrected_requests_firs
         'Corrected or interrupted #2: Clear the cache then: "That\'s not what I asked for"'
     )
     assert "at step 5: the user objected to what" in text
-    assert "#4: No, show the \\x1b[31mlog interrupted at step 12 No fault found #1: List the files" in text
+    assert "#4: No, show the \\x1b[31mlog interrupted at step 12" in text
+    assert "No fault found #1: List the files 3 runs" in text
 
 
 @pytest.mark.parametrize(("name", "run"), [("#1", "s1"), ("#2", "s1#2"), ("s#4", "s1#4")])

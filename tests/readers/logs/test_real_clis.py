@@ -64,12 +64,14 @@ def test_a_providers_error_is_the_runs_failure(path):
     else:
         assert "The service is down." in run.failure.message
         assert run.by_number[run.failure.step].stop == "error"
+        assert rootstep.diagnose(run).critical_step == run.failure.step
 
 
 @logs_of("cut")
 def test_a_reply_at_the_token_limit_says_so(path):
     [run] = read(path)
     assert [step.stop for step in run.steps if step.role == "agent"][-1] == "length"
+    assert "token limit" in rootstep.diagnose(run).summary
 
 
 @logs_of("interrupt", streams=False)

@@ -154,10 +154,9 @@ class Thread:
         """Add a failed request to the model. CLIs also report a reply cut at the token limit as one."""
         is_cut = "max_output_tokens" in f"{code} {message}"
         self.add_failure(message, code or (None if is_cut else "api_error"))
-        if not is_cut:
-            self.entries[-1].step = replace(self.entries[-1].step, stop="error")
-        elif reply := next((entry for entry in self.entries[-2:] if entry.step.role == "agent"), None):
-            reply.step = replace(reply.step, stop="length")
+        for entry in self.entries[-2 if is_cut else -1 :]:
+            if entry.step.role == "agent" or entry.failure:
+                entry.step = replace(entry.step, stop="length" if is_cut else "error")
 
     def add_error(self, message: str, code: str | None = None) -> None:
         """Add an error of which only the words tell whether it is the provider's."""
