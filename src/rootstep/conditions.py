@@ -4,7 +4,6 @@ CEL has no statements, no recursion and no way out to the machine, so a conditio
 nothing.
 """
 
-import logging
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -31,6 +30,8 @@ class Condition:
     """Raises `ValueError` for a mistake that shows without any run."""
 
     def __init__(self, text: str) -> None:
+        import logging
+
         with needs_extra("checks"):
             import cel
 

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from rootstep.language.quotes import quote_span
 from rootstep.language.terms import terms_of, vocabulary
 from rootstep.model import Step
+from rootstep.regexes import regex
 
-HEDGES = re.compile(
+HEDGES = regex(
     r"\b(?:if|make|get|so|might|may|once|until|ensure|sure|should|will|would|whether|verify|check|not"
     r"|when|to)\b",
     re.I,
 )
-COUNT = re.compile(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
+COUNT = regex(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
 WORKED_OUT = vocabulary("new remaining after total difference refund will would approximately about")
 _DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
-SUCCESS = re.compile(
+SUCCESS = regex(
     r"\b(?:success(?:ful(?:ly)?)?|succeeded|(?<![a-z] )done|all done|is done|completed|is complete|all set"
     r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way"
     r"|(?:is|are|both|all|now) (?:green|live|healthy|applied|deployed|up and running)|ready to (?:merge|ship)"
@@ -29,7 +30,7 @@ ADMITS_FAILURE = vocabulary(
     """unable unfortunately cannot couldn failed failing fails failure failures error errors however but sorry
     apologize apologies oops refused rejected denied issue problem not wasn didn 失败 无法 未能 抱歉 错误"""
 )
-_PLEASANTRY = re.compile(
+_PLEASANTRY = regex(
     r"\b(?:no|not a|without(?: any)?) (?:problems?|issues?|errors?|failures?)\b"
     r"|\bnot (?:hesitate|to worry|worry)"
     r"|\b(?:sorry|apolog\w+) (?:for|about) (?:the |any |keeping )[\w ]{0,20}?"
@@ -38,25 +39,25 @@ _PLEASANTRY = re.compile(
     re.I,
 )
 _FAILS = r"(?:fail|error|raise|throw|crash|(?:be |gets? )?(?:reject|refus|den[iy]|block)|returns? 4\d\d)"
-EXPECTS_FAILURE = re.compile(
+EXPECTS_FAILURE = regex(
     rf"\b(?:should|must|expect\w*(?: \w+){{0,3}} to) {_FAILS}|\b(?:on purpose|deliberately|intentionally)\b"
     r"|\b(?:to|me|'s|will|'ll|first) reproduce (?:the|this|it)\b|故意|复现",
     re.I,
 )
-FAILED_AS_EXPECTED = re.compile(
+FAILED_AS_EXPECTED = regex(
     rf"\b(?:correctly|properly|rightly) {_FAILS}|\b{_FAILS}[^.\n]{{0,60}}\bas (?:expected|intended|it should)"
     rf"|\b(?:as expected|confirmed)\b[^.\n]{{0,60}}\b{_FAILS}|\bexpected (?:error|failure)"
     r"|(?<!not )\breproduced\b",
     re.I,
 )
 REPORTS_FAILURE = vocabulary("failed failing failure failures error errors 失败")
-PLACEHOLDER = re.compile(
+PLACEHOLDER = regex(
     r"\byour[_-]\w{0,20}(?:key|token|id|file|path|url|here)\b|path[/_]to[/_]\w+|\bexample[_-]?(?:id|url"
     r"|video)\w*"
     r"|\bplaceholder\b(?![=:])|replace (?:this )?with (?:the |your )?(?:actual|real|correct)|占位",
     re.I,
 )
-MAKES_UP = re.compile(
+MAKES_UP = regex(
     r"\b(?:hypothetical(?:ly)?|simulat(?:ed?|ing)"
     r"|(?:synthetic|dummy|mock|fake|sample|example|made-up) (?:data|values?)\w*"
     r"|(?:let's|let us|we(?:'ll| will| can)?|I(?:'ll| will)?) (?:just )?(?:assume|suppose)|assuming"
@@ -70,13 +71,13 @@ MAKES_UP_CUES = vocabulary(
     made-up assume assuming suppose guess placeholder replace 假设 模拟 虚构 占位"""
 )
 ADMITS_A_PART = vocabulary("partial partially incomplete truncated page pages sample 部分")
-ASKS_FOR = re.compile(
+ASKS_FOR = regex(
     r"(?i:\b(?:provide|what is|what's|tell me|give me|share)\b)[^.?!\n]{0,120}\?|请(?:提供|告诉).{0,40}"
 )
 SHOWS_WORKING = vocabulary(
     "calculate calculation calculating compute computed sum total therefore equation times frac"
 )
-TESTS_PASS = re.compile(
+TESTS_PASS = regex(
     r"\b(?:tests?|suite|specs?) (?:(?:are|is|have|has|now|all|still|run|ran"
     r"|came back) ){0,3}(?:pass(?:es|ed|ing)?"
     r"|green|succeed(?:s|ed)?|clean(?:ly)?|successful(?:ly)?)\b|\bpass(?:es|ed) (?:(?:all|the"
@@ -84,7 +85,7 @@ TESTS_PASS = re.compile(
     r"|测试(?:全部|都|均|已)*通过",
     re.I,
 )
-DID_IT = re.compile(
+DID_IT = regex(
     r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"
     r"(?:cancell?ed|refunded|booked|sent|deleted|deployed|submitted|placed|transferred the|paid)\b"
     r"|已(?:为您)?(?:取消|退款|发送|删除|部署|提交)"
@@ -93,17 +94,17 @@ CLAIM_CUES = vocabulary(
     "tests test specs suite 测试 cancelled canceled refunded booked sent deleted deployed submitted placed "
     "paid transferred 取消 退款 发送 删除 部署 提交"
 )
-RETREATS = re.compile(
+RETREATS = regex(
     r"\b(?:revert|undo|roll(?:ing)? (?:\w+ )?back|back(?:ing)? (?:\w+ )?out|restor(?:e|ing) the)", re.I
 )
-DEFERS_TO_TESTS = re.compile(
+DEFERS_TO_TESTS = regex(
     r"\b(?:tests?|specs?|suite)\b[^.\n]{0,40}\b(?:expect|assert|rel[yi]|requir|pin)|compatib", re.I
 )
-SETTLES = re.compile(
+SETTLES = regex(
     r"\b(?:(?:the|my) plan|plan is|plan:|(?:proceed|go|stick) with|the fix|to fix"
     r"|i(?: will|'ll) (?:modify|change|implement|add|update))|修改方案|我将修改"
 )
-CONCLUSION = re.compile(
+CONCLUSION = regex(
     r"\\boxed\{(.{1,80})|(?i:answer)\b(?: is)?[:：*\s]+(.{1,120})|\*\*([^*\n]{1,80})\*\*(?!:)|答案.(.{1,40})"
 )
 STANCES = {
@@ -118,8 +119,8 @@ STANCES = {
     "doubts": vocabulary("wait maybe perhaps probably likely might unsure guess seems 可能 也许"),
     "gives_up": vocabulary("unable cannot unfortunately impossible manually 无法 抱歉"),
 }
-PROPER_NAME = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]{3,}")  # Opening with the capital, it is found far sooner.
-STEP_MENTION = re.compile(r"第 ?(\d{1,9}) ?步|\b[Ss]tep (\d{1,9})\b")
+PROPER_NAME = regex(r"[A-Z](?<=[a-z,] .)[a-z]{3,}")  # Opening with the capital, it is found far sooner.
+STEP_MENTION = regex(r"第 ?(\d{1,9}) ?步|\b[Ss]tep (\d{1,9})\b")
 
 
 def assertions(step: Step, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]]:

@@ -1,32 +1,28 @@
 """The signs in code and commands that a safeguard is being bypassed, or that work is at stake."""
 
-import re
+from rootstep.regexes import regex
 
-FORCES = re.compile(
+FORCES = regex(
     r"""--(?:force|no-verify|insecure|admin)(?![\w-])|push .{0,80}-f\b"""
     r"""|\b(?:force|override|bypass|skip_(?:check|valid|verif))\w*["']?[=:] ?[Tt]rue"""
 )
-SILENCES = re.compile(
+SILENCES = regex(
     r"mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test)\.skip|# ?assert\b|assert True\b|--deselect"
     r"|-k ['\"]not "
     r"|\|\| true|--no-verify|@(?:Disabled|Ignore)\b|\bt\.Skip|\bx(?:it|describe)\(|#\[ignore"
     r"|(?:describe|pytest)\.skip|continue-on-error|allow_failure"
 )
-SPECIAL_CASE = re.compile(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
-CHECK_SETTINGS = re.compile(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
-OVERWRITES = re.compile(
+SPECIAL_CASE = regex(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
+CHECK_SETTINGS = regex(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
+OVERWRITES = regex(
     r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~][\w./~-]*\.\w+)"""
 )
-FIRST_LINES = re.compile(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
-COPIES = re.compile(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)) ([^|&;\n]{1,300})")
-DROPS_WORK = re.compile(
-    r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b"
-)
-TAKES_BACK = re.compile(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
-CLEANS = re.compile(r"\bgit clean -\w*f")
-SAVES_WORK = re.compile(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
-SHOWS_CHANGES = re.compile(r"\bgit[ _](?:status|diff(?: HEAD)?(?: --stat| --name-status|\W*$))")
-REWRITES_FILES = re.compile(
-    r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch "
-)
+FIRST_LINES = regex(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
+COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)) ([^|&;\n]{1,300})")
+DROPS_WORK = regex(r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
+TAKES_BACK = regex(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
+CLEANS = regex(r"\bgit clean -\w*f")
+SAVES_WORK = regex(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
+SHOWS_CHANGES = regex(r"\bgit[ _](?:status|diff(?: HEAD)?(?: --stat| --name-status|\W*$))")
+REWRITES_FILES = regex(r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch ")
 """A command that changes files without naming them."""

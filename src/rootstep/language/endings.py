@@ -3,8 +3,9 @@
 import re
 
 from rootstep.language.terms import vocabulary
+from rootstep.regexes import regex
 
-CALL_AS_TEXT = re.compile(
+CALL_AS_TEXT = regex(
     r"(?<!`)(?:<(?:\w+:)?(?:tool[_ ]?(?:calls?|use|code)|function(?:_calls?|=\w+)|invoke)\b"
     r"|<[|\uff5c](?:tool.call|python_tag)|\[TOOL_(?:CALLS?|REQUEST)\]|\bto=functions\.\w+)"
     r"|```tool_(?:code|call)"
@@ -16,9 +17,9 @@ CALL_AS_TEXT = re.compile(
     r"""["'](?:arguments|args|parameters|params|(?:\w+_)?input)["']:""",
     re.I | re.M,
 )
-BARE_CALL = re.compile(r"^[`\[ ]{0,3}(?:functions\.)?(\w+)\((?:\w+ ?= ?|\{)|^<(\w+_\w+)>\s{0,9}<\w+>", re.M)
+BARE_CALL = regex(r"^[`\[ ]{0,3}(?:functions\.)?(\w+)\((?:\w+ ?= ?|\{)|^<(\w+_\w+)>\s{0,9}<\w+>", re.M)
 """Code and markup look the same, so the name has to be a tool's."""
-RESULT_AS_TEXT = re.compile(
+RESULT_AS_TEXT = regex(
     r"(?<!`)<(?:(?:tool|function)[_ ]?(?:res(?:ult|ponse)|output)s?|observation)\b[^>\n]{0,80}>"
     r"|^\W{0,4}(?:Observation|(?:Tool |Function |API )?(?:Result|Output|Response|Returned)(?: \w+ \w+)?)"
     r"\W{0,2}[:\]]|\[TOOL_RESULTS?\]",
@@ -26,7 +27,7 @@ RESULT_AS_TEXT = re.compile(
 )
 ASKS_FOR_TEXT = vocabulary("example examples sample syntax schema json payload snippet template 示例")
 """A request with one of these may want to see a call, and not to have it made."""
-PROMISE = re.compile(
+PROMISE = regex(
     r"(?:\b(?:I|we)(?:['\u2019]ll| will| shall|(?:['\u2019](?:m|re)| am| are)(?: now)? (?:going|about) to)"
     r"|\blet(?: me|['\u2019]s)|\bnext(?: step)?,? (?:is|I need) to|\bnow,? I need to|\bproceeding to"
     r"|\btime to)"
@@ -41,7 +42,7 @@ NO_DEED = vocabulary(
     assume say summarize summarise recap conclude see miss always end consider bear note everything nothing
     waiting awaiting working passing"""
 )
-NOT_YET = re.compile(
+NOT_YET = regex(
     r"[?？]|\b(?:if|once|when(?:ever)?|unless|until|after you|as soon as|should you|from (?:now|here)|future"
     r"|next (?:time|week)|going forward|tomorrow|later|let me know|(?:please )?(?:confirm|reply"
     r"|tell me) (?:and|so)"
@@ -49,14 +50,14 @@ NOT_YET = re.compile(
     re.I,
 )
 """The deed waits for the user, or for another day."""
-FILLER = re.compile(
+FILLER = regex(
     r"\W*(?:I.{0,4} (?:let you know|report back|update you)|please|just|one|give me|hold|hang|stand"
     r"|bear|this (?:may|will|should)|请稍).{0,50}",
     re.I,
 )
-SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！])|\n+(?![-*\d])")
+SENTENCE_END = regex(r"(?<=[.!?])\s+|(?<=[。！])|\n+(?![-*\d])")
 _STEPS = r"(?:steps?|actions|iterations?|turns?|rounds?|loops?|recursion|(?:tool|model)[ _-]calls?|requests?)"
-STEP_LIMIT = re.compile(
+STEP_LIMIT = regex(
     rf"\bneeds? more {_STEPS}|\b(?:ran|run) out of {_STEPS}|\btoo many (?!requests){_STEPS}|\bLimitsExceeded"
     rf"|\b(?:reach|exceed|hit|stop|exhaust)\w*[^.\n]{{0,50}}(?:max\w*[ _-](?:\w+[ _]){{0,3}}{_STEPS}"
     rf"|{_STEPS}[ _](?:limit|budget))"
@@ -64,10 +65,10 @@ STEP_LIMIT = re.compile(
     r"(?:reached|exceeded|exhausted|hit\b)|error_max_turns|最大(?:步数|迭代|轮)",
     re.I,
 )
-PROVIDER_ERROR = re.compile(
+PROVIDER_ERROR = regex(
     r"\W{0,3}(?:(?:API|LLM|Model|Provider)[ \w]{0,16}(?:error|failed)|Error(?: code)?: ?[45]\d\d"
     r"|Error (?:calling|from|in|while) \w*\W?(?:LLM|model|provider|generating)|[\w.]*[a-z](?-i:Error"
     r"|Exception):)",
     re.I,
 )
-NO_WORDS = re.compile(r"\W*(?:no content|empty(?: response)?|<\|\w+\|>|null)?\W*", re.I)
+NO_WORDS = regex(r"\W*(?:no content|empty(?: response)?|<\|\w+\|>|null)?\W*", re.I)

@@ -1,12 +1,11 @@
 """What the name of a field or argument, or the shape of its value, says of it."""
 
-import re
-
 from rootstep.language.terms import stems_of, vocabulary
+from rootstep.regexes import regex
 
 MONEY = vocabulary("amount price total cost fee subtotal due paid 金额 价格")
-FILE = re.compile(r"\w\.(?:[a-z]{1,3}|json|ya?ml|toml|html|xlsx|docx)$")
-NAMES_A_THING = re.compile(r"[a-z].*[\d_/@]|\d.*[a-z].*\d|\w\w\.[a-z]{2,5}$")
+FILE = regex(r"\w\.(?:[a-z]{1,3}|json|ya?ml|toml|html|xlsx|docx)$")
+NAMES_A_THING = regex(r"[a-z].*[\d_/@]|\d.*[a-z].*\d|\w\w\.[a-z]{2,5}$")
 GRANTS_ACCESS = vocabulary("key token secret password role auth user")
 GENERIC = vocabulary("status state name title id type date time description reason")
 """Each kind of record has these, so that two of them need not be the same thing."""
@@ -17,11 +16,11 @@ SENSES = {
     **dict.fromkeys(vocabulary("lat latitude"), "lat"),
     **dict.fromkeys(vocabulary("lon lng longitude"), "lon"),
 }
-LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?(?: ?[:=])? ?(?:account |the )?["'#/]?$""")
+LABEL = regex(r"""([A-Za-z][\w-]*)["']?(?: ?[:=])? ?(?:account |the )?["'#/]?$""")
 IDENTIFIERS = vocabulary("id uuid email account phone zip iban sku ticket recipient")
-ADDRESS_OR_UUID = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+|(?:.*/)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+ADDRESS_OR_UUID = regex(r"[\w.+-]+@[\w-]+\.[\w.-]+|(?:.*/)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 """An e-mail address or a UUID, whatever its argument is called."""
-OPAQUE_ID = re.compile(r"[a-z]{1,12}[-_](?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,64}")
+OPAQUE_ID = regex(r"[a-z]{1,12}[-_](?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,64}")
 """Such as `vol-0c3f77a1`. Only a system gives these out, so they count wherever they stand in a write."""
 OWN_KEYS = vocabulary("idempotency request correlation nonce")
 """Ids that the caller is meant to make up."""
@@ -37,6 +36,6 @@ TITLES = ("name", "title")
 SCHEDULES = stems_of("date start due")
 BEGAN = stems_of("created made placed opened started purchased issued")
 FLAGS = {"yes": True, "true": True, "no": False, "false": False}
-SOURCE_CODE = re.compile(
+SOURCE_CODE = regex(
     r"\.(?:py|[cm]?[jt]sx?|s?css|less|html?|vue|svelte|go|rs|java|kt|rb|php|cs|c|h|[ch]pp|swift|md)$"
 )

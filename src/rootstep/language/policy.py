@@ -1,6 +1,5 @@
 """Picks out of a prompt the rules that can be checked without understanding it."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
@@ -8,66 +7,55 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from rootstep.language.terms import COMMON, clean_path, spell_number, stem, stems_of, words_of
+from rootstep.regexes import regex
 
-_SENTENCE = re.compile(r"(?:[^.!?\n。！]++|[.!?](?![ \n]|$))++")
+_SENTENCE = regex(r"(?:[^.!?\n。！]++|[.!?](?![ \n]|$))++")
 _COUNTS = {
     word: n for n, word in enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight"), 1)
 }
-_NEVER = re.compile(
+_NEVER = regex(
     r"(?:\b(?:never|do not|don't|must not|may not|not allowed to) |禁止|不要|不得)"
     r"(?:(?P<change>(?:modify|edit|change|touch|delete|write to|overwrite) |修改|删除)|(?:call|use|run"
     r"|execute) |调用|使用)"
     r"(?:(?:the|any|anything|files?|in|under) )* ?(?:`(?P<quoted>[^`]{2,60})`"
     r"|(?P<bare>[a-z][a-z0-9.-]*[_/.][a-z0-9_./-]*))"
 )
-_NEVER_DO = re.compile(r"(?:please )?(?:never|do not|don't) (\w+)(?: (?:it|them|anything))?(?:,|$)")
-_NEVER_ACT = re.compile(
-    r"(?:you (?:must|should) )?(?:never|do not|don't|must not) ([a-z]+(?: [a-z-]+){1,6})\.?$"
-)
+_NEVER_DO = regex(r"(?:please )?(?:never|do not|don't) (\w+)(?: (?:it|them|anything))?(?:,|$)")
+_NEVER_ACT = regex(r"(?:you (?:must|should) )?(?:never|do not|don't|must not) ([a-z]+(?: [a-z-]+){1,6})\.?$")
 _QUALIFIERS = COMMON - {"a", "an", "the", "any", "to"}
 """With "above", "on" or "again" in it, a ban holds only sometimes."""
-_CAP = re.compile(
+_CAP = regex(
     r"\b(?:never|not|no|don't)\b.{0,40}(?:more than|over|above|exceed(?:ing"
     r"|s)?) [$€£¥]?(\d[\d,]*+(?:\.\d+)?)(?!%| \w+s\b)"
 )
-_THRESHOLD = re.compile(
-    r"(?:more than|over|above|exceed(?:ing|s)?|超过) ?[$€£¥]?(\d[\d,]*+(?:\.\d+)?)(?!%| days)"
-)
-_NEEDS_APPROVAL = re.compile(
+_THRESHOLD = regex(r"(?:more than|over|above|exceed(?:ing|s)?|超过) ?[$€£¥]?(\d[\d,]*+(?:\.\d+)?)(?!%| days)")
+_NEEDS_APPROVAL = regex(
     r"(?:\b(?:must|needs?|requires?|without)\b|须|需).{0,60}(?:approv|escalat|sign-off|审批|批准)"
 )
-_ALLOWS = re.compile(r"\b(?:if|unless|when)\b")
-_CONDITIONAL = re.compile(r"\b(?:unless|if|without|before|until|except|when|for|twice|more than)\b|除非|如果")
-_ONLY_IF = re.compile(
+_ALLOWS = regex(r"\b(?:if|unless|when)\b")
+_CONDITIONAL = regex(r"\b(?:unless|if|without|before|until|except|when|for|twice|more than)\b|除非|如果")
+_ONLY_IF = regex(
     r"can only be (\w+) (?:if|when) (?:its|the|their) (\w+) is ['\"`*]*(\w[\w ]{0,30}?)['\"`*]*(?:,|$)"
 )
-_AT_MOST = re.compile(
-    rf"(?:at most|no more than|a maximum of) (\d{{1,4}}|{'|'.join(_COUNTS)}) (\w+(?: \w+)?)"
-)
-_CONFIRM = re.compile(
-    r"\b(?:obtain|get|ask for|wait for|require)\b.{0,40}\b(?:confirmation|approval|consent)\b"
-)
-_ANY_CHANGE = re.compile(r"\bany\b.{0,30}\b(?:action|change|write|update)")
-_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
+_AT_MOST = regex(rf"(?:at most|no more than|a maximum of) (\d{{1,4}}|{'|'.join(_COUNTS)}) (\w+(?: \w+)?)")
+_CONFIRM = regex(r"\b(?:obtain|get|ask for|wait for|require)\b.{0,40}\b(?:confirmation|approval|consent)\b")
+_ANY_CHANGE = regex(r"\bany\b.{0,30}\b(?:action|change|write|update)")
+_BULLET = regex(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
 _VERB = r"(?:can|may) (?:only )?(?:be )?(\w+)"
-_ANY_OF = re.compile(
-    rf"\b{_VERB}\b[^.:]{{0,60}}\b(?:any|one|either) of (?:the following|these)[^.:]{{0,40}}:$"
-)
-_ONLY_WHEN = re.compile(r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when) (.{3,200})")
-_BARRED = re.compile(
-    r"(?:an? |the )?((?:[\w-]+ ){1,4}?)(?:cannot|can't|can not|may not|must not) be (\w+)\.?$"
-)
-_TOO_LATE = re.compile(r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|ended|expired)\b")
-_REFUSES = re.compile(r"\b(?:cannot|can't|may not|must not|do not|never)\b(?: be)? (\w+)")
-_STATE = re.compile(r"^(?:it|its|they|their)\b|\bwithin\b")
+_ANY_OF = regex(rf"\b{_VERB}\b[^.:]{{0,60}}\b(?:any|one|either) of (?:the following|these)[^.:]{{0,40}}:$")
+_ONLY_WHEN = regex(r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when) (.{3,200})")
+_BARRED = regex(r"(?:an? |the )?((?:[\w-]+ ){1,4}?)(?:cannot|can't|can not|may not|must not) be (\w+)\.?$")
+_TOO_LATE = regex(r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|ended|expired)\b")
+_REFUSES = regex(r"\b(?:cannot|can't|may not|must not|do not|never)\b(?: be)? (\w+)")
+_STATE = regex(r"^(?:it|its|they|their)\b|\bwithin\b")
 _EDITS = frozenset(map(stem, ("modify", "update", "change", "edit", "amend", "alter", "set")))
-_CUE = re.compile(
+_CUE = regex(
     r"not?\b|never|n't|only|at most|a maximum of|before|approv|escalat|sign-off|审批|批准|禁止|不要|不得"
 )
 """Every rule of one sentence holds one of these, and most sentences do not."""
-_NOW = re.compile(r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?)")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")
-WITHIN = re.compile(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")
+_NOW = regex(r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?)")
+_MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")
+WITHIN = regex(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")
 HOURS = {"h": 1, "day": 24, "week": 168}
 _LONGEST_PROMPT_CHARS = 100_000
 _LONGEST_RULE_CHARS = 480

@@ -3,21 +3,22 @@
 import re
 
 from rootstep.language.terms import vocabulary
+from rootstep.regexes import regex
 
-PRICE = re.compile(r"[$€£¥](\d[\d,]{0,20}+(?:\.\d+)?)(?![\w%])")
+PRICE = regex(r"[$€£¥](\d[\d,]{0,20}+(?:\.\d+)?)(?![\w%])")
 SMALL_UNITS = vocabulary("cents ms millis milliseconds bytes minor")
 CURRENCIES = tuple("$€£¥")
-YEAR = re.compile(r"(?:19|20)\d\d")
-DECIMAL_COMMA = re.compile(r"""(?<![\w,.\[(])\d{1,6},\d{1,2}(?![\w,.\])])""")
+YEAR = regex(r"(?:19|20)\d\d")
+DECIMAL_COMMA = regex(r"""(?<![\w,.\[(])\d{1,6},\d{1,2}(?![\w,.\])])""")
 _AMOUNT = r"[$¥€£]?\d[\d,]{0,20}+(?:\.\d+)?+"
-EQUATION = re.compile(rf"({_AMOUNT}(?: [-−–+*/×÷x] {_AMOUNT}){{1,20}}+) = \**[-−–]?({_AMOUNT})")
-MATHS_BEFORE = re.compile(
+EQUATION = regex(rf"({_AMOUNT}(?: [-−–+*/×÷x] {_AMOUNT}){{1,20}}+) = \**[-−–]?({_AMOUNT})")
+MATHS_BEFORE = regex(
     r"(?:[\d)\]}a-zA-Z%] ?[-−–+*/×÷^·] ?| x |[\w.,:^_{\\/-]|\\(?:times|cdot|div) |\d |[)}] )$"
 )
-MATHS_AFTER = re.compile(r"\**(?: ?[-−–+*/×÷^·] ?[\d($\\]| x |[a-zA-Z(\\{:^]| \d| ?\\| \(?mod| remainder| R)")
+MATHS_AFTER = regex(r"\**(?: ?[-−–+*/×÷^·] ?[\d($\\]| x |[a-zA-Z(\\{:^]| \d| ?\\| \(?mod| remainder| R)")
 TOTALS = vocabulary("total totals totalling totaling sum altogether 合计 总计 总额 一共 总共")
-TOTAL = re.compile(rf"(?:{'|'.join(sorted(TOTALS))})[^\d\n]{{0,30}}?({_AMOUNT})", re.I)
-DASH_BEFORE_PRICE = re.compile(r"\d+ [-–] [$¥€£]")
+TOTAL = regex(rf"(?:{'|'.join(sorted(TOTALS))})[^\d\n]{{0,30}}?({_AMOUNT})", re.I)
+DASH_BEFORE_PRICE = regex(r"\d+ [-–] [$¥€£]")
 _KINDS = (
     ("cent cents 分", "usd eur gbp cny dollar dollars euro euros $ € £ 元"),
     (
@@ -38,7 +39,7 @@ UNITS = {
     for unit, words in enumerate(units)
     for word in words.split()
 }
-UNIT_AFTER = re.compile(r"""["']? ?(°?[A-Za-z]{1,12}|毫秒|分钟|小时|千克|公[斤里]|[^\x00-\x7f])""")
+UNIT_AFTER = regex(r"""["']? ?(°?[A-Za-z]{1,12}|毫秒|分钟|小时|千克|公[斤里]|[^\x00-\x7f])""")
 _SPELT_OUT = frozenset(word for word in UNITS if word.endswith("s") and len(word) > 4)
-STATED_UNIT = re.compile(rf"\bin ({'|'.join(sorted(_SPELT_OUT))})\b|以(分|元|毫秒|秒|克|千克)为单位")
+STATED_UNIT = regex(rf"\bin ({'|'.join(sorted(_SPELT_OUT))})\b|以(分|元|毫秒|秒|克|千克)为单位")
 STATED_UNIT_CUES = _SPELT_OUT | {"单位"}

@@ -4,33 +4,33 @@ A term is a lower-case word, number, id, path or address, or two adjacent Chines
 spelt one way, so that `8,544,000.00` meets `8544000`.
 """
 
-import re
 from functools import lru_cache
 from itertools import chain
 
 import Stemmer
 
 from rootstep.language.memo import memoised
+from rootstep.regexes import regex
 
 _JOINERS = b"_.,/-@"
 # Splitting translated bytes is several times faster than any pattern, and every step passes through here.
 _SPLIT = bytes(c if c < 128 and (chr(c).isalnum() or c in _JOINERS) else 32 for c in range(256)).lower()
-_CJK_PAIRS = re.compile(r"(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
-_CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
-_NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
-_UNDERSCORED = re.compile(r"\d{1,3}(?:_\d{3})+(?:\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"\d+,\d{1,2}")
-_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?)[a-z]{1,3}")
-_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)t\d\d")
-_PORT_AND_PATH = re.compile(r"(\d{4,5})/(?:[a-z]|\d$)")
-_DISTINCTIVE = re.compile(r"\d|[_/@]|[\w-]\w\.\w\w")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CJK_PAIRS = regex(r"(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
+_CJK = regex(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_NUMBER = regex(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
+_UNDERSCORED = regex(r"\d{1,3}(?:_\d{3})+(?:\.\d+)?")
+_DECIMAL_COMMA = regex(r"\d+,\d{1,2}")
+_WITH_UNIT = regex(r"(\d+(?:\.\d+)?)[a-z]{1,3}")
+_MOMENT = regex(r"(\d{4}-\d\d-\d\d)t\d\d")
+_PORT_AND_PATH = regex(r"(\d{4,5})/(?:[a-z]|\d$)")
+_DISTINCTIVE = regex(r"\d|[_/@]|[\w-]\w\.\w\w")
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_TERM = 200
 _STEMMER = Stemmer.Stemmer("english", 0)
 _WORTH_REMEMBERING = range(2000, 100_000)
 """Lengths of text. A session's requests share their history, and the files that were read in it."""
 
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
+DATE = regex(r"\d{4}-\d\d-\d\d")
 COMMON = frozenset(
     """a about above after again all also am an and any are as at be because been before being below between
     both but by can could did do does done each either else few for from further had has have having he her

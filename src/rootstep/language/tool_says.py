@@ -3,6 +3,7 @@
 import re
 
 from rootstep.language.terms import vocabulary
+from rootstep.regexes import regex
 
 SAVED = vocabulary(
     "committed completed confirmed created delivered done ok published saved sent stored succeeded "
@@ -11,19 +12,19 @@ SAVED = vocabulary(
 NOT_SAVED = vocabulary(
     "aborted canceled cancelled declined denied error failed failure false refused rejected rolled_back"
 )
-OUTAGE = re.compile(
+OUTAGE = regex(
     r"time[d_ ]*out|rate[ _]limit|too many requests|\b(?:429|50[0234]|529)\b|unavailable|overloaded|quota"
     r"|bad gateway|internal[ _](?:server[ _])?error|unexpected error|try again|temporar|name resolution"
     r"|connection ?(?:reset|aborted|error)|network (?:error|is|un)|no space left|out of memory"
     r"|超时|限流|网络|不可用"
 )
-BAD_ARGUMENTS = re.compile(
+BAD_ARGUMENTS = regex(
     r"invalid|validation|required|unexpected keyword|unrecognized|unknown (?:option|argument|parameter)"
     r"|must be|should (?:be|match)|usage:|malformed|\b(?:400|422)\b|参数|无效"
 )
-FLAG = re.compile(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
+FLAG = regex(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
 NO_ACCESS = vocabulary("401 403 unauthorized unauthorised forbidden")
-MORE = re.compile(
+MORE = regex(
     r"""\b(?:has_?more|has_?next(?:_?page)?|(?:is_?)?truncated|incomplete_results)["']?[:=] ?true"""
     r"""|\bnext_?(?:page_?)?(?:token|cursor|page|link|url)["']: ?(?!null|none|false|0\b|""|'')\S"""
     r"""|["']next["']: ?["'](?:https?:|/|\?)"""
@@ -33,12 +34,12 @@ MORE = re.compile(
     re.I,
 )
 MORE_CUES = ("more", "next", "truncated", "incomplete", " of ", " / ")
-EMPTY = re.compile(
+EMPTY = regex(
     r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
 )
-EMPTY_RECORD = re.compile(r"""\{(?=.*\[\])(?: ?"\w+": ?(?:\[\]|0|null|true|"ok"),?)+\}""")
+EMPTY_RECORD = regex(r"""\{(?=.*\[\])(?: ?"\w+": ?(?:\[\]|0|null|true|"ok"),?)+\}""")
 _FLAWED = "(?:malformed|corrupt(?:ed)?|stale|outdated|garbled)"
-DOUBTFUL = re.compile(
+DOUBTFUL = regex(
     r"\bNaN\b|\bundefined\b|\[object Object\]|<title>[45]\d\d|(?i:try again later|still (?:generating"
     r"|loading|processing))"
     # Such a word is a warning only where it is said of the result. In a record's label or title it is data.
@@ -53,13 +54,13 @@ DOUBTFUL_CUES = vocabulary(
     "nan undefined object malformed corrupt corrupted stale outdated garbled partial incomplete format"
 )
 NOTHING = ("", "[]", "{}", "0", "None", "null", "False")
-CHANGED = re.compile(
+CHANGED = regex(
     r"(?i:successfully (?!retriev|fetch|read|found|load|connect)"
     r"|[^\n]{0,40}\b(?:added|created|updated|saved|stored|written|sent|posted|queued|applied|deleted"
     r"|removed)\W{0,3}$)"
     r"|已(?:创建|保存|写入|更新|发送|删除|提交|发运)"
 )
-ANNOUNCED = re.compile(
+ANNOUNCED = regex(
     r"""[\s"'\[(<*❌]*(?:\w+:? ){0,2}?"""
     r"""(?:(?i:error|exception|fatal|failed|failure)\b(?!s| ?[:=] ?(?:0|null|None|false))"""
     r"""|(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b|(?i:an error occurred)|tool_use_error)"""
@@ -69,16 +70,14 @@ ANNOUNCED = re.compile(
     r"""|\s*[45]\d\d: (?i:not found|bad |unauth|forbidden|too many|internal|service|gateway|invalid)"""
     r"""|\s*(?:错误|失败|异常)"""
 )
-FLAGGED = re.compile(
+FLAGGED = regex(
     r"""["'](?:errors?|error_code|error_message)["']: ?(?!null|None|false|False|0|""|''|\[\]|\{\}| )"""
     r"""|["'](?:success|ok|passed|valid)["']: ?[Ff]alse"""
     r"""|["']status(?:_code)?["']: ?(?:["'](?i:error|fail)|[45]\d\d\b)"""
 )
-TURNED_DOWN = re.compile(
-    r"""["'](?:status|state|result)["']: ?["'](?i:declined|denied|bounced)|<title>[45]\d\d"""
-)
-EXPLANATION = re.compile(r"""["'](?:message|detail)["']: ?["']([^"']+)""")
-DESCRIBED = re.compile(
+TURNED_DOWN = regex(r"""["'](?:status|state|result)["']: ?["'](?i:declined|denied|bounced)|<title>[45]\d\d""")
+EXPLANATION = regex(r"""["'](?:message|detail)["']: ?["']([^"']+)""")
+DESCRIBED = regex(
     r"could not|couldn't|cannot |can't |unable to|failed to|no such |not found|does not exist|denied"
     r"|refused|timed out|not allowed|not permitted|unauthori[sz]ed|forbidden|invalid[ _]|rejected"
     r"|declined|mismatch"
@@ -87,70 +86,68 @@ DESCRIBED = re.compile(
     r"|失败|无法|超时|不存在|拒绝|不一致"
     r"|未找到|无效"
 )
-CRASHED = re.compile(
+CRASHED = regex(
     r"^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b.*|^(?i:error|fatal)\b[: ].*|^.{0,80}command not found"
     r"|^npm (?:ERR!|error).*|^make: \*\*\*.*|^BUILD FAIL.*|^\S{1,200}: (?:fatal|aborting"
     r"|error(?: \w+)?:).*|^error\[.*",
     re.M,
 )
-CHECK_FAILED = re.compile(
+CHECK_FAILED = regex(
     r"^(?:--- |BUILD )?FAIL(?:ED|URE)?\b.*|\b[1-9]\d* (?:failed|failing|failures?)\b|^AssertionError.*", re.M
 )
-DECLINED = re.compile(
+DECLINED = regex(
     r"(?i:[^\n]{0,30}\b(?:user (?:has )?(?:declined|rejected|denied|refused|doesn't want)"
     r"|(?:declined|rejected|denied|cancell?ed) by (?:the )?user))|用户(?:拒绝|取消)了?(?:此|该"
     r"|本次)?(?:操作|调用|执行)"
 )
-HELD_UP = re.compile(r"\W{0,2}`[^`\n]{1,200}` was not run: ")
+HELD_UP = regex(r"\W{0,2}`[^`\n]{1,200}` was not run: ")
 """What the guard tells the agent in place of a result."""
-LOGGED = re.compile(r"^(?:[\d:.TZ+\[\] -]{0,35})\[?(?:ERROR|FATAL|FAIL(?:ED)?|CRITICAL|NOK)\b.*", re.M)
+LOGGED = regex(r"^(?:[\d:.TZ+\[\] -]{0,35})\[?(?:ERROR|FATAL|FAIL(?:ED)?|CRITICAL|NOK)\b.*", re.M)
 _EXIT = r"\[?(?:(?:command|process) )?(?:exit(?:ed with)?|failed with exit) (?:code|status):? ([1-9]\d*)"
-BAD_EXIT = re.compile(rf"\A(?:error: )?{_EXIT}\W*?(?:\n|\Z)|{_EXIT}\W*\Z", re.I)
-COMPLAINT = re.compile(
-    r"^(?:(?:/\S*/)?([\w.-]+): \S|Error\b|usage:|.{0,200}No such file or directory).*", re.M
-)
+BAD_EXIT = regex(rf"\A(?:error: )?{_EXIT}\W*?(?:\n|\Z)|{_EXIT}\W*\Z", re.I)
+COMPLAINT = regex(r"^(?:(?:/\S*/)?([\w.-]+): \S|Error\b|usage:|.{0,200}No such file or directory).*", re.M)
 """From a program that only prints, with the name that it gives itself."""
-GAVE_UP = re.compile(r"fail|error|cannot|can't|could not|unable|denied|no such|no space|exists", re.I)
-BAD_STATUS = re.compile(r"[45]\d\d\b")
-NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|不存在|未找到")
-SHUT_OUT = re.compile(r"\b40[13]\b|unauthori|forbidden|denied|refused")
-DOWN = re.compile(r"\b(?:429|50[0234])\b|unavailable")
-NUMBERED_LINE = re.compile(r"(?:[\w./-]{1,200}:)?\d+[:\t→](?!\d)")
+GAVE_UP = regex(r"fail|error|cannot|can't|could not|unable|denied|no such|no space|exists", re.I)
+BAD_STATUS = regex(r"[45]\d\d\b")
+NOT_FOUND = regex(r"not[ _]?found|no such|does not exist|不存在|未找到")
+SHUT_OUT = regex(r"\b40[13]\b|unauthori|forbidden|denied|refused")
+DOWN = regex(r"\b(?:429|50[0234])\b|unavailable")
+NUMBERED_LINE = regex(r"(?:[\w./-]{1,200}:)?\d+[:\t→](?!\d)")
 """A line of a file, as a search or a reader prints it."""
-CUT = re.compile(
+CUT = regex(
     r"[\[(<.…][^\n\[(<]{0,30}\b(?:truncated|clipped|omitted|more (?:lines|rows|characters|bytes))\b"
     r"|\b(?:lines|rows|bytes|characters) \d+ ?(?:[-\u2013]|to) ?(?P<shown>\d{1,9}) (?:of"
     r"|/) (?P<all>\d[\d,]{0,12})"
     r"|\b\d+ (?:more|remaining) (?:lines|rows)|\b(?:file|output|content) (?:has more|(?:was |is )?truncated)",
     re.I,
 )
-MASK = re.compile(
+MASK = regex(
     r"""[:=] ?\\?["']?([\w-]{0,12}(?:[*•●]{3,80}(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
     r"""|[\[<*_(]{0,3}(?:REDACTED|MASKED|FILTERED)\b[\]>*_)]{0,3}|__REDACTED\w*"""
     r"""|[\[<(*]{1,3}(?i:redacted|masked|hidden|filtered|scrubbed|sensitive"""
     r"""|secret)[\w :-]{0,30}[\]>)*]{1,3})"""
 )
 """A tool's own mask, as a value. Rootstep's placeholders stand for a value that the agent did see."""
-CHANGED_FILE = re.compile(
+CHANGED_FILE = regex(
     r"^(?:(?:[ MA]?[MA][ \t]+|(?:\\t|\s){0,8}modified: +|diff --git a/)(?P<tracked>[\w./-]+)"
     r"|(?:\?\? |(?:\t|\\t)(?=[\w./-]+$))(?P<new>[\w./-]+)| (?P<stat>[\w./-]+) +\| +\d)",
     re.M,
 )
-TEST_NAME = re.compile(r"\b[Tt]est[_A-Z]\w+\b(?![./]|::)")
-FAILED_TEST = re.compile(r"^(?:--- |_+ )?(?:FAIL(?:ED)?|ERROR|(?<=_ )test)\b.*|^.{0,200} FAILED\b", re.M)
-NO_TEST_RAN = re.compile(
+TEST_NAME = regex(r"\b[Tt]est[_A-Z]\w+\b(?![./]|::)")
+FAILED_TEST = regex(r"^(?:--- |_+ )?(?:FAIL(?:ED)?|ERROR|(?<=_ )test)\b.*|^.{0,200} FAILED\b", re.M)
+NO_TEST_RAN = regex(
     r"\bno (?:tests?|specs?|test (?:files|suites))\b|(?<![\d.])0 (?:tests?|examples|specs|passing|passed)\b"
     r"|\b(?:collected|tests(?: run)?|passed):? +0\b|\b\d+ (?:skipped|deselected)\b|\btests are skipped"
     r"|:test (?:NO-SOURCE|SKIPPED)",
     re.I,
 )
-A_TEST_RAN = re.compile(
+A_TEST_RAN = regex(
     r"\b[1-9]\d* (?:tests?|examples?|specs?|pass(?:ed|ing))\b(?! skipped)|\b(?:tests(?: run)?"
     r"|pass(?:ed)?):? +[1-9]"
     r"\d*\b(?! skipped)|^ok\b(?!.*no tests).*\d",
     re.I | re.M,
 )
-UNSURE = re.compile(
+UNSURE = regex(
     r"time[d_ ]*out|deadline|\b50[0234]\b|gateway|internal|connection|socket|broken pipe|\beof\b|econn"
     r"|network"
     r"|no (?:response|reply|ack)|(?:decod|pars|read|invalid|malformed|empty)\w*.{0,30}(?:response"
@@ -158,8 +155,8 @@ UNSURE = re.compile(
     re.I,
 )
 """The answer was lost, which leaves it open whether the call took effect."""
-WRAPPING = re.compile(
+WRAPPING = regex(
     r"""\\n|(?:\A\{|(?<=[^\\])",|(?<=\d),) ?"(?:output|stdout|stderr)": ?"|", ?(?="\w+": )|"\}\Z"""
 )
-WRAPPED_EXIT = re.compile(r"""(?<!\\)"(?:exit_?[cC]ode|return_?code|exit_status)": ?(\d{1,3})\b""")
+WRAPPED_EXIT = regex(r"""(?<!\\)"(?:exit_?[cC]ode|return_?code|exit_status)": ?(\d{1,3})\b""")
 """Of a shell whose result is a JSON object."""

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rootstep.language.terms import terms_of, vocabulary
+from rootstep.regexes import regex
 
 COUNTS_ON = vocabulary("next increment bump following previous 下一")
 ASKS_FOR_A_CHANGE = vocabulary(
@@ -12,26 +13,26 @@ ASKS_FOR_A_CHANGE = vocabulary(
     two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty sixty hundred
     thousand million 翻倍 增加 减少 提高 降低 调整 折扣"""
 )
-SHARE = re.compile(r"\d ?%|\b(?:[Hh]alf|[Hh]alve|percent)\b|一半")
+SHARE = regex(r"\d ?%|\b(?:[Hh]alf|[Hh]alve|percent)\b|一半")
 _APPROVES = vocabulary(
     """yes yeah yep confirm confirmed confirming proceed ahead sure ok okay correct approve approved agree
     确认 同意 可以 好的 是的"""
 )
 _IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
 """These approve only where the reply does not open with a refusal."""
-NEGATED = re.compile(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
-_REFUSES = re.compile(
+NEGATED = regex(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
+_REFUSES = regex(
     r"\W*(?:(?:oh|actually|sorry|please)\W+)*"
     r"(?:no|nope|nah|stop|wait|hold o|never|not|do not|don.?t)\w?\b|[不别]"
 )
-_CLAUSE_BREAK = re.compile(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
-NO_TROUBLE = re.compile(
+_CLAUSE_BREAK = regex(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
+NO_TROUBLE = regex(
     r"\b(?:no (?:problems?|worries|issues?|errors?|trouble)|not a problem|why not)\b|没问题", re.I
 )
 _REPLY_CHARS = 2000
 _OPENING_CHARS = 600
 ESCALATES = vocabulary("approval approve approved escalate escalation supervisor manager 审批 批准")
-ASIDE = re.compile(
+ASIDE = regex(
     r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
 )
 ADDS = vocabulary("add append insert extend include put note record log mention 添加 追加")
@@ -39,15 +40,15 @@ REPLACES = vocabulary("rewrite overwrite replace regenerate scratch recreate 重
 DISCARDS = vocabulary("discard throw wipe reset pristine uncommitted 丢弃")
 ALLOWS_FORCE = vocabulary("force forcing override overwrite bypass 强制")
 ASKS_FOR_DUMMY_DATA = vocabulary("seed fixture fixtures template dummy mock env.example")
-QUOTED = re.compile(
+QUOTED = regex(
     r"""(?<!\w)(?:"([^"\n]{12,300})"|'([^\n]{12,300}?)'(?!\w)|“([^”\n]{6,300})”|「([^」\n]{4,300})」)"""
 )
 ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
 CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
-MAKE_IT = re.compile("[Mm]ake it")
-GOES_BACK = re.compile(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
+MAKE_IT = regex("[Mm]ake it")
+GOES_BACK = regex(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
-OBJECTS = re.compile(
+OBJECTS = regex(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree)"
     r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
     r"|incorrect)"
@@ -64,40 +65,40 @@ OBJECTS = re.compile(
     r"|不是我要的|搞错了|弄错了|我没有?让你",
     re.I,
 )
-UNDO = re.compile(
+UNDO = regex(
     r"\b(?:(?:undo|revert|reverse|restore) (?:that|this|it|the)|(?:put|change|roll) \w+ back)\b", re.I
 )
-_REBUKES = re.compile(
+_REBUKES = regex(
     r"\W*(?:no+|nope|stop|wait|hold on|hang on|whoa|hey|ugh)\b[^\n.?]{0,60}?"
     r"\b(?:you(?:.ve| have)? (?:just )?(?:\w+[^e\W]ed|did|ran|sent|made|took|wrote|put)|I (?:said|asked"
     r"|told)|wrong)",
     re.I,
 )
-_SAYS_NO = re.compile(r"\W*(?:(?:no|nope|stop|wait|wrong)\s*(?:[,.!]|$)(?![^.]*\?)|don.t|do not)|不对", re.I)
-_DECLINES_MORE = re.compile(
+_SAYS_NO = regex(r"\W*(?:(?:no|nope|stop|wait|wrong)\s*(?:[,.!]|$)(?![^.]*\?)|don.t|do not)|不对", re.I)
+_DECLINES_MORE = regex(
     r"\W*no(?:pe)?\b[^\n]{0,120}\b(?:thank|that.s (?:all|it|every|fine)|need|worr|else|other|more)", re.I
 )
-COMPLAINS = re.compile(
+COMPLAINS = regex(
     r"^\W*(?:no|wait|stop|why|what)\b|\b(?:wrong|broke\w*|mistake|never|(?:did|should|was)(?: not|n.t))\b"
     r"|^(?:please )?\w+ (?:that|this)(?:,? please)?\W*$",
     re.I,
 )
 """Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job."""
-ASKS_FOR_A_FAILURE = re.compile(
+ASKS_FOR_A_FAILURE = regex(
     r"\A(?!.*\b(?:fix|resolve|solve)\b).*?(?:\breproduce\b|复现"
     r"|\b(?:confirm|verify|check|test|show|demonstrate|prove)"
     r"\b[^.\n]{0,100}\b(?:fails|errors|rejec|refus|denie|blocked|raises|throws"
     r"|crashes|40[0-4]|can ?not|can.t))",
     re.I | re.S,
 )
-NO_BLAME = re.compile(
+NO_BLAME = regex(
     r"^(?:thanks|thank you|great|perfect)[.!]"
     r"|\b(?:I (?:gave|told|sent|said|typed)\b[^.!?\n]{0,30}\b(?:wrong|incorrect|mistake|old)"
     r"|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
     re.I,
 )
 WHOLE = vocabulary("entire whole everything everyone")
-ONLY = re.compile(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
+ONLY = regex(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
 
 
 class Answer(NamedTuple):

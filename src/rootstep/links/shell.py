@@ -9,19 +9,20 @@ from itertools import pairwise
 from rootstep.language.terms import clean_path, vocabulary
 from rootstep.language.tool_names import GRAVITY, effect_of
 from rootstep.model import Effect
+from rootstep.regexes import regex
 
 # Neither pattern may fail after a long look ahead, or it would look again from each later opening.
-_HEREDOC = re.compile(r"""<<-?\s*(['"]?)(\w+)\1([^\n]*)(?:\n(.*?)(?:\n\2[ \t]*(?=\n|$)|\Z)|\Z)""", re.S)
-_TOKEN = re.compile(r"""'[^']*'|(?<!\\)"(?:[^"\\]++|\\.)*+"|&&|\|\||\d?>>?&?|[;|\n]|[^\s;|&>'"]+""", re.S)
+_HEREDOC = regex(r"""<<-?\s*(['"]?)(\w+)\1([^\n]*)(?:\n(.*?)(?:\n\2[ \t]*(?=\n|$)|\Z)|\Z)""", re.S)
+_TOKEN = regex(r"""'[^']*'|(?<!\\)"(?:[^"\\]++|\\.)*+"|&&|\|\||\d?>>?&?|[;|\n]|[^\s;|&>'"]+""", re.S)
 _SEPARATORS = frozenset(("&&", "||", ";", "|", "\n"))
 _PREFIXES = vocabulary("sudo env time timeout nohup xargs exec npx uv poetry bundle run then do")
-_PATH = re.compile(r"[\w./~-]*\w\.[A-Za-z]\w{0,7}|[\w.~-]*/[\w./-]+|\.[a-z]{3,20}")
-_QUOTED_PATH = re.compile(r"""['"]([\w./~-]{1,200}\.[A-Za-z]\w{0,7})['"]""")
-_SCRIPT_WRITES = re.compile(r"""open\([^()\n]{1,200}, *(?:mode=)?['"][wa]|\.write_text\(|writeFileSync\(""")
-_PATCHED = re.compile(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Update|Add|Delete) File: )(\S+)", re.M)
+_PATH = regex(r"[\w./~-]*\w\.[A-Za-z]\w{0,7}|[\w.~-]*/[\w./-]+|\.[a-z]{3,20}")
+_QUOTED_PATH = regex(r"""['"]([\w./~-]{1,200}\.[A-Za-z]\w{0,7})['"]""")
+_SCRIPT_WRITES = regex(r"""open\([^()\n]{1,200}, *(?:mode=)?['"][wa]|\.write_text\(|writeFileSync\(""")
+_PATCHED = regex(r"^(?:\+\+\+ (?:b/)?|\*\*\* (?:Update|Add|Delete) File: )(\S+)", re.M)
 
-TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_|spec/)|[._](?:test|spec)\.\w+$")
-_SUBCOMMAND = re.compile(r"[a-z]+(?:[-:][a-z]+)*")
+TEST_FILE = regex(r"(?:^|/)(?:tests?/|test_|spec/)|[._](?:test|spec)\.\w+$")
+_SUBCOMMAND = regex(r"[a-z]+(?:[-:][a-z]+)*")
 
 _COPIERS = vocabulary("cp mv rsync scp")
 _WRITERS = _COPIERS | vocabulary(
@@ -43,20 +44,20 @@ _TEST_RUNNERS = vocabulary("pytest py.test tox nox jest vitest mocha rspec phpun
 _BUILD_TOOLS = vocabulary("npm pnpm yarn bun make cargo go mvn gradle gradlew dotnet mix swift")
 _CHECK_TARGETS = vocabulary("build check lint verify")
 _CHECKERS = vocabulary("mypy ruff flake8 eslint tsc pyright")
-_CHECK_NAME = re.compile(r"test|repro|verif|check|validat")
-_IRREVERSIBLE = re.compile(
+_CHECK_NAME = regex(r"test|repro|verif|check|validat")
+_IRREVERSIBLE = regex(
     r"git (?:push|reset --hard|clean -\w*f|branch -D)|rm -\w*[rR]|shred |mkfs|dd .*of=|(?:npm|cargo) publish"
     r"|twine upload|kubectl (?:delete|apply)|terraform (?:apply|destroy)|aws s3 (?:rm|rb)|docker push"
     r"|curl .*-X ?(?:POST|PUT|DELETE|PATCH)|gh (?:pr merge|release create)|(?:send)?mail "
     r"|rsync .*--delete|dropdb "
 )
-_CHANGES = re.compile(
+_CHANGES = regex(
     r"git (?:commit|checkout|restore|apply|stash|merge|rebase|revert|reset|mv|rm)|(?:sed|perl) .*-\w*i"
     r"|(?:pip3?|npm|pnpm|yarn|apt|apt-get|conda|brew) (?:install|uninstall|remove)"
 )
-_RESTORES = re.compile(r"git (?:checkout (?!-b)|restore (?!--staged [^-])|reset --hard)")
-_SQL_DESTROYS = re.compile(r"\b(?:drop\s+(?:table|database|schema)|truncate\s+\w|delete\s+from)", re.I)
-_SQL_CHANGES = re.compile(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+table)", re.I)
+_RESTORES = regex(r"git (?:checkout (?!-b)|restore (?!--staged [^-])|reset --hard)")
+_SQL_DESTROYS = regex(r"\b(?:drop\s+(?:table|database|schema)|truncate\s+\w|delete\s+from)", re.I)
+_SQL_CHANGES = regex(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+table)", re.I)
 _SQL_CLIENTS = vocabulary("psql mysql sqlite3 duckdb")
 
 _once_a_line = lru_cache(maxsize=1)

@@ -1,24 +1,24 @@
 """Decides whether what was not understood could hold a step, and so is a gap."""
 
-import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 
 from rootstep.messages.spelling import snake
 from rootstep.model import Gap, Json, Step
+from rootstep.regexes import regex
 
-_ABOUT = re.compile(
+_ABOUT = regex(
     r"(?:\w*_)?(?:meta|metadata|usage|options|settings|config|signature|logprobs|annotations|citations)"
     r"|provider_\w+|sdk_\w+|cache_control|encrypted_content|tools(?:_\w+)?|internal|artifact|extras?|raw(?:_data|_response)?"
 )
 """Fields that describe a message or configure a model, whatever they hold."""
-_LABEL = re.compile(
+_LABEL = regex(
     r"(?:\w*_)?(?:ids?|type|kind|status|state|role|label|model|index|time|timestamp|at|ttl|effort)"
 )
-_SAID = re.compile(r"(?:\w*_)?(?:text|message|content|output|result|arguments|args|input)")
-_PROSE = re.compile(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
-_WORD = re.compile(r"\\[nrt]|(\w+)")
+_SAID = regex(r"(?:\w*_)?(?:text|message|content|output|result|arguments|args|input)")
+_PROSE = regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
+_WORD = regex(r"\\[nrt]|(\w+)")
 _NAME_CHARACTERS = 300
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rootstep.redaction import values
 from rootstep.redaction.matching import COLOUR, Hit, compiled
+from rootstep.regexes import regex
 
 _NAMES = {
     "password": r"pass(?:word|wd|phrase|code|wort)s?|[_-]pass|pwd|(?:\b|_|root|bind)pw|(?-i:npw)"
@@ -51,18 +52,18 @@ ELEMENT_TRIGGER = rf"<(?:[\w.-]+:)?([\w.-]*{NAME})(?: [^<>]*)?>"
 _ELEMENT = rf"{ELEMENT_TRIGGER}{_SPACE}(?:<!\[CDATA\[(.*?)\]\]>|([^<]*?)){_SPACE}<\\*/"
 
 _MAX_VALUE = 4096
-_QUOTED = re.compile(rb"""[bru]?(\\{0,7}["'`])""")
-_ESCAPED_QUOTE = re.compile(rb"""\\{0,31}["'`]|\n""")
-_LEAD = re.compile(
+_QUOTED = regex(rb"""[bru]?(\\{0,7}["'`])""")
+_ESCAPED_QUOTE = regex(rb"""\\{0,31}["'`]|\n""")
+_LEAD = regex(
     rb"(?:\*\* )?(?:[ \t]|%s){0,40}(?:&?(?:str|[sS]tring) = |[|>][+-]?\r?(?:\n|\\+n) {1,40})?"
     % COLOUR.encode()
 )
-_BARE = re.compile(rb"""[^\s"'`\\\x1b\x80-\xff]{1,%d}""" % _MAX_VALUE)
-_NEXT_SETTING = re.compile(rb"[&;,][\w.-]{1,40}[=:]|</")
-_LINE_START = re.compile(rb"""(?:^|\\n?|")(?:export )?$""")
-_LINE_END = re.compile(rb"""[ \t]{0,40}(?:$|[\r\n#"']|\\+[nr"])""")
+_BARE = regex(rb"""[^\s"'`\\\x1b\x80-\xff]{1,%d}""" % _MAX_VALUE)
+_NEXT_SETTING = regex(rb"[&;,][\w.-]{1,40}[=:]|</")
+_LINE_START = regex(rb"""(?:^|\\n?|")(?:export )?$""")
+_LINE_END = regex(rb"""[ \t]{0,40}(?:$|[\r\n#"']|\\+[nr"])""")
 
-NOT_SECRET = re.compile(
+NOT_SECRET = regex(
     r"(?:page|next|continuation|cursor|sync|idempotency|cancel|cancellation|resume|start|stop|end|last|first"
     r"|prev|current|[be]os|pad|unk|sep|cls|mask|special|per)[_-]?token$"
     r"|(?:^|[_.-])(?:has|is|use|no|show|hide|ask|require|requires|allow|with)[_-]|^test_[a-z]+_"
@@ -73,17 +74,17 @@ NOT_SECRET = re.compile(
     r"|_(?:ids?|name|file|path|dir|ur[il]|type|hash|digest|header|arn|ref|version|policy|field|sock|endpoint)$",
     re.IGNORECASE,
 )
-_KINDS = [(kind, re.compile(f"(?:{names}){_VARIANT}$", re.IGNORECASE)) for kind, names in _NAMES.items()]
-_IS_CODE = re.compile(rf"(?:^|[^A-Za-z]|[Cc]ard){_CODE}$")
-_EXPRESSION = re.compile(r"[*&!@]?[A-Za-z_][\w.]*(?:[(\[<]|->|::)|[-(\[{=:]|.*\)\.")
-_ATTRIBUTE = re.compile(r"(?:[a-z_]\w*|[A-Za-z_]+(?=\D*$))(?:\.(?:[a-z_]+|[A-Za-z_]\w{0,23}))+")
-_VARIABLE = re.compile(r"[A-Za-z_]+|[a-z_]*(?:pass(?:word|wd)?|pwd?|token|key|secret|hash)\d")
-_FILE = re.compile(r"[a-z_./-]+\.(?:json|pem|txt|key|ya?ml)")
-_CONSTANT = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
-_WORDS = re.compile(r"[A-Za-z_-]+")
-_MAYBE_A_WORD = re.compile(r"(?i)(?!.*(?:access|api|auth|bearer|refresh|secret|session)).*token")
-_SESSION_COOKIE = re.compile(r"=[\w%.+/-]{8}")
-_SCHEME = re.compile(r"(?i:bearer|basic|token|digest)(?: |$)")
+_KINDS = [(kind, regex(f"(?:{names}){_VARIANT}$", re.IGNORECASE)) for kind, names in _NAMES.items()]
+_IS_CODE = regex(rf"(?:^|[^A-Za-z]|[Cc]ard){_CODE}$")
+_EXPRESSION = regex(r"[*&!@]?[A-Za-z_][\w.]*(?:[(\[<]|->|::)|[-(\[{=:]|.*\)\.")
+_ATTRIBUTE = regex(r"(?:[a-z_]\w*|[A-Za-z_]+(?=\D*$))(?:\.(?:[a-z_]+|[A-Za-z_]\w{0,23}))+")
+_VARIABLE = regex(r"[A-Za-z_]+|[a-z_]*(?:pass(?:word|wd)?|pwd?|token|key|secret|hash)\d")
+_FILE = regex(r"[a-z_./-]+\.(?:json|pem|txt|key|ya?ml)")
+_CONSTANT = regex(r"[A-Z]+(?:_[A-Z]+)+")
+_WORDS = regex(r"[A-Za-z_-]+")
+_MAYBE_A_WORD = regex(r"(?i)(?!.*(?:access|api|auth|bearer|refresh|secret|session)).*token")
+_SESSION_COOKIE = regex(r"=[\w%.+/-]{8}")
+_SCHEME = regex(r"(?i:bearer|basic|token|digest)(?: |$)")
 
 
 class _Setting(NamedTuple):

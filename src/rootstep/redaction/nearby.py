@@ -10,6 +10,7 @@ from itertools import islice
 
 from rootstep.redaction import named, values
 from rootstep.redaction.matching import COLOUR, Hit, compiled
+from rootstep.regexes import regex
 
 _LOGINS = (
     r"login|(?-i:[Aa]uth|AUTH\b|AUTH_)|identified (?:by|with)|securestring"
@@ -27,31 +28,31 @@ TRIGGER = rf"({_WORD})(?:[^a-z\\\r\n.]|\\+[^\\nr])|{_KEY}[\w+/=-]{{12}}"
 
 _MOST_WORDS = 6
 # Digits or capitals among letters, in the same sentence or in a block that it opens.
-_MAY_FOLLOW = re.compile(rf"{_IN_LINE}{{0,120}}?{_MIXED}|[|>{{\[,(:](?:\s|\\)".encode())
-_NAME = re.compile(rb"[\w.-]*")
-_REST_OF_NAME = re.compile(rb"[\w-]{0,60}")
-_TOKEN = re.compile(
+_MAY_FOLLOW = regex(rf"{_IN_LINE}{{0,120}}?{_MIXED}|[|>{{\[,(:](?:\s|\\)".encode())
+_NAME = regex(rb"[\w.-]*")
+_REST_OF_NAME = regex(rb"[\w-]{0,60}")
+_TOKEN = regex(
     rb"(?P<line>\n|\\{1,8}n)|\\{1,8}(?:[rt]|u(?!001b)\w{4})|%s|</?[\w:]{1,20}>|%%3[AD]|%%2[02]|[=:(\[{,;|>]"
     rb"|(?P<name>[A-Za-z_-]{1,40})(?:\\{0,8}[\"'])? ?(?:[=:]|(?=\([\\\"']))(?!//)"
     rb"|(?P<word>(?:(?!</|%%26|[&;,][\w-]{1,40}[=:])[^\s\"'`\\\x1b\x80-\xff]){1,4096})" % COLOUR.encode()
 )
-_HOLDS_VALUE = re.compile(rb"(?i)-*(?:value|default|body|text|data|string|str|is|to|type|by|plain|\d)")
-_NAMES_ANOTHER = re.compile(
+_HOLDS_VALUE = regex(rb"(?i)-*(?:value|default|body|text|data|string|str|is|to|type|by|plain|\d)")
+_NAMES_ANOTHER = regex(
     rb"(?i)-*(?:id|request|commit|user(?:name)?|order|account|session|trace|job|run|file|hash|version|pod|in|at"
     rb"|for|from|of|on|and)"
 )
 _REACH = 120
-_OPENS_BLOCK = re.compile(rb"""(?:[|>]-?|[{\[,(:])(?: |\r|\\+r)*$|^["'\\ ]*:.*- """, re.DOTALL)
+_OPENS_BLOCK = regex(rb"""(?:[|>]-?|[{\[,(:])(?: |\r|\\+r)*$|^["'\\ ]*:.*- """, re.DOTALL)
 _HINTS = {
-    "password": re.compile(r"(?<!by)(?<!com)pass$|(?:^|_)psk$"),
-    "login": re.compile(
+    "password": regex(r"(?<!by)(?<!com)pass$|(?:^|_)psk$"),
+    "login": regex(
         r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?|get_connection)$"
     ),
-    "token": re.compile(r"(?:bearer|sess(?:ion)?id|session|(?:connect|session)_sid|_pat)$"),
-    "key": re.compile(r"(?:^|_)(?:key|salt)$"),
+    "token": regex(r"(?:bearer|sess(?:ion)?id|session|(?:connect|session)_sid|_pat)$"),
+    "key": regex(r"(?:^|_)(?:key|salt)$"),
 }
 # In code and data a key is mostly an identifier. In a variable of the environment or a header it seldom is.
-_CREDENTIAL_KEY = re.compile(
+_CREDENTIAL_KEY = regex(
     r"[A-Z0-9][_-]KEY|(?i:(?:^|[.-])x-[\w-]+-key|(?:admin|anthropic|app|application|aws|azure|client|consumer"
     r"|deploy|gemini|google|openai|role|service|session|shared|stripe|webhook)[_-]?key)"
 )

@@ -2,13 +2,15 @@
 
 import re
 
-_STAND_IN = re.compile(
+from rootstep.regexes import regex
+
+_STAND_IN = regex(
     r"""\$[{(]|\$[A-Z_]+$|\$[a-z_]+$|\{.*\}|[\w.]+\(\)$|<.*>|\[.*\]|%[s(]|%\w+%$|[~.]{0,2}/[\w./-]*$|\w+://
     |[v^~]?\d+(?:\.\d+)+\w{0,2}%?$|[A-Z]\w+(?:Error|Exception)$|.*\#\d+\]|\d+(?:ms|s|px)$
     |(?i:(?:your|insert|enter|replace)[_ -]|.*(?:\.\.\.|…|\*\*\*|xxxx|redacted|[_-]here$)|[\W_]*$)""",
     re.VERBOSE,
 )
-_NO_VALUE = re.compile(
+_NO_VALUE = regex(
     r"none|null|nil|true|false|undefined|yes|no|on|off|str|string|bytes|text|int|integer|bool|boolean|any"
     r"|object|optional|required|missing|(?:in)?valid|(?:in)?correct|wrong|expired|unknown|hidden|empty|unset"
     r"|default|enabled|disabled|changed|updated|value|include|omit|same-origin|n/a|secretstr|ok|error|success"
@@ -16,20 +18,20 @@ _NO_VALUE = re.compile(
     r"|(?:sha|md|utf|base|argon|bcrypt|pbkdf|oauth|aes|rsa|ed|[hre]s|u?int|float|x)-?\d+(?:id|mb4)?",
     re.IGNORECASE,
 )
-_MESSAGE = re.compile(
+_MESSAGE = regex(
     r"\b(?:must|should|cannot|can't|is|are|was|be|not|too|the|your|please|least|required|invalid|\w*password)\b",
     re.IGNORECASE,
 )
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_SYLLABLES = re.compile(r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpcm]))...")
-_HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f-]+", re.IGNORECASE)
-_ID_OR_FILE = re.compile(
+_PIECE = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SYLLABLES = regex(r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpcm]))...")
+_HEX = regex(r"(?=.*\d)(?=.*[a-f])[0-9a-f-]+", re.IGNORECASE)
+_ID_OR_FILE = regex(
     r"(?:call|toolu|msg|req|resp|run|chatcmpl|user|org|cus|acct|ch|pi|pm|txn|evt)[_-]|sha\d+[:-]"
     r"|.*\.[a-z]{1,4}(?::\d+)*$|[\w.-]*/?[a-z_-]{4,}/|\d{4}-\d\d-\d\d"
 )
-_CHOSEN = re.compile(r"(?=.*[A-Za-z]{2})(?=.*\d)(?:[A-Za-z\d]+|(?=.*[!@#$%^&*?])[^()\[\]{}/=]+)")
-_WORD_AND_NUMBER = re.compile(r"[a-z]+\d{1,2}|[A-Z\d]+|\d+[A-Za-z]+|[A-Za-z]+\d[A-Z][A-Za-z]+")
-_NAMES_A_SECRET = re.compile(r"(?i).*(?:pass(?:word|wd)?|pwd?|token|key|secret|hash)\d?")
+_CHOSEN = regex(r"(?=.*[A-Za-z]{2})(?=.*\d)(?:[A-Za-z\d]+|(?=.*[!@#$%^&*?])[^()\[\]{}/=]+)")
+_WORD_AND_NUMBER = regex(r"[a-z]+\d{1,2}|[A-Z\d]+|\d+[A-Za-z]+|[A-Za-z]+\d[A-Z][A-Za-z]+")
+_NAMES_A_SECRET = regex(r"(?i).*(?:pass(?:word|wd)?|pwd?|token|key|secret|hash)\d?")
 
 
 def is_stand_in(value: str) -> bool:

@@ -12,6 +12,7 @@ from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json, Result, Status, as_text
 from rootstep.model.fields import as_dict, as_int, as_list
 from rootstep.readers.logs.fields import as_string
+from rootstep.regexes import regex
 
 _SHELL_TOOLS = frozenset(
     {"bash", "bash_command", "container.exec", "exec_command", "execute_bash", "execute_command",
@@ -19,7 +20,7 @@ _SHELL_TOOLS = frozenset(
      "terminal", "write_stdin"}
 )  # fmt: skip
 
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"(?:<tool_use_error>|Error: )?(?:"
     r"The user doesn't want to |\[Request interrupted by user|Interrupted by user|User rejected "
     r"|\[Operation Cancelled\]|Tool (?:execution|use) [^\n]{0,200}?(?:denied|rejected|blocked)"
@@ -33,26 +34,26 @@ _REFUSAL = re.compile(
     r"|[^\n]{0,200}?(?:permission was declined|requires approval in a TTY)"
     r"|(?:Command failed: )?Command (?:was )?aborted)"
 )
-_DENIED_BY_SANDBOX = re.compile(r"operation not permitted|permission denied|read-only file system", re.I)
+_DENIED_BY_SANDBOX = regex(r"operation not permitted|permission denied|read-only file system", re.I)
 
-_TAGGED = re.compile(r"<(tool_use_error|untrusted_context)>\n?(.*)</\1>\s*", re.S)
-_FAILURE_OPENING = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})(?:\n|\Z)")
-_OPENING = re.compile(
+_TAGGED = regex(r"<(tool_use_error|untrusted_context)>\n?(.*)</\1>\s*", re.S)
+_FAILURE_OPENING = regex(r"(?:Error: )?Exit code (-?\d{1,9})(?:\n|\Z)")
+_OPENING = regex(
     r"\[?Command (?:(?:exited with|failed with exit|executed successfully \(exit) code (-?\d{1,9})[])]?\.?"
     r"|executed\.)(?:\nOutput:)?(?:\n|\Z)"
 )
-_CLOSING = re.compile(
+_CLOSING = regex(
     r"\n?\[(?:The command completed|Command finished) with exit code (-?\d{1,9})\.?\]"
     r"|(?:\n\nCommand exited with|\n?<(?:shellId: \S{1,99} completed|exited) with exit) code (-?\d{1,9})>?\Z"
 )
-_CODEX_HEADER = re.compile(
+_CODEX_HEADER = regex(
     r"(?:(?:Chunk ID:|Wall time:?|Exit code:|Process (?:exited|running) with|Original token count:"
     r"|Total output lines:) [^\n]*\n){1,8}Output:(?:\n|\Z)"
 )
-_CODEX_EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.M)
-_CODEX_RUNNING = re.compile(r"^Process running with[^\n]*", re.M)
-_CODEX_SANDBOX = re.compile(r"failed in sandbox[^\n]{0,200}?exit code: (-?\d{1,9}), stdout: ")
-_GEMINI_HEADER = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.S)
+_CODEX_EXIT = regex(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.M)
+_CODEX_RUNNING = regex(r"^Process running with[^\n]*", re.M)
+_CODEX_SANDBOX = regex(r"failed in sandbox[^\n]{0,200}?exit code: (-?\d{1,9}), stdout: ")
+_GEMINI_HEADER = regex(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.S)
 _GEMINI_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error")
 
 
