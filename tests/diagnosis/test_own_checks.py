@@ -123,7 +123,9 @@ def test_it_reaches_patterns_gates_and_the_back_test(tmp_path, monkeypatch):
     counts = [
         (tried[end]["of"], tried[end]["fired"], tried[end]["unverifiable"]) for end in ("failed", "succeeded")
     ]
-    assert counts == [(2, 1, 1), (2, 1, 0)]
+    assert (counts, tried["applied"]) == ([(2, 1, 1), (2, 1, 0)], 4)
+    Path("misspelt.toml").write_text(toml.replace("refund", "Refund"))
+    assert "no run calls a tool named Refund" in rootstep("backtest", ".", "--config", "misspelt.toml").stdout
     assert (
         json.dumps(tried["succeeded"]["examples"]).count('"odd"')
         and "At most 50" in rootstep("explain", "small").stdout

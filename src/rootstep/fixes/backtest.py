@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace as changed
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class CheckTrial(Struct):
     failed: Hits
     succeeded: Hits
     unknown: Hits
+    applied: int = 0
+    """The runs that call its tool. With none, it was never put to the test."""
     why_unverifiable: list[str] = []
     caught: list[tuple[str, str]] = []
     """The source and id of each failure on which it fired."""
@@ -52,6 +55,7 @@ class _Tried(NamedTuple):
     is_replay: bool
     fired: dict[str, Example]
     unverifiable: dict[str, str]
+    tools: set[str]
 
 
 def backtest(workspace: Workspace, checks: Sequence[Check], keys: Sequence[int]) -> Backtest:
@@ -71,6 +75,9 @@ def backtest(workspace: Workspace, checks: Sequence[Check], keys: Sequence[int])
         for trial in result.checks:
             example, why = tried.fired.get(trial.check.name), tried.unverifiable.get(trial.check.name)
             _count(getattr(trial, tried.outcome), example, why)
+            patterns = trial.check.tools
+            called = any(fnmatchcase(tool, pattern) for tool in tried.tools for pattern in patterns)
+            trial.applied += bool(called or example or why or not patterns)
             if example and tried.outcome == "failed":
                 trial.caught.append((example.source, example.run))
             elif why and not example and why not in trial.why_unverifiable:
@@ -96,4 +103,5 @@ def _tried(checks: Sequence[Check], run: Run, diagnosis: Diagnosis) -> _Tried:
     unverifiable = {held.kind: held.reason or held.gap for held in diagnosis.withheld if held.kind in names}
     answered = diagnosis.judgement.questions if diagnosis.judgement else ()
     unverifiable |= {c.name: "no model was asked" for c in checks if c.question and c.name not in answered}
-    return _Tried(run.outcome, run.replay_of is not None, fired, unverifiable)
+    tools = {call.name for step in run.steps for call in step.calls}
+    return _Tried(run.outcome, run.replay_of is not None, fired, unverifiable, tools)

@@ -79,6 +79,8 @@ def as_toml(check: Check) -> str:
 
 
 def _figures(trial: CheckTrial) -> Iterator[Point]:
+    if not trial.applied:
+        yield Point("untested", f"no run calls a tool named {' or '.join(trial.check.tools)}")
     yield Point("catches", _share(trial.failed, "failure"))
     good = trial.succeeded
     yield Point("holds up", _share(good, "success") if good.of else "unknown: give successful runs too")
