@@ -1,4 +1,7 @@
+from rootstep.insights.causes import pattern_key
 from rootstep.judge.keeping import content_key, open_cache
+from rootstep.model import Claim, Evidence, NamedCause
+from tests.diagnosis.test_opinion import opinion, sum_run, weighed
 from tests.judge.scripted import refund_run
 
 
@@ -23,3 +26,9 @@ def test_causes_keep_their_keys_from_batch_to_batch_and_cost_one_call(model, jud
     assert named(judge, *"ace") == [refunds, other, refunds]
     assert model.stages.count("causes") == 2
     assert open_cache().newest(content_key(refund_run(instructions="Shop c"))).cause == other
+
+
+def test_a_named_cause_groups_a_run_that_a_rule_located_later():
+    claim = Claim("plan", 1, "it works in dollars", (Evidence(1, "in dollars"),))
+    diagnosis = weighed(opinion(claim, "acme:small", cause=NamedCause("k1", "Wrong currency")), sum_run())
+    assert (diagnosis.verdict, diagnosis.critical_step, pattern_key(diagnosis)) == ("located", 3, "k1")

@@ -51,8 +51,8 @@ def pattern_key(diagnosis: Diagnosis) -> str | None:
 
 
 def model_cause(diagnosis: Diagnosis) -> Cause | None:
-    """The root cause in a model's general words, where its error is the critical one."""
-    said, error = diagnosis.judgement, diagnosis.critical_error
+    """The root cause in a model's general words, where its error is the root one."""
+    said, error = diagnosis.judgement, root_error(diagnosis)
     if not said or not error or said.step != error.origin or not (said.cause or said.pattern):
         return None
     name = shortened(said.cause.name if said.cause else said.pattern, _NAME_CHARS)
@@ -61,7 +61,14 @@ def model_cause(diagnosis: Diagnosis) -> Cause | None:
 
 
 def root_error(diagnosis: Diagnosis) -> Error | None:
-    """The error at the critical step, or else in its episode: a decision may rank above its wrong action."""
+    """The error at the critical step, or else in its episode: a decision may rank above its wrong action.
+
+    An error under a cause that a model named comes first, even where a rule has located the action it led to.
+    """
+    if (said := diagnosis.judgement) and said.cause:
+        lasting = (error for error in diagnosis.errors if error.state == "persistent")
+        if named := next((e for e in lasting if e.origin == said.step and "model" in e.sources), None):
+            return named
     if diagnosis.critical_error or not diagnosis.candidates or not (span := diagnosis.candidates[0].span):
         return diagnosis.critical_error
     lasting = (error for error in diagnosis.errors if error.state == "persistent")
