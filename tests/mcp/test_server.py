@@ -104,6 +104,8 @@ def test_an_agent_goes_from_a_failure_to_a_check(ask):
     assert "1 of 1 failure" in ask("fix_brief") and "--run=bad" in ask("fix_brief", run="bad")
     tried = ask("backtest_check", tool="refund", require="args.amount <= record(args.order_id).total")
     assert "1 of 1 failure" in tried and "0 of 1 success" in tried
+    assert "get_order, refund" in ask("backtest_check", tool="repay", require="true", fails=True)
+    assert "run, steps" in ask("read_steps", run="bad", step="3", fails=True)
     assert "has a mistake" in ask("backtest_check", require="args.amount <=", fails=True)
     Path("rootstep.toml").write_text(tried[tried.index("[[checks]]") : tried.rindex("</data")])
     assert "1 of 1 failure" in ask("backtest_check") and "draft" in ask("diagnose", run="bad")

@@ -80,10 +80,10 @@ def search_steps(workspace: LiveWorkspace, text: str, run: str = "") -> Iterator
     yield f"found in {count(total, 'place')}"
 
 
-def show_coverage(workspace: LiveWorkspace, run: str = "") -> Iterator[str]:
+def show_coverage(workspace: LiveWorkspace, run: str = "", full: bool = False) -> Iterator[str]:
     """Say what a run's trace did and did not capture. What a gap hides may still have happened."""
     found = workspace.store.run(_key(workspace, run))
-    yield coverage.render(assess(found, settings=workspace.job.settings), full=True)
+    yield coverage.render(assess(found, settings=workspace.job.settings), full=full)
 
 
 def list_patterns(workspace: LiveWorkspace) -> Iterator[str]:
@@ -129,6 +129,10 @@ def backtest_check(
     if not checks:
         raise RootstepError("rootstep.toml has no [[checks]], so give `require`")
     result = backtest(workspace, checks, workspace.chosen())
+    if require and not result.checks[0].applied:  # A misspelt tool would seem to hold up no success.
+        runs = map(workspace.store.run, workspace.chosen())
+        names = sorted({call.name for run in runs for step in run.steps for call in step.calls})
+        raise RootstepError(f"no run calls such a tool. They call: {one_line(', '.join(names))}")
     yield from (*_unread(workspace), as_terminal(fix.backtest_report(result, 2), _WIDTH))
     if require:
         yield f"\nAs rootstep.toml would hold it:\n{fix.as_toml(checks[0])}"
