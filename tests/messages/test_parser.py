@@ -184,7 +184,7 @@ def test_what_a_hosted_tool_found_is_a_source_for_the_rest_of_the_reply(runs_of)
             {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]} if as_span else [USER, reply]
         )
         assert run.steps[-1].stop == "length"
-        return [error.kind for error in rootstep.diagnose(run).errors]
+        return [finding.kind for error in rootstep.diagnose(run).errors for finding in error.findings]
 
     for as_span in (False, True):
         assert "unsourced-value" not in kinds("WS-48213", as_span)
