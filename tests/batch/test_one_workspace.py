@@ -65,7 +65,7 @@ def test_all_give_the_same_diagnoses_patterns_comparison_and_hit_rate():
     with Store("runs.db", write=True) as store:
         catalogue, viewer = Catalogue(Workspace(store)), TestClient(viewer_app(Review(Workspace(store))))
         assert plain(catalogue.overview().found) == patterns
-        assert plain(catalogue.compare(*(VersionFilter("path", path) for path in PATHS))) == comparison
+        assert plain(catalogue.compare(*(VersionFilter("path", p) for p in PATHS)).comparison) == comparison
         for row, found in zip(store.summaries.page(), diagnoses, strict=True):
             assert (row.verdict, row.critical_step) == (found["verdict"], found["critical_step"])
             assert found["verdict"].replace("_", " ") in viewer.get(Served().of(row)).text.lower()

@@ -2,16 +2,16 @@ import os
 
 import pytest
 
-from tests.viewer.browsing import CHROMIUM, chromium
+from tests.viewer.browsing import CHROMIUM, FIREFOX, chromium, firefox
 
 
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session: while Playwright runs, no other test could start an event loop."""
-    if CHROMIUM is None:
+    if not (CHROMIUM or FIREFOX):
         reason = "there is no Chromium on PATH"
         (pytest.fail if os.environ.get("ROOTSTEP_REQUIRE_BROWSER") else pytest.skip)(reason)
-    with chromium() as browser:
+    with firefox() if FIREFOX else chromium() as browser:
         yield browser
 
 
@@ -21,16 +21,22 @@ def page(browser):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=20_000)
-    context = browser.new_context(viewport={"width": 1400, "height": 900})
+    as_they_are = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+    context = browser.new_context(viewport={"width": 1400, "height": 900}, **as_they_are)
     page, faults = context.new_page(), []
 
     def check(request):
         if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
             faults.append(request.url)
 
+    def note(message):
+        # Pages look out for their server, which a test may have stopped.
+        if message.type == "error" and not ("/news" in message.location["url"] and "net::" in message.text):
+            faults.append(message.text)
+
     page.on("request", check)
     page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("console", note)
     yield page
     context.close()
     assert faults == []

@@ -15,12 +15,11 @@ from rootstep.store import Store
 from rootstep.workspace.workspace import Workspace
 from tests.spans.traces import Trace
 from tests.store.samples import exchange
-from tests.viewer.browsing import viewing
+from tests.viewer.browsing import RUN_LINKS, STEPS, answer, open_run, step, viewing
 from tests.viewer.samples import example, hostile, long_payout
 from tests.web.serving import JSON, as_json, serving
 
 RECONCILE = Path(__file__).parents[2] / "examples" / "reconcile"
-STEPS = ".step[data-number]:visible"
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +36,6 @@ def viewer(browser, tmp_path_factory):
         yield address
 
 
-def open_run(page, viewer, words):
-    page.goto(viewer)
-    page.get_by_label("Search the runs").fill(words)
-    page.keyboard.press("Enter")
-    expect(page.locator(".runs tbody tr")).to_have_count(1)
-    page.locator(".runs tbody a").click()
-    page.wait_for_url(re.compile("/runs/"))
-
-
 def open_report(page, folder, runs):
     with Store(None) as store:
         diagnosed = list(map(Workspace(store).diagnosed, store.add(runs)))
@@ -55,10 +45,6 @@ def open_report(page, folder, runs):
     page.context.set_offline(True)
     page.goto((folder / "report.html").as_uri())
     return requests
-
-
-def step(page, number):
-    return page.locator(f'.run:visible .step[data-number="{number}"]')
 
 
 def test_the_verdict_leads_by_the_timeline_to_a_step_with_its_own_address(page, viewer):
@@ -93,8 +79,8 @@ def test_the_transcript_folds_and_is_searched_by_keyboard(page, viewer):
     page.keyboard.type("EXCEEDS the approved")
     holding = [s.number for s in example("payout").steps if "exceeds the approved" in s.text]
     expect(page.locator(".found")).to_have_text(f"{len(holding)} steps found")
-    page.keyboard.press("Enter")
-    page.keyboard.press("j")
+    for key in ("Enter", "Escape", "j"):
+        page.keyboard.press(key)
     expect(step(page, holding[1]).locator("summary")).to_be_focused()
     page.keyboard.press("1")
     expect(step(page, 12)).to_be_in_viewport()
@@ -108,14 +94,14 @@ def test_a_long_run_is_read_in_stretches_and_searched_whole(page, viewer):
     page.get_by_label("Search the transcript").fill("entry hb00444:")
     page.keyboard.press("Enter")
     expect(page.locator(STEPS)).to_have_count(1)
-    expect(page.locator(".passage mark")).to_have_text("Entry HB00444:")
+    expect(page.locator(".passage mark")).to_have_text(["Entry HB00444:"] * 10)
 
 
 def test_coverage_shows_the_layers_the_stages_and_the_owners_records(page, viewer):
     open_run(page, viewer, "brief-0219")
     expect(page.locator(".names")).to_contain_text("not recorded")
     page.get_by_role("link", name="Coverage").click()
-    layers = ["Query", "Model content", "Tool protocol", "Delivery", "Conclusion", "Gaps"]
+    layers = ["Gaps", "Query", "Model content", "Tool protocol", "Delivery", "Conclusion"]
     expect(page.locator(".layer h3")).to_have_text(layers)
     expect(page.get_by_label("Calls by stage")).to_contain_text("Dispatched")
     expect(page.get_by_role("row", name="publish-31")).to_contain_text("only the owner has it")
@@ -135,7 +121,7 @@ def test_the_list_is_filtered_and_sorted(page, viewer):
     page.get_by_label("Agent", exact=True).select_option("v2")
     expect(page.locator(".found")).to_have_text("6 runs")
     page.get_by_role("link", name="Run", exact=True).click()
-    expect(page.locator(".runs tbody a").first).to_have_text("new-0")
+    expect(page.locator(RUN_LINKS).first).to_have_text("new-0")
     page.get_by_role("link", name="Run", exact=True).click()
     page.wait_for_url(re.compile("order=down"))
     for key in ("j", "j", "Enter"):
@@ -146,7 +132,7 @@ def test_the_list_is_filtered_and_sorted(page, viewer):
 def test_patterns_and_the_comparison_lead_to_their_runs(page, viewer):
     page.goto(f"{viewer}/patterns")
     page.locator(".cause", has_text="new_item").get_by_role("link", name="6 runs").click()
-    expect(page.locator(".runs tbody a")).to_have_text([re.compile("new-")] * 6)
+    expect(page.locator(RUN_LINKS)).to_have_text([re.compile("new-")] * 6)
     page.get_by_role("link", name="Compare").click()
     page.get_by_label("Before").select_option("agent:v1")
     page.get_by_label("After").select_option("agent:v2")
@@ -164,11 +150,9 @@ def test_runs_are_reviewed_by_keyboard_and_their_labels_outlive_the_viewer(page,
         page.get_by_role("link", name="Start with the least certain").press("Enter")
         for name, keys in (("exchange-trial-1", "s"), ("payout-november", "c"), ("restock", "x")):
             expect(page.locator("h1")).to_contain_text(name)
-            page.wait_for_load_state()
-            page.keyboard.type(keys)
+            answer(page, keys)
         expect(page.locator("h1")).to_contain_text("exchange-trial-1")
-        page.wait_for_load_state()
-        page.keyboard.type("jjnexpects a jacket\np")
+        answer(page, "jjnexpects a jacket\np")
         expect(page.locator(".figures dd")).to_contain_text(["3", "50%", "100%", "0%"])
         page.goto("about:blank")  # Or it may still be fetching a font when the server stops.
     rows = map(json.loads, (tmp_path / "rootstep-labels.jsonl").read_text().splitlines())
@@ -240,7 +224,7 @@ def test_a_batch_s_report_leads_from_a_pattern_to_a_run_and_its_twin(page, tmp_p
     page.get_by_role("link", name="clear").click()
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.locator(".runs tbody a:visible").first).to_have_text("exchange-trial-1")
-    page.locator(".runs tbody a").first.click()
+    page.locator(RUN_LINKS).first.click()
     page.get_by_role("link", name="Twin").click()
     expect(page.locator(".matters:visible")).to_have_count(1)
     assert len(requests) == 1

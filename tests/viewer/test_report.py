@@ -13,7 +13,7 @@ import rootstep
 from rootstep.errors import RootstepError
 from rootstep.model import Call, Coverage, Gap, PhaseMark, Result, Step
 from rootstep.reports.html import html_report, report
-from rootstep.reports.html.passages import passages
+from rootstep.reports.html.passages import find_marks, passages
 from rootstep.reports.html.timeline import Timeline
 from tests.runs import act, result, run, say, user
 from tests.store.samples import SECRET, exchange
@@ -65,7 +65,9 @@ def test_only_gaps_that_hide_something_are_hatched_and_a_lost_step_gets_a_place(
 def test_all_of_a_step_is_shown_and_any_quote_is_marked(reasoning, message, argument, answer, start, length):
     step = Step(0, "s", "agent", message, reasoning, (Call("c", "f", argument),), (Result(answer),))
     quote = step.text[start : start + length]
-    pieces = [piece for passage in passages(step, [quote], None) for piece in passage.pieces]
+    pieces = [
+        piece for passage in passages(step, find_marks(step.text, [quote]), None) for piece in passage.pieces
+    ]
     assert "".join("".join(piece.text for piece in pieces).split()) == "".join(step.text.split())
     assert "".join("".join(piece.text for piece in pieces if piece.marked).split()) == "".join(quote.split())
 
@@ -87,10 +89,9 @@ def test_a_batch_that_is_too_large_says_what_it_leaves_out_and_has_no_dead_link(
     monkeypatch.setattr(report, "_PAGE_BYTES", 200_000)
     text = report_of(*(exchange(f"run-{n}") for n in range(30)), example("payout"))
     assert re.search(r"holds \d of the 31 runs whole", text) and 'id="payout-november.' in text
-    targets = {html.unescape(link).split("/cause=")[0] for link in re.findall(r'href="#([^"]+)', text)}
-    assert {link for link in targets if not link.startswith("runs/")} <= set(
-        re.findall(r' id="([^"]+)', text)
-    )
+    links = map(html.unescape, re.findall(r'href="#([^"]+)', text))
+    targets = {re.sub(r"/(at/|\w+=).*", "", link) for link in links}
+    assert targets <= set(re.findall(r' id="([^"]+)', text))
 
 
 def test_a_report_needs_a_run():

@@ -50,6 +50,14 @@ def pattern_key(diagnosis: Diagnosis) -> str | None:
     return (model_cause(diagnosis) or causes_of(error.findings[0])[0]).key if error else None
 
 
+def searchable(run: Run, diagnosis: Diagnosis) -> str:
+    """The words by which a search finds a run: those of its pattern, and of its top step."""
+    error, quotes = root_error(diagnosis), (candidate.quote for candidate in diagnosis.candidates[:1])
+    own = causes_of(error.findings[0])[0] if error else unexplained(run, diagnosis)
+    causes = filter(None, (model_cause(diagnosis), own) if diagnosis.verdict != "no_fault_found" else ())
+    return " ".join([*(f"{cause.kind} {cause.tool or ''} {cause.name}" for cause in causes), *quotes])
+
+
 def model_cause(diagnosis: Diagnosis) -> Cause | None:
     """The root cause in a model's general words, where its error is the root one."""
     said, error = diagnosis.judgement, root_error(diagnosis)

@@ -19,6 +19,7 @@ from rootstep.insights.patterns import Frequency
 Direction: TypeAlias = Literal["new", "worse", "same", "better", "gone"]
 
 LEVEL = 0.05
+NO_SUITE = "no suite"
 _NO_CHANGE = 1e-9
 _LARGE_CHANGE = 0.1
 """In the share of runs that fail. If even this may be noise, "no change" would mislead."""
@@ -138,6 +139,23 @@ def compare(
     )
 
 
+def counted_failures(batch: list[tuple[bool, RunFacts]], later: bool) -> Iterator[tuple[RunFacts, Cause]]:
+    """Yields the failures that `compare` counts for one version, each with the cause that it goes under."""
+    shared = {facts.task_key for side, facts in batch if side != later and _is_counted(facts)}
+    for side, facts in batch:
+        if side == later and facts.failure and _is_counted(facts) and facts.task_key in shared:
+            yield facts, _cause_of(facts.failure)
+
+
+def _is_counted(facts: RunFacts) -> bool:
+    return not facts.is_replay and (facts.outcome, facts.verdict) != ("unknown", "undetermined")
+
+
+def _cause_of(failure: RunFailure) -> Cause:
+    """Where a bare ranking points is too unsteady to compare."""
+    return NO_FINDING if failure.cause.kind == UNEXPLAINED else failure.cause
+
+
 @dataclass(slots=True)
 class _Trials:
     """One version's runs of one task."""
@@ -161,8 +179,7 @@ class _Trials:
         self.spent.append(facts.spent)
         self.has_twin |= facts.outcome == "succeeded"
         if failure := facts.failure:
-            # Where a bare ranking points is too unsteady to compare.
-            cause = NO_FINDING if failure.cause.kind == UNEXPLAINED else failure.cause
+            cause = _cause_of(failure)
             self.causes[cause] += 1
             self.clearest[cause] = min(self.clearest.get(cause, failure), failure, key=_obscurity)
 
@@ -185,7 +202,7 @@ class _Side:
         self.runs += 1
         if facts.agent:
             self.agents.add(facts.agent)
-        if facts.outcome == "unknown" and facts.verdict == "undetermined":
+        if not _is_counted(facts):
             self.undetermined += 1
         else:
             self.tasks.setdefault(facts.task_key, _Trials(facts.task, facts.suite)).add(facts)
@@ -225,7 +242,7 @@ def _mean(amounts: Iterable[float | None]) -> float | None:
 def _suites(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[SuiteChange]:
     by_suite: dict[str, list[Split]] = defaultdict(list)
     for (trials, _), split in zip(pairs, splits, strict=True):
-        by_suite[trials.suite or "no suite"].append(split)
+        by_suite[trials.suite or NO_SUITE].append(split)
     if len(by_suite) > 1:
         parts = list(by_suite.values())
         yield from map(SuiteChange, by_suite, _changes(parts, list(map(_compared, parts)), level))

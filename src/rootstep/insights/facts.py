@@ -26,6 +26,8 @@ class Example(Struct, frozen=True):
     evidence: tuple[Evidence, ...]
     hint: str = ""
     twin: str | None = None
+    by_model: bool = False
+    """The headline and the hint are a model's words."""
 
 
 class Spend(Struct, frozen=True):
@@ -133,9 +135,8 @@ def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
 def _example(run: Run, diagnosis: Diagnosis) -> Example:
     if error := root_error(diagnosis):
         step, headline, quotes, hint = error.origin, error.headline, error.evidence[:_QUOTES], error.hint
-        return Example(
-            run.id, run.source, _task(run), step, diagnosis.confidence, headline, quotes, hint, diagnosis.twin
-        )
+        told = (headline, quotes, hint, diagnosis.twin, error.findings[0].source == "model")
+        return Example(run.id, run.source, _task(run), step, diagnosis.confidence, *told)
     top = diagnosis.candidates[:1]
     reasons = top[0].reasons if top and diagnosis.verdict == "suspected" else ()
     return Example(

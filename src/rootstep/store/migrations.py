@@ -91,6 +91,7 @@ INSERT INTO placeholders VALUES (0)
 _TO_5 = """
 ALTER TABLE runs ADD COLUMN content BLOB;
 ALTER TABLE runs ADD COLUMN given TEXT;
+ALTER TABLE runs ADD COLUMN terms TEXT;
 UPDATE runs SET given = 'fills', engine = NULL;
 CREATE INDEX runs_by_content ON runs (content);
 DROP TABLE diagnoses;

@@ -12,7 +12,7 @@ from rootstep.store.database import Database
 from rootstep.store.records import TEXT_CHARS
 
 _FIELDS = ("outcome", "verdict", "agent", "suite", "task_id", "source", "format", "kind", "fault", "pattern")
-_SEARCHED = ("id", "task", "task_id", "headline", "agent", "source")
+_SEARCHED = ("id", "task", "task_id", "suite", "headline", "terms", "agent", "source")
 _LATEST_LABEL = "(SELECT {} FROM labels WHERE labels.key = runs.key ORDER BY labels.rowid DESC LIMIT 1)"
 _DERIVED = {
     "arriving": "arriving_until > CAST(strftime('%s') AS REAL)",
@@ -68,11 +68,12 @@ class Query(Struct, frozen=True, kw_only=True):
     """Which runs, in which order. A field left at None does not filter."""
 
     search: str = ""
-    """Words, each of which must be in the id, task, headline, agent or source."""
+    """Words, each of which must be in the id, task, headline, pattern, agent or source."""
     outcome: str | None = None
     verdict: str | None = None
     agent: str | None = None
     suite: str | None = None
+    task: str | None = None
     task_id: str | None = None
     source: str | None = None
     format: str | None = None
@@ -85,6 +86,7 @@ class Query(Struct, frozen=True, kw_only=True):
     labelled: bool | None = None
     blamed: bool | None = None
     """Whether the diagnosis names a critical step."""
+    since: float | None = None
     before: float | None = None
     sort: str = "key"
     """One of `SORTS`. Runs without a value come last either way."""
@@ -170,6 +172,8 @@ def _where(query: Query) -> tuple[str, list[object]]:
         ("instr(phases, ?)", query.phase),
         ("(key IN (SELECT key FROM labels)) = ?", query.labelled),
         ("(critical_step IS NOT NULL) = ?", query.blamed),
+        ("task = ?", query.task),
+        ("time >= ?", query.since),
         ("time < ?", query.before),
     ]
     clauses = [clause for clause, value in tests if value is not None]

@@ -1,83 +1,154 @@
 """A store as a whole: its patterns, and the versions in it that can be compared."""
 
 import threading
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from itertools import combinations
 from pathlib import PurePath
+from typing import Any, NamedTuple, TypeVar
 
-from rootstep.insights.comparison import Comparison, compare
-from rootstep.insights.facts import RunFacts
+from rootstep.insights.comparison import NO_SUITE, Comparison, compare, counted_failures
+from rootstep.insights.facts import Example, RunFacts
 from rootstep.insights.versions import VersionFilter, sides
 from rootstep.reports.html.addresses import run_name
-from rootstep.reports.html.overview import Overview
+from rootstep.reports.html.overview import Overview, worded_by_model
 from rootstep.store import Summary
+from rootstep.store.packing import digest
 from rootstep.workspace.workspace import Workspace
 
+T = TypeVar("T")
+_Memo = dict[bytes, RunFacts]
+
 _MOST_VERSIONS = 100
+_CONTENTS = """SELECT (SELECT group_concat(key || id || hex(digest)) FROM runs),
+    max(rowid), total(length(opinion)) FROM opinions"""
+
+
+class Compared(NamedTuple):
+    """A comparison, with the very runs that it counted."""
+
+    versions: tuple[VersionFilter, VersionFilter]
+    comparison: Comparison
+    batch: list[tuple[bool, RunFacts]]
+    rows: dict[tuple[str, str], Summary]
+    by_model: set[str]
+
+    def name_of(self, run: Example | RunFacts) -> str:
+        return _name(self.rows[run.source, run.run])
+
+    def failures(self, facets: Mapping[str, str]) -> tuple[set[int], str]:
+        """One version's failures: of a `cause`, `among` a suite, or of the task of the run named `like`."""
+        later, (cause, among, like) = facets["side"] == "after", map(facets.get, ("cause", "among", "like"))
+        pattern = next((pattern for pattern in self.comparison.patterns if pattern.key == cause), None)
+        alike = next((facts for _, facts in self.batch if like and self.name_of(facts) == like), None)
+        keys = {
+            self.rows[facts.source, facts.run].key
+            for facts, found in counted_failures(self.batch, later)
+            if (not cause or (pattern and found.key in pattern.keys))
+            and among in (None, facts.suite or NO_SUITE)
+            and (not like or (alike and facts.task_key == alike.task_key))
+        }
+        which = f"failures of {self.versions[later].title}, as compared with {self.versions[not later].title}"
+        words = (which, pattern.name if pattern else None, among, alike.task if alike else None)
+        return keys, ": ".join(filter(None, words))
 
 
 class Catalogue:
-    """Diagnoses each run once, when a page first needs it, and again only if the result could differ."""
+    """Keeps what it has worked out until the store changes, and then diagnoses only what could differ."""
 
     def __init__(self, workspace: Workspace, paths: Iterable[str] = ()) -> None:
         # A page is about the whole store, whichever runs the command named.
         self._workspace = copy(workspace)
         self._workspace.inputs = replace(workspace.inputs, names=())
-        self._summaries, self._paths = workspace.store.summaries, tuple(paths)
+        self._store, self._paths = workspace.store, tuple(paths)
         self._lock = threading.Lock()
-        self._memo: dict[bytes, RunFacts] = {}
-        self._overview = Overview({})
-        self._keys: dict[str, int] = {}
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self._memos: dict[str, _Memo] = {}
+
+    def stamp(self) -> bytes:
+        """Changes whenever a run or an opinion does."""
+        answered = [opinion.answered for opinion in list(self._workspace.opinions.asked.values())]
+        return digest(repr((self._store.database.rows(_CONTENTS), answered)).encode(errors="replace"))
 
     def overview(self) -> Overview:
-        with self._lock:
-            names = {row.key: _name(row) for row in self._summaries.page()}
-            batch = {names[key]: facts for key, facts in self._workspace.facts(self._memo) if key in names}
-            if batch != self._overview.batch:
-                self._keys |= {name: key for key, name in names.items()}
-                self._overview = Overview(batch)
-            return self._overview
+        def make(rows: list[Summary]) -> Overview:
+            names, batch = {row.key: _name(row) for row in rows}, self._recall("all", self._workspace.facts)
+            return Overview({names[key]: facts for key, facts in batch if key in names})
 
-    def compare(self, before: VersionFilter, after: VersionFilter) -> Comparison:
-        earlier, later = ([row.key for row in rows] for rows in sides(before, after, self._summaries.page()))
-        with self._lock:
-            return compare(self._workspace.sides(earlier, later, self._memo))
+        return self._once("overview", make)
+
+    def compare(self, before: VersionFilter, after: VersionFilter) -> Compared:
+        def make(rows: list[Summary]) -> Compared:
+            earlier, later = ([row.key for row in side] for side in sides(before, after, rows))
+            known = {(row.source, row.id): row for row in rows}
+            found = self._recall("sides", lambda memo: self._workspace.sides(earlier, later, memo))
+            batch = [(side, facts) for side, facts in found if (facts.source, facts.run) in known]
+            return Compared(
+                (before, after), compare(batch), batch, known, worded_by_model(f for _, f in batch)
+            )
+
+        return self._once("compared", make, before, after)
 
     def versions(self) -> list[VersionFilter]:
-        """The likeliest pair comes first: the paths as the user gave them, or else the two busiest agents."""
-        batch = self.overview().batch.values()
-        sources = dict.fromkeys(facts.source for facts in batch)
-        choices = (
-            ("path", self._paths),
-            (
-                "agent",
-                [agent for agent, _ in Counter(facts.agent for facts in batch).most_common() if agent],
-            ),
-            ("path", (str(PurePath(source).parent) for source in sources)),
-            ("path", sources),
+        """The likeliest pair comes first: the paths as given, or else the latest two that share a task."""
+
+        def make(rows: list[Summary]) -> list[VersionFilter]:
+            rows = sorted(rows, key=lambda row: row.time)
+            folders = {source: str(PurePath(source).parent) for source in {row.source for row in rows}}
+            groups = (
+                [VersionFilter("path", path) for path in dict.fromkeys(self._paths)],
+                _in_time("agent", ((row.agent, row) for row in rows)),
+                _in_time("path", ((folders[row.source], row) for row in rows)),
+                _in_time("path", ((row.source, row) for row in rows)),
+            )
+            return list(dict.fromkeys(version for group in groups if len(group) > 1 for version in group))
+
+        return self._once("versions", make)
+
+    def select(self, facets: Mapping[str, str]) -> tuple[set[int], str]:
+        """The keys of the runs behind a count on Patterns or Compare, and what they are in words."""
+        if "side" in facets:
+            pair = (VersionFilter(*facets.get(name, "").partition(":")[::2]) for name in ("before", "after"))
+            return self.compare(*pair).failures(facets)
+        overview, wanted = self.overview(), set(facets.items())
+        keys = self._once("keys", lambda rows: {_name(row): row.key for row in rows})
+        chosen = (name for name in overview.batch if name in keys and wanted.issubset(overview.facets(name)))
+        told = (
+            pattern.name if (pattern := overview.pattern_of(value)) else f"{facet}: {value.replace('_', ' ')}"
+            for facet, value in facets.items()
         )
-        groups = [[VersionFilter(sort, value) for value in dict.fromkeys(values)] for sort, values in choices]
-        return list(dict.fromkeys(v for group in groups if 1 < len(group) <= _MOST_VERSIONS for v in group))
+        return set(map(keys.__getitem__, chosen)), "; ".join(told)
 
-    def keys(self, facets: Mapping[str, str]) -> set[int]:
-        """The runs that have all of the facets. `cause` is a pattern, or with a version a list of causes."""
-        overview = self.overview()
-        wanted = {(name, value) for name, value in facets.items() if name != "version"}
-        batch = dict(overview.batch)
-        if chosen := facets.get("version"):
-            version = VersionFilter(*chosen.partition(":")[::2])
-            batch = {name: facts for name, facts in batch.items() if version.holds(facts)}
-            if causes := facets.get("cause"):
-                wanted.remove(("cause", causes))
-                batch = {n: b for n, b in batch.items() if b.failure and b.failure.cause.key in causes}
-        return {self._keys[name] for name in batch if wanted.issubset(overview.facets(name))}
+    def _once(self, name: str, make: Callable[[list[Summary]], T], *given: object) -> T:
+        """The last result under this name, if it was made from the same store and arguments."""
+        with self._lock:
+            basis = self.stamp(), given
+            if self._kept.get(name, (None,))[0] != basis:
+                self._kept[name] = basis, make(self._store.summaries.page())
+            made: T = self._kept[name][1]
+            return made
 
-    def describe(self, facet: str, value: str) -> str:
-        if facet == "cause" and (pattern := self.overview().pattern_of(value.partition(",")[0])):
-            return pattern.name
-        return value.replace(":", " ", 1) if facet == "version" else f"{facet}: {value.replace('_', ' ')}"
+    def _recall(
+        self, name: str, work: Callable[[_Memo], Iterable[tuple[T, RunFacts]]]
+    ) -> list[tuple[T, RunFacts]]:
+        """Does the work with the facts of its last time at hand, and forgets those that it did not need."""
+        batch = list(work(memo := self._memos.get(name, {})))
+        used = {id(facts) for _, facts in batch}
+        self._memos[name] = {basis: facts for basis, facts in memo.items() if id(facts) in used}
+        return batch
+
+
+def _in_time(sort: str, runs: Iterable[tuple[str | None, Summary]]) -> list[VersionFilter]:
+    """The versions in the order in which they began, after the latest pair that can be compared."""
+    tasks: dict[str, set[object]] = {}
+    for value, row in runs:
+        if value:
+            tasks.setdefault(value, set()).add((row.suite, row.task_id or row.task or row.id))
+    if len(tasks) > _MOST_VERSIONS:
+        return []
+    pairs = ((old, new) for new, old in combinations(reversed(tasks), 2) if tasks[old] & tasks[new])
+    return [VersionFilter(sort, value) for value in dict.fromkeys([*next(pairs, ()), *tasks])]
 
 
 def _name(row: Summary) -> str:

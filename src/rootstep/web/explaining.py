@@ -27,7 +27,8 @@ def explaining(consultant: Consultant, warn: Callable[[str], None]) -> Iterator[
                     key: mark for key, mark in database.rows(_FINISHED, newest) if mark not in tried
                 }:
                     tried.update(fresh.values())
-                    consultant.consult(key for key in fresh if not stopping.is_set())
+                    with consultant.turn:
+                        consultant.consult(key for key in fresh if not stopping.is_set())
         except RootstepError as error:
             warn(f"the model is asked no more: {error}")
 

@@ -1,6 +1,8 @@
 """The run list's address: what it asks for, and the addresses one change away from it."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from rootstep.reports.html.addresses import Served
 from rootstep.reports.html.overview import FACETS
@@ -8,8 +10,9 @@ from rootstep.store import SORTS, Query
 
 ROWS = 100
 
-_FACETS = (*FACETS, "version")
-_KNOWN = ("q", "verdict", "outcome", "agent", "labelled", "sort", "order", *_FACETS)
+_FACETS = (*FACETS, "before", "after", "side", "among", "like")
+_EXACT = ("verdict", "outcome", "agent", "suite", "task", "task_id")
+_KNOWN = ("q", "labelled", "from", "to", "sort", "order", *_EXACT, *_FACETS)
 _HIGHEST_FIRST = ("confidence", "steps", "time")
 
 
@@ -26,11 +29,12 @@ class Listing:
     @property
     def query(self) -> Query:
         given = self.given.get
+        exact: dict[str, Any] = {name: given(name) for name in _EXACT}
         return Query(
             search=given("q", ""),
-            verdict=given("verdict"),
-            outcome=given("outcome"),
-            agent=given("agent"),
+            **exact,
+            since=_midnight(given("from", "")),
+            before=_midnight(given("to", ""), days=1),
             labelled={"yes": True, "no": False}.get(given("labelled", "")),
             sort=self.sort,
             descending=self.descending,
@@ -47,3 +51,10 @@ class Listing:
         """Sorted by a column, or the other way round if it is already."""
         turned = "up" if self.descending else "down"
         return self.address(sort=sort, order=turned if sort == self.sort else None)
+
+
+def _midnight(day: str, days: int = 0) -> float | None:
+    try:
+        return (datetime.fromisoformat(day).replace(tzinfo=UTC) + timedelta(days)).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -15,6 +15,7 @@ from rootstep.errors import RootstepError
 from rootstep.model import Run
 from rootstep.reports.html.assets import STATIC
 from rootstep.store import NoSuchRun
+from rootstep.web.asking import Asking
 from rootstep.web.catalogue import Catalogue
 from rootstep.web.pages import Pages
 from rootstep.workspace.consulting import Consultant
@@ -32,7 +33,7 @@ def viewer_app(
 ) -> Starlette:
     """The viewer of a workspace, to be served behind `security`.
 
-    With `live`, pages look out for runs that arrive. `paths` are where the runs came from, if the store is
+    With `live`, runs arrive as it serves. `paths` are where the runs came from, if the store is
     only a copy of them. `coverage` is for assessing a run against its owners' records.
     """
     store = review.store
@@ -40,6 +41,7 @@ def viewer_app(
         review,
         Catalogue(review.workspace, paths),
         coverage or (lambda run: assess(run, settings=store.settings)),
+        Asking(consultant) if consultant else None,
         origin=", ".join(paths) or store.database.name,
         live=live,
     )
@@ -62,9 +64,12 @@ def viewer_app(
             Route("/runs", pages.runs),
             Route("/runs/{name}/text", pages.text),
             Route("/runs/{name}/label", pages.label, methods=["POST"]),
+            Route("/runs/{name}/ask", pages.ask, methods=["POST"]),
+            Route("/runs/{name}/brief", pages.brief),
             Route("/runs/{name}/{tab}", pages.run),
             Route("/runs/{name}", pages.run),
             Route("/patterns", pages.patterns),
+            Route("/patterns/{key}/brief", pages.brief),
             Route("/compare", pages.compare),
             Route("/review", pages.review),
             Route("/review/next", pages.review_next),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rootstep.diagnosis import Twin, as_twin, contained, examine
 from rootstep.errors import InputError
-from rootstep.insights.causes import pattern_key
+from rootstep.insights.causes import pattern_key, searchable
 from rootstep.model import Diagnosis, Opinion, Run
 from rootstep.store.packing import pack, unpack
 from rootstep.store.records import PackedRun
@@ -92,5 +92,8 @@ def _worked(job: Job, case: StoredCase) -> Worked:
     except InputError as error:
         columns = dict.fromkeys(DIAGNOSED) | {"headline": error.cause.removeprefix(f"run {case.head.id} ")}
         return Worked(case.head, case.basis, columns=dict(columns), error=error)
-    columns = diagnosis_columns(diagnosis) | {"pattern": pattern_key(diagnosis)}
+    columns = diagnosis_columns(diagnosis) | {
+        "pattern": pattern_key(diagnosis),
+        "terms": searchable(run, diagnosis),
+    }
     return Worked(case.head, case.basis, pack(diagnosis), pack(twin) if twin else None, dict(columns))

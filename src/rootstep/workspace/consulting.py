@@ -1,6 +1,7 @@
 """Asks a judge about a workspace's runs, and keeps its opinions where they outlast the workspace."""
 
 import sqlite3
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,8 @@ class Consultant:
         ask: Callable[..., Iterator[tuple[Run, Opinion | None]]] | None = None,
     ) -> None:
         self.workspace, self.judge = workspace, judge
+        self.turn = threading.Lock()
+        """Threads that may ask about the same run hold this, so that it is paid for once."""
         self._ask, self._kept, self._settings = (
             ask or judge.opinions,
             workspace.opinions,

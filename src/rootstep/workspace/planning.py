@@ -8,7 +8,7 @@ import msgspec
 
 from rootstep.diagnosis import Twin
 from rootstep.errors import InputError
-from rootstep.model import Opinion
+from rootstep.model import Diagnosis, Opinion
 from rootstep.store import NoSuchRun, Store
 from rootstep.store.packing import digest, unpack
 from rootstep.store.store import Head, batched
@@ -82,6 +82,11 @@ class Planner:
             self._job.engine,
             limit,
         )
+
+    def listed(self, key: int) -> Diagnosis | None:
+        """The diagnosis that a run's row in a list was filled from."""
+        saved = self._database.column("SELECT diagnosis FROM diagnoses WHERE key = ?", key)
+        return unpack(saved[0], Diagnosis, self._database.name) if saved else None
 
     def save(self, results: Sequence[Worked]) -> None:
         """Keep what was worked out, unless a run or its twins have changed meanwhile."""

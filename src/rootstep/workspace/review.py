@@ -12,7 +12,7 @@ from rootstep.evaluation.labels import Label
 from rootstep.evaluation.metrics import Guess, Rate
 from rootstep.evaluation.samples import as_labelled
 from rootstep.model import Diagnosis, Step
-from rootstep.store import Query
+from rootstep.store import Query, SavedLabel
 from rootstep.workspace.label_file import LabelFile, label_rows
 from rootstep.workspace.labelled import LabelledRun, stored_labels
 from rootstep.workspace.matching import Matcher, Unmatched, is_labelled_run, step_of
@@ -54,6 +54,15 @@ class Review:
         with self.store.database.writing():
             self._keep(key, step, self.labeller, note)
             self._save(key)
+
+    def annotate(self, key: int, note: str) -> None:
+        """Change the note of one's label, if one has a label whose step is still there."""
+        with self.store.database.writing():
+            if (own := self.own(key)) and ((step := own.step_in(self.store.run(key))) or not own.step_id):
+                self.label(key, step, note)
+
+    def own(self, key: int) -> SavedLabel | None:
+        return next((label for label in self.store.labels(key) if label.labeller == self.labeller), None)
 
     def unlabel(self, key: int) -> None:
         with self.store.database.writing():

@@ -1,5 +1,6 @@
 """Gives the diagnoses of a store's runs: saved ones where they still hold, and new ones from workers."""
 
+import time
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class Workspace:
         self.job = Job(self.inputs.options, self.inputs.settings, self.manner.weights)
         self.opinions = StoredOpinions(store)
         self.planner = Planner(store, self.job, self.opinions, self.manner.twins)
+        self.opened = time.time()
         self.files: dict[int, str] = {}
         """The file that each run was read from, where this workspace read it."""
 

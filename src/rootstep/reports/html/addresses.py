@@ -4,7 +4,9 @@ from hashlib import blake2b
 from typing import ClassVar, Protocol
 from urllib.parse import quote, unquote, urlencode
 
-from rootstep.model import Step
+from rootstep.model import Evidence, Step
+
+_QUOTE_CHARS = 400
 
 
 class Listed(Protocol):
@@ -44,8 +46,8 @@ class Served:
         given = urlencode({key: value for key, value in query.items() if value not in (None, "")})
         return f"/{path}{'?' if given else ''}{given}"
 
-    def of(self, row: Listed) -> str:
-        return self.run(run_name(row.id, row.origin))
+    def of(self, row: Listed, tab: str | None = None) -> str:
+        return self.run(run_name(row.id, row.origin), tab)
 
     def run(self, name: str, tab: str | None = None, **query: object) -> str:
         path = f"runs/{name}/{tab}" if tab else f"runs/{name}"
@@ -53,6 +55,11 @@ class Served:
 
     def step(self, name: str, step: Step) -> str:
         return self.run(name, step=step.id)
+
+    def quote(self, name: str, quote: Evidence, step: Step | None = None) -> str:
+        """It names the step by its id where that is at hand, and else by its number or the part."""
+        at = None if step else quote.part if quote.step is None else quote.step
+        return self.run(name, step=step and step.id, at=at, words=quote.quote[:_QUOTE_CHARS])
 
 
 class InFile:
@@ -73,6 +80,10 @@ class InFile:
 
     def step(self, name: str, step: Step) -> str:
         return f"#{name}/step/{step_token(step)}"
+
+    def quote(self, name: str, quote: Evidence, step: Step | None = None) -> str | None:
+        at = quote.part if quote.step is None else quote.step
+        return self.step(name, step) if step else self.run(name, f"at/{at}")
 
 
 Addresses = Served | InFile

@@ -27,7 +27,7 @@ class Inlined(NamedTuple):
 def inlined() -> Inlined:
     style = "\n".join(map(_text, STYLES))
     style = _FONT.sub(lambda font: f'url("{_data_url("font/woff2", font[1])}")', style)
-    script = _text("page.js")
+    script = "\n".join(map(_text, ("page.js", "transcript.js", "report.js")))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "font-src data:; img-src data:; base-uri 'none'; form-action 'none'"

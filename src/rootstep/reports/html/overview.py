@@ -1,11 +1,17 @@
 """Many runs at once: their patterns, and which runs stand behind each bar of a chart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rootstep.insights.facts import Example, RunFacts
 from rootstep.insights.patterns import Pattern, find_patterns
 
 FACETS = ("cause", "phase", "kind", "fault", "gap")
+
+
+def worded_by_model(batch: Iterable[RunFacts]) -> set[str]:
+    """The keys of the causes whose names are a model's words."""
+    failures = (facts.failure for facts in batch if facts.failure)
+    return {each.cause.key for each in failures if each.cause.from_model or each.example.by_model}
 
 
 class Overview:
@@ -15,6 +21,7 @@ class Overview:
         self.found = find_patterns(batch.values())
         self._names = {(facts.source, facts.run): name for name, facts in batch.items()}
         patterns = (*self.found.patterns, *self.found.unexplained)
+        self.by_model = worded_by_model(batch.values())
         self._patterns = {cause: pattern for pattern in patterns for cause in pattern.keys}
 
     def name_of(self, example: Example) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
+from rootstep.language.quotes import whole_words
 from rootstep.model import Result, Step
+from rootstep.reports.text import one_line
 
 Span: TypeAlias = tuple[int, int]
 _Part: TypeAlias = tuple[str, int, int, Result | None]
@@ -13,6 +15,10 @@ _Part: TypeAlias = tuple[str, int, int, Result | None]
 _AROUND_MARK = 600
 _FENCE = re.compile(r"^ {0,8}```.*", re.MULTILINE)
 _FENCES = 40
+_REST_OF_WORD = re.compile(r"(?<=\w)\w{1,24}", re.ASCII)
+_EDGE_CHARS = 80
+_OPENING = re.compile(r"(?:\A|\n|[.!?] |[。！？])\s*\Z")
+_CLOSING = re.compile(r"[ \t]*[.!?]?(?:[\r\n]|\Z)|[.!?] ")
 
 
 class Piece(NamedTuple):
@@ -29,10 +35,9 @@ class Passage(NamedTuple):
     result: Result | None = None
 
 
-def passages(step: Step, quotes: Iterable[str], most: int | None) -> Iterator[Passage]:
+def passages(step: Step, marks: list[Span], most: int | None) -> Iterator[Passage]:
     """A quote may run over several parts. A part over `most` characters keeps its ends and its marks."""
     text = step.text
-    marks = find_marks(text, quotes)
     for kind, start, end, result in _parts(step):
         part = text[start:end]
         start, end = start + len(part) - len(part.lstrip("\r\n")), start + len(part.rstrip())
@@ -50,6 +55,22 @@ def find_marks(text: str, quotes: Iterable[str]) -> list[Span]:
         else:
             marks.append((start, end))
     return marks
+
+
+def excerpt(text: str, quote: str) -> str:
+    """A quote to the end of its last word, with an ellipsis at each end at which its sentence goes on."""
+    if (start := text.find(quote)) < 0:
+        return quote
+    end = rest.end() if (rest := _REST_OF_WORD.match(text, start + len(quote))) else start + len(quote)
+    opens = _OPENING.search(text[max(0, start - _EDGE_CHARS) : start])
+    closes = text[start:end].endswith(tuple(".!?。！？")) or _CLOSING.match(text, end)
+    return f"{'…' * (not opens)}{text[start:end]}{'…' * (not closes)}"
+
+
+def clipped(text: str, width: int | None = None) -> str:
+    """Plain text on one line, cut after a whole word."""
+    line = one_line(text)
+    return line if width is None or len(line) <= width else f"{whole_words(line, 0, width - 1)}…"
 
 
 def pieces(text: str, marks: list[Span], most: int | None, within: Span | None = None) -> list[Piece]:

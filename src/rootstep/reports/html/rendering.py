@@ -14,12 +14,13 @@ from rootstep.coverage.content import is_whole
 from rootstep.coverage.protocol import lacks_stage, omissions
 from rootstep.coverage.totals import RESULTS
 from rootstep.model import STAGES
-from rootstep.reports import coverage, patterns, story
+from rootstep.reports import compare, coverage, patterns, story
 from rootstep.reports.html.addresses import facet_token, step_token
 from rootstep.reports.html.assets import STYLES
+from rootstep.reports.html.passages import clipped
 from rootstep.reports.html.timeline import contenders
 from rootstep.reports.html.transcript import gist
-from rootstep.reports.text import one_line, plain
+from rootstep.reports.text import plain
 
 if TYPE_CHECKING:
     from rootstep.reports.html.run_page import RunPage
@@ -55,7 +56,7 @@ def _environment() -> Environment:
         file=lambda path: PurePath(path).name,
         folder_and_file=lambda path: str(PurePath(PurePath(path).parent.name, PurePath(path).name)),
         gist=gist,
-        line=one_line,
+        line=clipped,
         moment=_moment,
         number="{:,.0f}".format,
         percent=lambda share: patterns.percent(share, 1),
@@ -71,6 +72,7 @@ def _environment() -> Environment:
         STAGES=STAGES,
         STYLES=STYLES,
         contenders=contenders,
+        compare_words=compare,
         coverage_words=coverage,
         pattern_words=patterns,
         facet_token=facet_token,

@@ -15,13 +15,11 @@ from rootstep.errors import RootstepError
 from rootstep.insights.facts import RunFacts, facts_of
 from rootstep.model import Diagnosis, Run
 from rootstep.redaction import Redactor
-from rootstep.reports import story
 from rootstep.reports.html.addresses import InFile, run_name
 from rootstep.reports.html.assets import inlined
 from rootstep.reports.html.overview import Overview
 from rootstep.reports.html.rendering import render
-from rootstep.reports.html.run_page import RunPage
-from rootstep.reports.html.transcript import Window
+from rootstep.reports.html.run_page import RunPage, in_a_line
 from rootstep.reports.html.twin import Contrast
 from rootstep.settings import Settings
 
@@ -32,7 +30,6 @@ _PAGE_BYTES = 13_200_000
 _MARKUP_BYTES_A_STEP = 3_200
 _LISTED = 10_000
 _TASK_CHARS = 200
-_IN_BATCH = Window(chars=20_000)
 
 
 class _Row(NamedTuple):
@@ -91,7 +88,7 @@ class _Report:
         self._rows[name] = _Row(
             *(name, run.id, run.source, run.task and run.task[:_TASK_CHARS], run.agent, run.outcome),
             *(len(run.steps), diagnosis.verdict, diagnosis.critical_step, diagnosis.confidence),
-            story.why(diagnosis),
+            in_a_line(diagnosis),
         )
         if run.outcome == "succeeded":
             self._successes.setdefault((twin_key(run), run.id), name)
@@ -116,7 +113,7 @@ class _Report:
             rows=rows[:_LISTED],
             total=len(rows),
             paged=len(names),
-            wholes=(self._whole(name, addresses, _IN_BATCH if overview else Window()) for name in names),
+            wholes=(self._whole(name, addresses) for name in names),
         )
 
     def _that_fit(self, rows: list[_Row], overview: Overview) -> Iterator[str]:
@@ -129,7 +126,7 @@ class _Report:
                 room -= size
                 yield name
 
-    def _whole(self, name: str, addresses: InFile, window: Window) -> _Whole:
+    def _whole(self, name: str, addresses: InFile) -> _Whole:
         run, diagnosis = self._load(name, tuple[Run, Diagnosis])
         contrast = None
         if twin := self._successes.get((twin_key(run), diagnosis.twin or "")):
@@ -138,7 +135,7 @@ class _Report:
             )
         # The folders above a file can name its owner, and mean nothing to whoever gets the report.
         shown = replace(run, source=PurePath(run.source).name)
-        page = RunPage(name, shown, diagnosis, addresses, window)
+        page = RunPage(name, shown, diagnosis, addresses)
         return _Whole(page, assess(run, settings=self._settings), contrast)
 
     def _set_aside(self, packed: bytes) -> tuple[int, int]:

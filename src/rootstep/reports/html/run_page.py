@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rootstep.model import Diagnosis, Evidence, Gap, Run, Step
 from rootstep.reports import story
 from rootstep.reports.html.addresses import Addresses
-from rootstep.reports.html.passages import Piece, pieces
+from rootstep.reports.html.passages import Piece, clipped, excerpt, pieces
 from rootstep.reports.html.timeline import Cell, Timeline
 from rootstep.reports.html.transcript import Transcript, Window, gist, speakers
 from rootstep.reports.text import one_line
@@ -16,7 +16,8 @@ _WHOLE = Window()
 _VALUES = 20
 _BEFORE_VALUE = 24
 _CARD_CHARS = 160
-_SEQUEL_CHARS = 240
+_ROW_CHARS = 280
+_SEQUEL_CHARS = 100
 
 
 class Card(NamedTuple):
@@ -26,6 +27,18 @@ class Card(NamedTuple):
     step: Step
     speaker: str
     pieces: list[Piece]
+
+
+def is_by_model(diagnosis: Diagnosis) -> bool:
+    """Whether the critical error is told in a model's words."""
+    return (error := diagnosis.critical_error) is not None and error.findings[0].source == "model"
+
+
+def in_a_line(diagnosis: Diagnosis) -> str:
+    """What a list says of a run."""
+    return "The model says: " * (is_by_model(diagnosis) and diagnosis.verdict != "undetermined") + story.why(
+        diagnosis
+    )
 
 
 class RunPage:
@@ -43,11 +56,16 @@ class RunPage:
         self.name, self.run, self.diagnosis, self.window = name, run, diagnosis, window
         self.quotes = story.quotes(run, diagnosis)
         self.speakers = speakers(run)
+        self.by_model = is_by_model(diagnosis)
         self._addresses = addresses
 
     def address(self, number: int | None) -> str | None:
         step = None if number is None else self.run.by_number.get(number)
         return self._addresses.step(self.name, step) if step else None
+
+    def quote_address(self, quote: Evidence) -> str | None:
+        step = None if quote.step is None else self.run.by_number.get(quote.step)
+        return self._addresses.quote(self.name, quote, step)
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -69,12 +87,18 @@ class RunPage:
     def cards(self) -> list[Card]:
         return [self._card(cell, cell.step) for cell in self.timeline.cards if cell.step]
 
+    def shown(self, quote: Evidence) -> str:
+        """A quote as people read it, which shows where it was cut."""
+        step = None if quote.step is None else self.run.by_number.get(quote.step)
+        outside = self.run.task if quote.part == "task" else self.run.instructions
+        return one_line(excerpt(step.text if step else outside or "", quote.quote))
+
     def sequel(self, quote: Evidence) -> str:
         """What follows a bare ranking's line, which seldom says enough by itself."""
         if self.quotes or quote.step is None:
             return ""
         after = self.run.by_number[quote.step].text.partition(quote.quote)[2]
-        return " " * after[:1].isspace() + one_line(after[: 4 * _SEQUEL_CHARS], _SEQUEL_CHARS)
+        return " " * after[:1].isspace() + clipped(after[: 4 * _SEQUEL_CHARS], _SEQUEL_CHARS)
 
     def with_values(self, text: str) -> list[Piece]:
         """A quote, with the critical error's wrong and right values marked."""
@@ -82,7 +106,7 @@ class RunPage:
 
     def _card(self, cell: Cell, step: Step) -> Card:
         """It tells the step's quote, or else its failure, or else what it does."""
-        quotes = (quote.quote for quote in self.evidence if quote.step == step.number and self.quotes)
+        quotes = (self.shown(quote) for quote in self.evidence if quote.step == step.number and self.quotes)
         failures = (result.text for result in step.results if cell.failed)
         text = one_line((next(quotes, "") or next(failures, "") or gist(step))[: 10 * _CARD_CHARS])
         name = step.calls[0].name if step.calls else self.speakers[step.number]
@@ -91,7 +115,8 @@ class RunPage:
         if self._values and (value := self._values.search(text)) and value.start() > _BEFORE_VALUE:
             start = text.rfind(" ", 0, value.start() - _BEFORE_VALUE // 2) + 1
             text = f"{'…' * bool(start)}{text[start:]}"
-        return Card(cell, step, name, self.with_values(one_line(text, _CARD_CHARS)))
+        room = min(_CARD_CHARS, _ROW_CHARS // len(self.timeline.cards))
+        return Card(cell, step, name, self.with_values(clipped(text, room)))
 
     @cached_property
     def _values(self) -> re.Pattern[str] | None:

@@ -4,17 +4,17 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from rootstep.model import Diagnosis, Error, Evidence, Gap, Run, Step
-from rootstep.reports.html.passages import Passage, Piece, find_marks, passages, pieces
+from rootstep.reports.html.passages import Passage, Piece, Span, clipped, find_marks, passages, pieces
 from rootstep.reports.html.timeline import contenders
-from rootstep.reports.text import one_line
 
 _GIST_CHARS = 200
 _TELLING = 100
 _OPENED_MATCHES = 20
+_HITS_A_STEP = 100
 
 
 class Window(NamedTuple):
@@ -26,6 +26,8 @@ class Window(NamedTuple):
     """Of one part of a step."""
     focus: Step | None = None
     search: str = ""
+    words: str = ""
+    """A quote to mark in the focused step, or with none in the task and the instructions."""
 
 
 class StepRow(NamedTuple):
@@ -81,7 +83,9 @@ class Transcript:
         last = max(self._shown, default=0)
         self.further = next((step for step in self.matches or () if step.number > last), None)
         """The first match that is past this page."""
-        self.whole = self.matches is None and len(self._shown) == len(steps)
+        is_cut = window.chars and any(len(step.text) > window.chars for step in steps)
+        self.whole = self.matches is None and len(self._shown) == len(steps) and not is_cut
+        """The page holds all of the text, so it can be searched without the server."""
 
     def rows(self) -> Iterator[StepRow | LeftOut | Lost]:
         by_number = self._run.by_number
@@ -101,12 +105,17 @@ class Transcript:
         """The task and the instructions, which are quotable but have no number."""
         run = self._run
         for part, text in (("task", run.task), ("instructions", run.instructions)):
-            if text:
-                marks = find_marks(text, (quote.quote for quote in self._quotes.get(part, ())))
-                yield part, pieces(text, marks, None)
+            if text and (not self._search or self._search.search(text)):
+                yield part, pieces(text, self._marks(text, part, not self._window.focus), None)
+
+    def _marks(self, text: str, place: int | str, is_focus: bool) -> list[Span]:
+        if self._search:
+            return [hit.span() for hit in islice(self._search.finditer(text), _HITS_A_STEP)]
+        quotes = (quote.quote for quote in self._quotes.get(place, ()))
+        return find_marks(text, (*quotes, self._window.words * is_focus))
 
     def _choose(self, diagnosis: Diagnosis) -> set[int]:
-        steps, (most, _, focus, _) = self._run.steps, self._window
+        steps, (most, _, focus, *_) = self._run.steps, self._window
         if self.matches is not None:
             later = [step.number for step in self.matches if focus is None or step.number >= focus.number]
             return set(later[:most])
@@ -125,8 +134,7 @@ class Transcript:
 
     def _row(self, step: Step) -> StepRow:
         quotes = self._quotes.get(step.number, [])
-        found = self._search and self._search.search(step.text)
-        marked = [found[0]] if found else [quote.quote for quote in quotes]
+        marked = self._marks(step.text, step.number, step is self._window.focus)
         return StepRow(
             step,
             self._speakers[step.number],
@@ -164,4 +172,4 @@ def gist(step: Step) -> str:
         text = (
             text.strip().partition("\n")[2].removesuffix("```") if text.lstrip().startswith("```") else text
         )
-    return one_line(text[: 4 * _GIST_CHARS], _GIST_CHARS)
+    return clipped(text[: 4 * _GIST_CHARS], _GIST_CHARS)
