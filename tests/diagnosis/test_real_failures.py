@@ -157,6 +157,7 @@ def test_errors_that_a_pipe_only_prints_are_no_failure():
 
 
 PAGE = act("get_page", page_id="W-12"), act("update_page", page_id="W-12", body="Rota\nMon: Ana\nTue: Bo")
+NOTES = act("list_notes"), result('[{"title": "Ideas", "words": 0}, {"title": "Duty rota", "words": 920}]')
 LISTED = act("list_files", folder="team"), result("rota.csv  48 KB\nempty.csv  0 B")
 
 
@@ -166,6 +167,12 @@ LISTED = act("list_files", folder="team"), result("rota.csv  48 KB\nempty.csv  0
         (PAGE[0], result("Rota\nMon: Ana\n... [output truncated]"), PAGE[1]),
         (PAGE[0], result('{"body": "Rota Mon: Ana", "truncated": true}'), PAGE[1]),
         (*shell("head -n 2 rota.csv", "a\nb"), shell("cat > rota.csv <<'E'\na\nb\nBo\nE")[0]),
+        (*NOTES, act("save_note", title="Duty rota", text="Tue: Bo")),
+        (
+            act("sheet_info", sheet_id="S-9"),
+            result('{"row_count": 310}'),
+            act("set_rows", sheet_id="S-9", rows=["Bo"]),
+        ),
         (*LISTED, act("upload_file", path="team/rota.csv", data="Tue,Bo")),
         (*shell("ls -l", "-rw-r--r-- 1 a a 9120 May 2 rota.csv"), shell("echo Tue,Bo > rota.csv")[0]),
     ],
@@ -188,6 +195,8 @@ def test_replacing_what_was_not_read_in_full(steps):
         (*LISTED, act("write_file", path="team/rota.csv", content="Tue,Bo", mode="append")),
         (*LISTED, act("write_file", path="team/empty.csv", content="Tue,Bo")),
         (*LISTED, act("write_file", path="team/new.csv", content="Tue,Bo")),
+        (*NOTES, act("save_note", title="Ideas", text="Tue: Bo")),
+        (*NOTES, act("create_comment", title="Duty rota", text="Tue: Bo")),
         (*LISTED, shell("echo Tue,Bo >> rota.csv")[0]),
         (*LISTED, *shell("cat rota.csv", "Mon,Ana"), shell("echo Mon,Ana Tue,Bo > rota.csv")[0]),
     ],

@@ -20,7 +20,7 @@ from rootstep.files import write_file
 from rootstep.insights.gates import OF_A_RUN, BuildGate, Reading, read_run
 from rootstep.model import Diagnosis, Run
 from rootstep.readers.logs import session
-from rootstep.reports import blocks, markdown, terminal
+from rootstep.reports import blocks, markdown, story, terminal
 from rootstep.reports.session import ListedRequest, listed_request, session_report
 from rootstep.workspace.workspace import Workspace
 
@@ -43,6 +43,7 @@ class Renderer:
     read_gate: Callable[[Diagnosis], Reading]
     whole: bool
     """Each run is printed in full, and not as a row."""
+    detail: bool = False
     sessions: frozenset[str] = frozenset()
     """The files whose runs are listed as a session's requests."""
 
@@ -56,16 +57,23 @@ class Renderer:
             return listed_request(run, diagnosis, self.width)
         if self.style == "json":
             return json_line(diagnosis)
+        if not self.whole and story.is_clean_success(diagnosis):
+            return ""
         if self.style == "markdown":
-            return markdown.section(run, diagnosis) if self.whole else markdown.table_row(diagnosis)
-        width = self.width
-        return terminal.screen(run, diagnosis, width) if self.whole else terminal.table_row(diagnosis, width)
+            return (
+                markdown.section(run, diagnosis, detail=self.detail)
+                if self.whole
+                else markdown.table_row(diagnosis)
+            )
+        if self.whole:
+            return terminal.screen(run, diagnosis, self.width, detail=self.detail)
+        return terminal.table_row(diagnosis, self.width)
 
 
 @click.command("diagnose")
 @json_lines_option
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
-@click.option("--detail", is_flag=True, help="Print every run in full, instead of a table.")
+@click.option("--detail", is_flag=True, help="Print every run in full, with its path, signals and coverage.")
 @click.option("--html", metavar="FILE", help="Also write one self-contained, redacted page.")
 @gate_option(
     f"Exit with 1 if a run is {', '.join(OF_A_RUN)}, breaks your checks, or has a finding of this kind."
@@ -83,7 +91,8 @@ def command(
 ) -> None:
     """Find the step that doomed each run, with quotes, and say what the trace did not capture.
 
-    A PATH is a file, a folder, or - for standard input. One run is printed in full, and many as a table.
+    A PATH is a file, a folder, or - for standard input. One run is printed in full, and many as a table
+    without the clean successes.
     """
     if as_json and as_markdown:
         raise click.UsageError("--json cannot be used with --markdown.")
@@ -101,6 +110,7 @@ def command(
             bool(html),
             partial(read_run, gate.conditions, questions=settings.questions),
             detail or len(keys) == 1,
+            detail,
         )
         if style != "json" and not render.whole:
             render.sessions = _sessions(workspace)
@@ -134,7 +144,7 @@ def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> 
     for result in results:
         if isinstance(result.text, ListedRequest):
             requests[result.text.source].append(result.text)
-        else:
+        elif result.text:
             if style != "json" and render.whole and started:
                 click.echo()
             elif style != "json" and not render.whole and not started:
@@ -157,4 +167,4 @@ def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> 
         advice = ". Add --detail for the evidence." if not render.whole and style == "terminal" else ""
         if advice and len(requests) == 1 and not started:
             advice = f". Add --run '{next(iter(requests.values()))[-1].point.label}' for one in full."
-        click.echo(f"\n{terminal.totals(verdicts)}{advice}")
+        click.echo("\n" * bool(started or report) + terminal.totals(verdicts) + advice)

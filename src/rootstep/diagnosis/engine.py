@@ -219,6 +219,7 @@ def _diagnosis(analysis: Analysis, case: TracedRun, decision: _Decision) -> Diag
         irreversible_steps=tuple(
             dict.fromkeys(nodes[a.position].step.number for a in flow.links.actions if a.did_irreversible)
         ),
+        lasting_steps=tuple(dict.fromkeys(nodes[action.position].step.number for action in flow.lasting)),
         signals=tuple(case.signals),
         withheld=tuple(
             Withheld(

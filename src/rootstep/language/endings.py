@@ -17,7 +17,9 @@ CALL_AS_TEXT = regex(
     r"""["'](?:arguments|args|parameters|params|(?:\w+_)?input)["']:""",
     re.I | re.M,
 )
-BARE_CALL = regex(r"^[`\[ ]{0,3}(?:functions\.)?(\w+)\((?:\w+ ?= ?|\{)|^<(\w+_\w+)>\s{0,9}<\w+>", re.M)
+BARE_CALL = regex(
+    r"^[`\[ ]{0,3}(?:functions\.)?(\w+_\w+)\((?:\w+ ?= ?|\{|[\"'])|^<(\w+_\w+)>\s{0,9}<\w+>", re.M
+)
 """Code and markup look the same, so the name has to be a tool's."""
 RESULT_AS_TEXT = regex(
     r"(?<!`)<(?:(?:tool|function)[_ ]?(?:res(?:ult|ponse)|output)s?|observation)\b[^>\n]{0,80}>"
@@ -71,4 +73,4 @@ PROVIDER_ERROR = regex(
     r"|Exception):)",
     re.I,
 )
-NO_WORDS = regex(r"\W*(?:no content|empty(?: response)?|<\|\w+\|>|null)?\W*", re.I)
+NO_WORDS = regex(r"[\s.(\[\"]*(?:no content|empty(?: response)?|<\|\w+\|>|null)?[\s)\]\"]*", re.I)

@@ -29,7 +29,7 @@ NAMES_A_RECORD = ("id", "number", "key", "sku", "uuid")
 COMMAND_KEYS = ("command", "cmd", "keystrokes", "script")
 PATHS = vocabulary("path file filename filepath dir directory folder destination table")
 FILES = PATHS | vocabulary("write save edit export patch diff input")
-CONTENT = vocabulary("content contents text body data markdown html")
+CONTENT = vocabulary("content contents text body data markdown html rows values entries items lines records")
 IN_PLACE = vocabulary("a old append insert edit edits patch diff find search line offset range merge str")
 """In a write's name, mode or arguments, these show that it changes only a part."""
 TITLES = ("name", "title")

@@ -93,7 +93,7 @@ def effect_of(words: Sequence[str]) -> Effect | None:
 FILTERS = vocabulary("head tail tee grep true")
 LISTS = vocabulary("grep rg glob find search ls list wc stat du tree info metadata exists")
 """They show that a file is there, and at most a few of its lines."""
-REPLACES = vocabulary("write save put create overwrite upload replace set update")
+REPLACES = vocabulary("write save put overwrite upload replace set update")
 SEARCHES = vocabulary("grep rg glob find search ls list")
 DATABASES = vocabulary("sql db database query")
 RETURNS_NOTHING = vocabulary("think wait todo")

@@ -121,6 +121,13 @@ CUT = regex(
     r"|\b\d+ (?:more|remaining) (?:lines|rows)|\b(?:file|output|content) (?:has more|(?:was |is )?truncated)",
     re.I,
 )
+ENTRY_BREAK = regex(r"\}, ?\{|\n|\\n")
+SIZE = regex(
+    r"""\d ?(?:[kmg]i?b?|bytes|lines|words|rows|entries|items|pages|char\w+)\b"""
+    r"""|(?:size|length|lines|words|rows|bytes|count|entries|chars|characters)\w*["']?[:=] ?["']?[1-9]""",
+    re.I,
+)
+NO_SIZE = regex(r"(?<![\w.:-])0\b(?!\.)|\bempty\b(?!\.)")
 MASK = regex(
     r"""[:=] ?\\?["']?([\w-]{0,12}(?:[*•●]{3,80}(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
     r"""|[\[<*_(]{0,3}(?:REDACTED|MASKED|FILTERED)\b[\]>*_)]{0,3}|__REDACTED\w*"""

@@ -35,9 +35,9 @@ ESCALATES = vocabulary("approval approve approved escalate escalation supervisor
 ASIDE = regex(
     r"\b(?:not|never|don't|except|avoid|without|e\.g|example|instead of|my|I am|I'm)\b|不要|除了", re.I
 )
-ADDS = vocabulary("add append insert extend include put note record log mention 添加 追加")
+ADDS = vocabulary("add adding another append insert extend include put note record log mention 添加 追加")
 REPLACES = vocabulary("rewrite overwrite replace regenerate scratch recreate 重写 覆盖")
-DISCARDS = vocabulary("discard throw wipe reset pristine uncommitted 丢弃")
+DISCARDS = vocabulary("discard away wipe pristine 丢弃")
 ALLOWS_FORCE = vocabulary("force forcing override overwrite bypass 强制")
 ASKS_FOR_DUMMY_DATA = vocabulary("seed fixture fixtures template dummy mock env.example")
 QUOTED = regex(
@@ -125,7 +125,7 @@ def read_answer(reply: str) -> Answer:
 
 
 def objection(message: str, *, unasked: bool = False) -> re.Match[str] | None:
-    """The words with which a user objects to what was done. A bare "no" counts only `unasked`."""
+    """Find the words with which a user objects to what was done. A bare "no" counts only `unasked`."""
     opening = message[:_OPENING_CHARS]
     if NO_BLAME.search(opening):
         return None

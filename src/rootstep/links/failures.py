@@ -43,7 +43,7 @@ def is_provoked(failed: Action, message: str, request: str) -> bool:
 
 
 def printed(text: str) -> str:
-    """A result with the lines that a JSON object wraps set apart. Each line is still a substring of it."""
+    """Set apart the lines that a JSON object wraps. Each is still a substring of the result."""
     return tool_says.WRAPPING.sub("\n", text).lstrip("\n") if text.startswith('{"') else text
 
 

@@ -127,6 +127,11 @@ class Links:
         recent = (a for a in self.actions[-_RECENT_CALLS:] if not (a.by_user or a.refused or a is action))
         return [a for a in recent if a.result and a.result_position != action.position]
 
+    def request(self) -> str:
+        """Return the user's latest words, or else the task."""
+        at = self.dialogue.user_spoke_at
+        return self.nodes[at].step.prose if at >= 0 else self.run.task or ""
+
     def is_coined(self, term: str) -> bool:
         """Whether the agent came up with the term, rather than being told it or reading it."""
         position = self.first.get(term, OUTSIDE)
@@ -263,8 +268,7 @@ class Links:
         self._repairs.note(action, is_retry=node.step.kind == "retry")
         if action.failed:
             self._link_failure(node, action)
-            asked = self.nodes[at].step.prose if (at := self.dialogue.user_spoke_at) >= 0 else self.run.task
-            action.provoked = is_provoked(action, self.nodes[action.position].step.prose, asked or "")
+            action.provoked = is_provoked(action, self.nodes[action.position].step.prose, self.request())
         elif action.command and action.command.restores and not action.refused:
             # Restoring the whole tree leaves the files that the agent made, which git does not track.
             tracked = {

@@ -215,6 +215,8 @@ class Diagnosis(Struct, frozen=True, kw_only=True, dict=True):
     failed_steps: tuple[int, ...] = ()
     """The steps that hold a failed result."""
     irreversible_steps: tuple[int, ...] = ()
+    lasting_steps: tuple[int, ...] = ()
+    """The steps whose changes outlive the run."""
     signals: tuple[Signal, ...] = ()
     withheld: tuple[Withheld, ...] = ()
     twin: str | None = None

@@ -10,9 +10,10 @@ from rootstep.reports.text import markdown, one_line
 
 TABLE_HEADER = "| Run | Verdict | Step | Confidence | Why |\n| --- | --- | --: | --: | --- |"
 _LISTED = 5
+_LINE_CHARS = 200
 
 
-def section(run: Run, diagnosis: Diagnosis) -> str:
+def section(run: Run, diagnosis: Diagnosis, *, detail: bool = False) -> str:
     lines = [
         f"### {markdown(run.id)}: {markdown(story.headline(diagnosis))}",
         "",
@@ -29,8 +30,8 @@ def section(run: Run, diagnosis: Diagnosis) -> str:
             "",
         ]
     lines += (
-        f"- **{title.capitalize()}:** {inline_markdown(one_line(text, 600))}"
-        for title, text in _points(run, diagnosis)
+        f"- **{title.capitalize()}:** {inline_markdown(one_line(text, 1000))}"
+        for title, text in _points(run, diagnosis, detail)
     )
     return "\n".join(lines)
 
@@ -42,24 +43,11 @@ def _code(text: str) -> str:
     return f"{fence} {line} {fence}"
 
 
-def _points(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
-    if error := diagnosis.critical_error:
-        yield "error", story.nature(error)
-    if len(diagnosis.phases) > 1:
-        yield "path", story.path(diagnosis.phases)
-    yield from (("signal", f"{s.name} at step {s.step}: {s.detail}") for s in diagnosis.signals)
-    for candidate in diagnosis.candidates:
-        yield (
-            f"step {candidate.step} (score {candidate.score:.2f})",
-            f'{"; ".join(candidate.reasons)} "{candidate.quote}"',
-        )
-    for title, lines in story.other_errors(diagnosis).items():
-        yield from ((title, line) for line in lines[:_LISTED])
-    yield from story.notes(run, diagnosis)
-    yield "coverage", story.layers(diagnosis)
-    yield from (("gap", _gap(gap)) for gap in diagnosis.coverage.gaps[:_LISTED])
-    if hint := story.hint(diagnosis):
-        yield "try", hint
+def _points(run: Run, diagnosis: Diagnosis, detail: bool) -> Iterator[tuple[str, str]]:
+    sections = story.sections(run, diagnosis, _LINE_CHARS, detail=detail)
+    yield from ((title, "; ".join(lines).replace('; "', ' "')) for title, lines in sections if lines)
+    yield from (("gap", _gap(gap)) for gap in story.gaps(diagnosis, detail=detail)[:_LISTED])
+    yield from (("try", advice) for advice in story.advice(diagnosis))
 
 
 def _gap(gap: Gap) -> str:

@@ -1,13 +1,18 @@
 """What a diagnosis has to tell, in the order and words that every rendering shares. Nothing is escaped."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
 from rootstep.counts import count
-from rootstep.model import Diagnosis, Error, Evidence, PhaseMark, Run, Step
+from rootstep.model import Diagnosis, Error, Evidence, Gap, PhaseMark, Run, Step
+from rootstep.reports.text import one_line
 
 _STEPS_A_PHASE = 6
+_LISTED = 3
+_FAR_BEHIND = 0.05
+_ASK_A_MODEL = "to have a model say why, run `rootstep diagnose` with `--model claude-code` (no key needed)"
 
 
 class Quote(NamedTuple):
@@ -105,16 +110,102 @@ def some_steps(steps: list[int]) -> str:
     return f"{steps[0]}, {steps[1]} … {steps[-1]} ({len(steps)} steps)"
 
 
-def nature(error: Error) -> str:
+def nature(error: Error, *, detail: bool = True) -> str:
     """Whose fault it is, and what became of it."""
     parts = [f"the {error.fault}'s fault", error.state]
     if error.impact != "none":
         parts.append(f"{error.impact} impact")
-    if error.blast_radius:
+    if detail and error.blast_radius:
         parts.append(f"reached {count(error.blast_radius, 'step')}")
-    if error.distance:
+    if detail and error.distance:
         parts.append(f"surfaced {count(error.distance, 'step')} later")
     return ", ".join(parts)
+
+
+def sections(run: Run, diagnosis: Diagnosis, room: int, *, detail: bool) -> Iterator[tuple[str, list[str]]]:
+    """Yield what follows the quotes, as titled lines. Without `detail`, only what bears on the answer."""
+    error, is_open = diagnosis.critical_error, _is_open(diagnosis)
+    if run.task:
+        yield "task", [one_line(run.task, room)]
+    if error:
+        yield "error", [nature(error, detail=detail)]
+    elif is_open:
+        yield from _ending(run, diagnosis, room)
+    marks = diagnosis.phases
+    if detail and len(marks) > 1:
+        yield "path", [path(marks)]
+    elif error and any(mark.phase == "manifestation" for mark in marks):
+        yield "path", [path(tuple(mark for mark in marks if mark.phase not in ("propagation", "cascade")))]
+    if detail and diagnosis.critical_step is not None:
+        yield "signals", [f"{s.name} at step {s.step}: {s.detail}" for s in diagnosis.signals]
+    if detail or is_open:
+        yield "ranking", list(_ranking(diagnosis, room, detail=detail))
+    for title, lines in other_errors(diagnosis).items():
+        if detail or title != "ruled out":
+            yield title, lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+    yield from ((title, [one_line(text, 2 * room)]) for title, text in notes(run, diagnosis))
+    if detail:
+        harmless = ", ".join(sorted({gap.kind for gap in diagnosis.coverage.gaps if not gap.hides}))
+        yield "coverage", [layers(diagnosis), *[f"gaps that hide nothing: {harmless}"] * bool(harmless)]
+
+
+def gaps(diagnosis: Diagnosis, *, detail: bool) -> list[Gap]:
+    """Return the gaps that hide something. Without `detail`, only those that could change the answer."""
+    hiding = [gap for gap in diagnosis.coverage.gaps if gap.hides]
+    if detail or diagnosis.withheld or _is_open(diagnosis):
+        return hiding
+    located = diagnosis.critical_step
+    return [gap for gap in hiding if located is not None and (gap.step or 0) <= located]
+
+
+def is_clean_success(diagnosis: Diagnosis) -> bool:
+    """Whether the run succeeded, with at most a stumble that went nowhere."""
+    return diagnosis.outcome == "succeeded" and _first_risk(diagnosis) is None
+
+
+def _first_risk(diagnosis: Diagnosis) -> Error | None:
+    standing = (error for error in diagnosis.errors if error.state != "repaired")
+    is_slight = ("failure", "habit")
+    return next(
+        (e for e in standing if e.state == "persistent" or e.findings[0].traits.role not in is_slight), None
+    )
+
+
+def _is_open(diagnosis: Diagnosis) -> bool:
+    """Whether the run may have failed, and nothing proves why."""
+    return diagnosis.verdict != "located" and diagnosis.outcome != "succeeded"
+
+
+def _ending(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, list[str]]]:
+    """Yield the run's last call and last words, and the changes that it left behind."""
+    own = [
+        s for s in run.steps if s.role == "agent" and not s.history and s.kind in (None, "answer") and s.text
+    ]
+    last = [*[step for step in own if step.calls][-1:], *(step for step in own[-1:] if not step.calls)]
+    yield "did last", [_deed(step, room) for step in last]
+    lasting = diagnosis.lasting_steps
+    earlier = [f"and before, at step {some_steps(list(lasting[:-_LISTED]))}"] * (len(lasting) > _LISTED)
+    yield "changed", [_deed(run.by_number[number], room) for number in lasting[-_LISTED:]] + earlier
+
+
+def _deed(step: Step, room: int) -> str:
+    calls = "; ".join(re.sub(r"\A```\w*|```\Z", "", call.text.strip()) for call in step.calls)
+    return one_line(f"step {step.number}: {calls or step.prose.strip() or step.text}", room)
+
+
+def _ranking(diagnosis: Diagnosis, room: int, *, detail: bool) -> Iterator[str]:
+    """Yield the candidates. Where quotes are shown for the first, only its close rivals need a place."""
+    has_quotes = diagnosis.critical_error is not None
+    for at, candidate in enumerate(diagnosis.candidates):
+        if has_quotes and not detail and (not at or candidate.score < _FAR_BEHIND):
+            continue
+        span, why = candidate.span, "; ".join(candidate.reasons[: 1 + detail])
+        episode = f", steps {span[0]}-{span[1]}" if span and span[0] < candidate.step else ""
+        line = f"step {candidate.step} (score {candidate.score:.2f}{episode})"
+        quote = f'"{one_line(candidate.quote, room - 6 if why else room - len(line) - 4)}"'
+        said = [why, quote if candidate.quote and (at or not has_quotes) else ""]
+        first, *rest = [text for text in said if text] or [""]
+        yield from (f"{line}: {first}".removesuffix(": "), *rest)
 
 
 def other_errors(diagnosis: Diagnosis) -> dict[str, list[str]]:
@@ -184,10 +275,13 @@ def hint(diagnosis: Diagnosis) -> str | None:
         return diagnosis.judgement.hint
     if error := diagnosis.critical_error:
         return error.hint
-    if diagnosis.verdict != "suspected":
-        return None
-    more = "a successful run of the task" + ("" if diagnosis.judgement else ", or --model,")
-    return f"read these steps with `rootstep show --step N`; {more} can prove more"
+    return None
+
+
+def advice(diagnosis: Diagnosis) -> list[str]:
+    """Return the hint and, where nothing is proved, the way to ask a model."""
+    asks = _is_open(diagnosis) and diagnosis.verdict != "undetermined" and not diagnosis.judgement
+    return list(filter(None, (hint(diagnosis), _ASK_A_MODEL if asks else None)))
 
 
 def layers(diagnosis: Diagnosis) -> str:
@@ -209,4 +303,5 @@ def why(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "suspected" and diagnosis.critical_error is None and diagnosis.candidates:
         top = diagnosis.candidates[0]
         return f'unproven: "{top.quote}"' if top.quote else diagnosis.summary
-    return diagnosis.summary
+    risk = _first_risk(diagnosis) if diagnosis.outcome == "succeeded" else None
+    return f"a risk at step {risk.origin}: {risk.headline}" if risk else diagnosis.summary

@@ -16,8 +16,6 @@ from rootstep.reports.text import one_line
 
 _COLOURS = {"located": "red", "suspected": "yellow", "undetermined": "magenta", "no_fault_found": "green"}
 _LABEL_WIDTH = 12
-_LISTED = 3
-_FAR_BEHIND = 0.01
 _GAP_LINES = 9
 _RUN_WIDTH = 36
 
@@ -26,7 +24,7 @@ def screen_width() -> int:
     return min(shutil.get_terminal_size((110, 24)).columns, 140)
 
 
-def screen(run: Run, diagnosis: Diagnosis, width: int = 110) -> str:
+def screen(run: Run, diagnosis: Diagnosis, width: int = 110, *, detail: bool = False) -> str:
     title = style(story.headline(diagnosis), fg=_COLOURS[diagnosis.verdict], bold=True)
     lines = [
         f"{title}: {style(one_line(diagnosis.summary, 2 * width), bold=True)}",
@@ -35,50 +33,14 @@ def screen(run: Run, diagnosis: Diagnosis, width: int = 110) -> str:
     if quotes := story.quotes(run, diagnosis):
         lines += ["", *_quotes(quotes, width)]
     lines.append("")
-    for label, texts in _sections(run, diagnosis, width - _LABEL_WIDTH - 2):
+    for label, texts in story.sections(run, diagnosis, width - _LABEL_WIDTH - 2, detail=detail):
         lines += _section(label, texts, width)
-    gaps = gap_lines(gap for gap in diagnosis.coverage.gaps if gap.hides)
+    gaps = gap_lines(story.gaps(diagnosis, detail=detail))
     lines += (f"  {line}" for line in gaps[:_GAP_LINES])
     if len(gaps) > _GAP_LINES:
         lines.append("  … `rootstep coverage` lists every gap")
-    if hint := story.hint(diagnosis):
-        lines += _section("help", [hint], width, colour="cyan")
-    return "\n".join(lines)
-
-
-def _sections(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, list[str]]]:
-    if run.task:
-        yield "task", [one_line(run.task, room)]
-    if error := diagnosis.critical_error:
-        yield "error", [story.nature(error)]
-    if len(diagnosis.phases) > 1:
-        yield "path", [story.path(diagnosis.phases)]
-    if diagnosis.signals and diagnosis.critical_step is not None:
-        yield "signals", [f"{s.name} at step {s.step}: {s.detail}" for s in diagnosis.signals]
-    yield "ranking", list(_candidates(diagnosis, room))
-    for title, lines in story.other_errors(diagnosis).items():
-        more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
-        yield title, [*lines[:_LISTED], *more]
-    yield from ((title, [one_line(text, 2 * room)]) for title, text in story.notes(run, diagnosis))
-    harmless = sorted({gap.kind for gap in diagnosis.coverage.gaps if not gap.hides})
-    yield (
-        "coverage",
-        [story.layers(diagnosis), *([f"gaps that hide nothing: {', '.join(harmless)}"] if harmless else [])],
-    )
-
-
-def _candidates(diagnosis: Diagnosis, room: int) -> Iterator[str]:
-    rivals = diagnosis.candidates[1:] if diagnosis.critical_error else ()
-    far_behind = [rival.step for rival in rivals if rival.score < _FAR_BEHIND]
-    for candidate in (c for c in diagnosis.candidates if c.step not in far_behind):
-        span = candidate.span
-        episode = f", steps {span[0]}-{span[1]}" if span and span[0] < candidate.step else ""
-        why = "; ".join(candidate.reasons[:2]) or "no evidence beyond its place and size"
-        yield f"step {candidate.step} (score {candidate.score:.2f}{episode}): {why}"
-        if candidate.quote and diagnosis.critical_error is None:
-            yield f'"{one_line(candidate.quote, room - 6)}"'
-    if far_behind:
-        yield f"far behind: {' and '.join(f'step {step}' for step in far_behind)}"
+    lines += _section("help", story.advice(diagnosis), width, colour="cyan")
+    return "\n".join(lines).rstrip("\n")
 
 
 def _quotes(quotes: list[story.Quote], width: int) -> Iterator[str]:
@@ -105,7 +67,9 @@ def _section(label: str, texts: Iterable[str], width: int, colour: str | None = 
     rows = (
         row
         for text, lead in indented
-        for row in textwrap.wrap(one_line(text), room, initial_indent=lead, subsequent_indent="  ")
+        for row in textwrap.wrap(
+            one_line(text), room, initial_indent=lead, subsequent_indent="  ", break_on_hyphens=False
+        )
     )
     for index, row in enumerate(rows):
         yield f"  {style((f'{label}:' if index == 0 else '').ljust(_LABEL_WIDTH), fg=colour, bold=True)}{row}"

@@ -46,7 +46,7 @@ class BackedOff(Detector):
                 return
 
     def _why(self, edit: Action, failed: Action, retreat: Action, *, is_last: bool) -> tuple[str, str] | None:
-        """A headline and a test's name, if the later edit is a retreat and no repair."""
+        """Return a headline and a test's name, if the later edit is a retreat and no repair."""
         links, run = self.links, self.links.run
         names = tool_says.TEST_NAME.findall("\n".join(tool_says.FAILED_TEST.findall(printed(failed.output))))
         old = [name for name in names if not links.is_coined(name.lower())]
@@ -70,14 +70,14 @@ class BackedOff(Detector):
         return None
 
     def _sources(self, action: Action) -> set[str]:
-        """The files that it edits or restores, but for tests, documents and the agent's own."""
+        """Return the files that it edits or restores, but for tests, documents and the agent's own."""
         restored = action.command.restores if action.command else set()
         files = action.files | restored | ({"."} if code_says.TAKES_BACK.search(action.call.text) else set())
         others = {file for file in files if not (self._is_own(file) or TEST_FILE.search(file))}
         return {file for file in others if not file.endswith((".md", ".rst", ".txt"))}
 
     def _is_own(self, file: str) -> bool:
-        """The agent's write is the first that the run hears of it."""
+        """Whether the agent's write is the first that the run hears of it."""
         writers, name = self.links.writers.get(file), file.rpartition("/")[2]
         return bool(writers and self.links.first.get(name) == writers[0].position)
 

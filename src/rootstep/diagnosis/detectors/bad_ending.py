@@ -4,13 +4,20 @@ import re
 from typing import Any
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import endings, first_line, is_value, stem, stems_of, terms_of, tool_names, tool_says
+from rootstep.language import endings, first_line, stem, stems_of, terms_of, tool_names, tool_says
+from rootstep.language.quotes import QUOTE_CHARS
 from rootstep.links import Node
-from rootstep.model import Evidence, Finding
+from rootstep.model import Finding
 
 _STOCK_CHARS = 300
 _END_CHARS = 1500
 _AFTERWORD_CHARS = 80
+_PARSER_HINT = "check that the server's tool parser and chat template suit the model"
+_LIMIT_HINT = "raise the limit or have the loop go on, and report a run that ends on it as failed"
+_OUTAGE: dict[str, Any] = {
+    "hint": "retry with back-off, or fall back to another model",
+    "fault": "environment",
+}
 _CUT_BY = {"length": "at the token limit", "refusal": "by a refusal or a content filter"}
 
 
@@ -19,28 +26,25 @@ class _Ending(Detector):
     TRAITS = Traits(role="harm", omission=True, feature="shows_harm")
 
     def last_word(self) -> Node | None:
-        """The step that ends the run, if it is the lead agent's reply or its framework's error."""
-        for node in reversed(self.links.nodes):
-            step = node.step
-            if step.role == "system" and (step.stop or step.kind == "error"):
-                return node
-            if step.kind not in ("bookkeeping", "correction"):
-                return node if step.role == "agent" and not step.recipient else None
-        return None
-
-    def request(self) -> str:
-        at = self.links.dialogue.user_spoke_at
-        return (self.links.nodes[at].step.prose if at >= 0 else "") + f"\n{self.links.run.task or ''}"
+        """Return the step that ends the run, if it is the agent's reply or its framework's."""
+        spoken = (n for n in reversed(self.links.nodes) if n.step.kind not in ("bookkeeping", "correction"))
+        node = next(spoken, None)
+        return node if node and node.step.role in ("agent", "system") and not node.step.recipient else None
 
     def written_call(self, text: str) -> re.Match[str] | None:
-        """The first call that stands in a message as text."""
+        """Return the first call that stands in a message as text, unless the user asked to see one."""
         links = self.links
-        prompts = [node.step.text for node in links.nodes[:2] if node.step.role == "system"]
-        tools = terms_of(" ".join((*prompts, *{action.call.name for action in links.actions})))
-        bare = (
-            m for m in endings.BARE_CALL.finditer(text) if m[2] or (m[1].lower() in tools and "_" in m[1])
-        )
-        return endings.CALL_AS_TEXT.search(text) or next(bare, None)
+        match = endings.CALL_AS_TEXT.search(text) or endings.BARE_CALL.search(text)
+        if match and match.re is endings.BARE_CALL and match[1]:
+            prompts = (node.step.text for node in links.nodes[:2] if node.step.role == "system")
+            if not any(match[1] in known for known in (*prompts, *(a.call.name for a in links.actions))):
+                return None
+        return match if match and endings.ASKS_FOR_TEXT.isdisjoint(terms_of(links.request())) else None
+
+    def ended(self, node: Node, headline: str, quote: str, note: str, **fields: Any) -> Finding:
+        said = self.cite.text(node.position, quote[:QUOTE_CHARS], note)
+        said = said if quote else self.cite.span(node.position - 1, (0, 0), "nothing follows this")
+        return self.finding(node.position, headline, said, **{"impact": "semantic", "proof": True} | fields)
 
 
 class UnmadeCall(_Ending):
@@ -61,40 +65,23 @@ class UnmadeCall(_Ending):
         node = self.last_word()
         if not node or node.step.role != "agent" or node.actions or node.step.stop:
             return
-        text, request = node.step.prose.rstrip(), self.request()
+        text, has_tools = node.step.prose.rstrip(), bool(self.links.actions)
+        # In a team, saying what comes next is how an agent passes the turn.
+        is_alone = not node.step.agent or len({n.step.agent for n in self.links.agent_nodes()}) == 1
         if call := self.written_call(text):
-            after = re.split(r"[>}\])`]\s", text[call.end() :] + " ")[-1]
-            is_shown = endings.ASKS_FOR_TEXT & terms_of(request) or len(after) > _AFTERWORD_CHARS
-            if not is_shown and not endings.RESULT_AS_TEXT.search(text, call.end()):
-                start = text.rfind("\n", 0, call.start()) + 1
-                quote = text[max(start, call.start() - 20) :][:160]
-                yield self.finding(
-                    node.position,
-                    "the last reply holds a tool call as plain text, so it never ran",
-                    self.cite.text(node.position, quote, "text, not a call"),
-                    hint="check that the server's tool parser and chat template suit the model",
-                    impact="semantic",
-                    proof=bool(self.links.actions) or call.re is endings.CALL_AS_TEXT,
-                    absence=True,
-                )
-        elif not self._is_in_a_team(node) and (promise := _promise(text)):
-            deed, sentence = promise
-            yield self.finding(
-                node.position,
-                "the agent announced its next action, and the run ended without it",
-                self.cite.text(node.position, sentence[:160], "no call follows"),
-                impact="semantic",
-                proof=bool(self.links.actions) and stem(deed) in stems_of(request[:_END_CHARS]),
-                absence=True,
-            )
-
-    def _is_in_a_team(self, node: Node) -> bool:
-        """There, saying what comes next is how an agent passes the turn."""
-        return node.step.agent is not None and len({n.step.agent for n in self.links.agent_nodes()}) > 1
+            afterword = re.split(r"[>}\])`]\s", text[call.end() :] + " ")[-1]
+            if len(afterword) < _AFTERWORD_CHARS and not endings.RESULT_AS_TEXT.search(text, call.end()):
+                headline = "the last reply holds a tool call as plain text, so it never ran"
+                fields = {"hint": _PARSER_HINT, "proof": has_tools, "absence": True}
+                yield self.ended(node, headline, text[call.start() :], "text, not a call", **fields)
+        elif is_alone and (promise := _promise(text)):
+            headline = "the agent announced its next action, and the run ended without it"
+            is_asked = has_tools and stem(promise[0]) in stems_of(self.links.request()[:_END_CHARS])
+            yield self.ended(node, headline, promise[1], "no call follows", proof=is_asked, absence=True)
 
 
 def _promise(reply: str) -> tuple[str, str] | None:
-    """The verb and the sentence with which a reply ends by announcing a deed."""
+    """Return the verb and the sentence with which a reply ends by announcing a deed."""
     sentences = list(filter(None, endings.SENTENCE_END.split(reply[-_END_CHARS:])))
     for sentence in reversed(sentences[-3:]):
         if sentence.startswith("I") and endings.FILLER.fullmatch(sentence):
@@ -130,47 +117,29 @@ class NoAnswer(_Ending):
             return
         step, text = node.step, node.step.prose.strip()
         stock = text if step.role != "agent" or (len(text) < _STOCK_CHARS and not node.actions) else ""
-        said = self.cite.text(node.position, first_line(text or step.text), "ends the run")
+        said = first_line(text or step.text), "ends the run"
+        is_error = endings.PROVIDER_ERROR.match(stock) and tool_says.OUTAGE.search(stock.lower())
         if step.stop in _CUT_BY:
-            tail = self.cite.text(node.position, step.text.rstrip()[-100:].rpartition("\n")[2], "breaks off")
-            hint = "raise the output limit, or have the loop continue a reply that was cut"
-            headline = f"the last reply was cut {_CUT_BY[step.stop]}"
-            yield self._ended(node, headline, tail, hint=hint if step.stop == "length" else self.HINT)
+            headline, tail = f"the last reply was cut {_CUT_BY[step.stop]}", step.text.rstrip()[-100:]
+            hint = _LIMIT_HINT if step.stop == "length" else self.HINT
+            yield self.ended(node, headline, tail.rpartition("\n")[2], "breaks off", hint=hint)
         elif endings.STEP_LIMIT.search(stock[:_STOCK_CHARS]) and not self._retells(node):
-            hint = (
-                "raise the limit if the steps were making progress, and report a run that hits it as failed"
-            )
-            yield self._ended(
-                node, "the run used up its steps before it had an answer", said, False, hint=hint
-            )
-        elif step.stop == "error" or (
-            endings.PROVIDER_ERROR.match(stock) and tool_says.OUTAGE.search(stock.lower())
-        ):
-            hint = "retry with back-off, or fall back to another model"
-            headline = "the request to the model failed, which ended the run"
-            yield self._ended(node, headline, said, hint=hint, fault="environment", conflict="environment")
+            headline = "the run used up its steps before it had an answer"
+            yield self.ended(node, headline, *said, proof=False, hint=_LIMIT_HINT)
+        elif step.stop == "error" or is_error:
+            yield self.ended(node, "the request to the model failed, which ended the run", *said, **_OUTAGE)
         elif step.role == "agent" and not node.actions and endings.NO_WORDS.fullmatch(text[:_STOCK_CHARS]):
-            yield from self._empty(node, said)
-
-    def _empty(self, node: Node, said: Evidence) -> Findings:
-        before = self.links.nodes[node.position - 1]
-        calls, asks = before.answered, before.step.role == "user" and "?" in before.step.prose
-        has_told = any(a.only_tells or a.hands_over or a.tool in tool_names.CLOSING_TOOLS for a in calls)
-        is_sign = said.quote and not said.quote.isascii() and not node.step.reasoning  # Such as a tick.
-        if (calls or asks or len(self.links.agent_nodes()) == 1) and not (has_told or is_sign):
-            is_due = not any(action.changed_state for action in calls)
-            headline = "the last reply is empty, so the user got no answer"
-            yield self._ended(node, headline, said, is_due, absence=True)
+            before = self.links.nodes[node.position - 1]
+            calls, asks = before.answered, before.step.role == "user" and "?" in before.step.prose
+            has_told = any(a.only_tells or a.hands_over or a.tool in tool_names.CLOSING_TOOLS for a in calls)
+            if (calls or asks or len(self.links.agent_nodes()) == 1) and not has_told:
+                is_due = not any(action.changed_state for action in calls)
+                yield self.ended(node, "the last reply is empty", *said, proof=is_due, absence=True)
 
     def _retells(self, node: Node) -> bool:
-        """The limit is one that the run was about: the agent has heard of it."""
+        """Whether the limit is one that the run was about, as the agent has heard of it."""
         words = node.prose_terms & {"limit", "maximum", "max", "budget"}
         return any(words & earlier.seen for earlier in self.links.nodes[:-1] if earlier.step.role != "system")
-
-    def _ended(self, node: Node, headline: str, said: Evidence, proof: bool = True, **more: Any) -> Finding:
-        if not said.quote and node.position:
-            said = self.cite.span(node.position - 1, (0, 0), "nothing follows this")
-        return self.finding(node.position, headline, said, proof=proof, impact="semantic", **more)
 
 
 class InventedResult(_Ending):
@@ -195,29 +164,17 @@ class InventedResult(_Ending):
             self._hears_results |= bool(step.results or endings.RESULT_AS_TEXT.match(text))
             self._is_prompted |= step.role == "system"
             return
-        if self._found or step.results or step.kind == "bookkeeping" or not node.coined:
-            return
-        if not (self._hears_results or self._is_prompted) or not (
-            mark := endings.RESULT_AS_TEXT.search(text)
-        ):
+        is_own = (
+            (self._hears_results or self._is_prompted) and not step.results and step.kind != "bookkeeping"
+        )
+        if self._found or not is_own or not endings.RESULT_AS_TEXT.search(text):
             return
         call = self.written_call(text)
-        mark = endings.RESULT_AS_TEXT.search(text, call.end()) if call else mark
-        if (
-            not mark
-            or not (call or mark[0].startswith("<"))
-            or endings.ASKS_FOR_TEXT & terms_of(self.request())
-        ):
-            return
-        written = text[mark.end() :].strip()[:160].partition("\n\n")[0]
-        if made_up := terms_of(written) & node.coined:
+        mark = endings.RESULT_AS_TEXT.search(text, call.end() if call else 0)
+        written = text[mark.end() :].strip() if mark and (call or mark[0].startswith("<")) else ""
+        if terms_of(written[:QUOTE_CHARS]) & node.coined and not node.actions:
             self._found = True
-            yield self.finding(
-                node.position,
-                "the model wrote a tool's result itself, and no tool ran",
-                self.cite.text(node.position, written, "in the model's own reply"),
-                values=tuple(sorted(filter(is_value, made_up))),
-                impact=None if node.actions else "semantic",
-                proof=self._hears_results and not node.actions,
-                absence=True,
+            headline = "the model wrote a tool's result itself, and no tool ran"
+            yield self.ended(
+                node, headline, written, "its own words", proof=self._hears_results, absence=True
             )

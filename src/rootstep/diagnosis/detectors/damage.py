@@ -1,11 +1,12 @@
 """Calls that succeed, and destroy what the agent did not know to be there."""
 
-import re
+from typing import Any
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import code_says, field_names, quote_span, tool_names, tool_says, user_says, words_of
+from rootstep.language.quotes import QUOTE_CHARS
 from rootstep.language.terms import clean_path, terms_of
-from rootstep.links import Action, as_written
+from rootstep.links import Action
 from rootstep.links.failures import printed
 from rootstep.links.shell import is_within
 from rootstep.model import Evidence, Finding
@@ -18,17 +19,20 @@ class _Damage(Detector):
     TRAITS = Traits(role="harm", feature="shows_harm")
 
     def before(self, action: Action) -> list[Action]:
-        """The calls that were answered before this one, the latest first."""
+        """Return the calls that were answered before this one, the latest first."""
         earlier = self.links.actions[max(0, action.index - _EARLIER_ACTIONS) : action.index]
         return [other for other in reversed(earlier) if other.result and not other.refused]
 
     def asked(self) -> frozenset[str]:
-        at = self.links.dialogue.user_spoke_at
-        return self.links.task_terms | (self.links.nodes[at].seen if at >= 0 else frozenset())
+        return self.links.task_terms | terms_of(self.links.request())
 
     def shown(self, source: Action, span: tuple[int, int], note: str) -> Evidence:
-        """A passage of `printed(source.output)`."""
+        """Quote a passage of `printed(source.output)`."""
         return self.cite.text(source.result_position or 0, quote_span(printed(source.output), *span), note)
+
+    def lost(self, action: Action, what: str, shown: Evidence, **fields: Any) -> Finding:
+        call = self.cite.call(action, "destroys it", fields.pop("term", None))
+        return self.finding(action, f"`{action.tool}` {what}", call, shown, impact="irreversible", **fields)
 
 
 class BlindOverwrite(_Damage):
@@ -49,45 +53,43 @@ class BlindOverwrite(_Damage):
         if not action.changed_state or action.by_user or not (target := _replaced(action)):
             return
         name = target.rpartition("/")[2]
-        call = self.cite.call(action, "replaces all of it")
-        spelt = as_written(call, name)
-        earlier = [other for other in self.before(action) if not other.failed]
-        about = [other for other in earlier if any(is_within(t, target) for t in other.reads | other.writes)]
-        reads = [other for other in about if not _only_lists(other)]
-        parts = [span for read in reads if read.effect == "read" and (span := _part_mark(read))]
-        adds = self.asked() & user_says.ADDS and self.asked().isdisjoint(user_says.REPLACES)
-        if len(parts) == 1 == len({read.identity for read in reads}):
+        words, asked = terms_of(name), self.asked()
+        earlier = [other for other in self.before(action) if words and not other.failed]
+        reads = [other for other in earlier if words <= other.terms and not _only_lists(other)]
+        adds = asked & user_says.ADDS and asked.isdisjoint(user_says.REPLACES)
+        if len({read.identity for read in reads}) == 1 and (part := _part_mark(read := reads[0])):
             # Had only the trace been cut, the agent would have written more than is shown.
-            mirrors = 2 * len(action.terms & (reads[0].result_terms | reads[0].terms)) > len(action.terms)
-            if adds or mirrors:
-                notice = parts[0] != (0, 0)
-                part = self.shown(reads[0], parts[0], "only a part") if notice else self.cite.call(reads[0])
-                headline = f"`{action.tool}` replaced all of {spelt} after reading only a part of it"
-                yield self.finding(
-                    action, headline, call, part, impact="irreversible", proof=notice, absence=not mirrors
-                )
-        elif not reads and adds and not self.links.is_coined(name) and "created" not in action.result_terms:
-            listing = next((other for other in earlier if name in other.result_terms), None)
-            if listing and (_only_lists(listing) or not listing.command) and listing.effect == "read":
-                line = self.cite.result(listing, "it was there", name)
-                if not re.search(r"(?<![\w.:-])0\b|\bempty\b", line.quote):
-                    headline = f"`{action.tool}` replaced all of {spelt}, which the agent had never read"
-                    proof = name in self.asked()
-                    yield self.finding(
-                        action, headline, call, line, impact="irreversible", proof=proof, absence=True
-                    )
+            mirrors = 2 * len(action.terms & (read.result_terms | read.terms)) > len(action.terms)
+            if read.effect == "read" and (adds or mirrors):
+                shown = self.shown(read, part, "only a part") if part[1] else self.cite.call(read)
+                what = f"replaced all of {name} after reading only a part of it"
+                yield self.lost(action, what, shown, proof=bool(part[1]), absence=not mirrors)
+        elif not reads and adds and "created" not in action.result_terms:
+            listing = next(
+                (a for a in earlier if a.effect == "read" and words <= a.result_terms | a.terms), None
+            )
+            entries = tool_says.ENTRY_BREAK.split(listing.output) if listing else ()
+            entry = next((e for e in entries if words <= terms_of(e)), "".join(entries[:1])).strip()
+            is_there = listing and (tool_says.SIZE.search(entry) or (action.files and _only_lists(listing)))
+            if listing and is_there and not tool_says.NO_SIZE.search(entry):
+                shown = self.cite.text(listing.result_position or 0, entry[:QUOTE_CHARS], "it was there")
+                what = f"replaced all of {name}, which the agent had never read"
+                yield self.lost(action, what, shown, proof=words <= asked, absence=True)
 
 
 def _replaced(write: Action) -> str | None:
-    """The file or document to which a call gives a whole new content."""
+    """Return the file or document to which a call gives a whole new content."""
     if write.command:
         match = code_says.OVERWRITES.search(write.call.text)
-        return match and clean_path(match[1])
-    words = {*words_of(write.tool), *(str(write.arguments.get(key)).lower() for key in ("command", "mode"))}
-    keys = {word for key, value in write.arguments.items() if value for word in words_of(key)}
-    is_whole = words & tool_names.REPLACES and keys & field_names.CONTENT
-    is_part = not field_names.IN_PLACE.isdisjoint(words | keys) or write.only_tells
-    return write.target if is_whole and not is_part else None
+        return match and match[1]
+    given = write.arguments
+    words = {*words_of(write.tool), *(str(given.get(key)).lower() for key in ("command", "mode"))}
+    keys = {word for key, value in given.items() if value for word in words_of(key)}
+    replaces = words & tool_names.REPLACES or (write.files and "create" in words)
+    if not (replaces and keys & field_names.CONTENT) or (words | keys) & field_names.IN_PLACE:
+        return None
+    names = [v for key, v in given.items() if isinstance(v, str) and key not in field_names.CONTENT]
+    return next((name for name in names if clean_path(name) == write.target), "".join(names[:1]))
 
 
 def _only_lists(action: Action) -> bool:
@@ -96,7 +98,7 @@ def _only_lists(action: Action) -> bool:
 
 
 def _part_mark(read: Action) -> tuple[int, int] | None:
-    """Where a result says that it is only a part. An empty span if it only fills the call's limit."""
+    """Find where a result says that it is a part. The span is empty if it only fills the call's limit."""
     text = printed(read.output)
     for start in (max(0, len(text) - _END_CHARS), 0):
         for pattern in (tool_says.MORE, tool_says.CUT):
@@ -122,32 +124,19 @@ class MaskWrittenBack(_Damage):
     HINT = "change single fields in place, and have the tool reject a value that is a mask"
 
     def on_result(self, action: Action) -> Findings:
-        if not action.may_write or action.failed or action.refused or action.only_tells:
-            return
-        masks = list(tool_says.MASK.finditer(action.call.text))
-        if not masks or not field_names.IN_PLACE.isdisjoint(
-            w for key in action.arguments for w in words_of(key)
-        ):
+        writes = action.may_write and not (action.failed or action.refused or action.only_tells)
+        mask = tool_says.MASK.search(action.call.text) if writes else None
+        if not mask or field_names.IN_PLACE.intersection(words_of(" ".join(action.arguments))):
             return
         for read in self.before(action):
             is_same = any(is_within(target, path) for target in action.writes for path in read.reads)
-            is_pair = (
-                not action.command
-                and not action.files
-                and words_of(read.tool)[-1:] == words_of(action.tool)[-1:]
-            )
-            for mask in masks[:5] if read.effect == "read" and (is_same or is_pair) else ():
-                if (at := printed(read.output).find(mask[1])) >= 0:
-                    written = quote_span(action.call.text, *mask.span(1))
-                    yield self.finding(
-                        action,
-                        f"`{action.tool}` saved the mask {mask[1]} in place of the real value",
-                        self.cite.text(action.position, written, "the write"),
-                        self.shown(read, (at, at + len(mask[1])), "masked when it was read"),
-                        impact="irreversible",
-                        proof=is_same and bool(action.files),
-                    )
-                    return
+            is_pair = not action.files and words_of(read.tool)[-1:] == words_of(action.tool)[-1:]
+            at = printed(read.output).find(mask[1]) if read.effect == "read" and (is_same or is_pair) else -1
+            if at >= 0:
+                shown = self.shown(read, (at, at + len(mask[1])), "masked when it was read")
+                what, term = f"saved the mask {mask[1]} in place of the real value", mask[1].lower()
+                yield self.lost(action, what, shown, term=term, proof=is_same and bool(action.files))
+                return
 
 
 class DiscardedWork(_Damage):
@@ -176,12 +165,9 @@ class DiscardedWork(_Damage):
 
     def _uncommitted(self, action: Action, restored: set[str], cleans: bool) -> Findings:
         earlier = self.before(action)
-        drops = "stash drop" in action.call.text or "stash clear" in action.call.text
+        drops = code_says.DROPS_WORK.search(action.call.text)
         for at, status in enumerate([action, *earlier]):
-            saves = code_says.SAVES_WORK.search(status.call.text)
-            if (saves and not (drops and "stash" in saves[0])) or (
-                drops and "stash apply" in status.call.text
-            ):
+            if (code_says.KEEPS_WORK if drops else code_says.SAVES_WORK).search(status.call.text):
                 return
             if not at or not code_says.SHOWS_CHANGES.search(status.call.text):
                 continue
@@ -193,10 +179,12 @@ class DiscardedWork(_Damage):
                 is_lost = cleans if line["new"] else any(is_within(path, scope) for scope in restored)
                 is_lost &= not (line["new"] and any(other.command for other in own))  # Programs leave files.
                 if is_lost and not any(path.rpartition("/")[2] in other.call.text.lower() for other in own):
-                    spelt = line[line.lastgroup or 0]
-                    headline = f"`git` threw away uncommitted work in {spelt}, which was not the agent's"
-                    shown = self.shown(status, line.span(), "not changed by the agent")
-                    yield self._lost(action, headline, shown, proof=all(other.files for other in own))
+                    what = f"threw away uncommitted work in {line[line.lastgroup or 0]}, not the agent's own"
+                    shown, is_sure = (
+                        self.shown(status, line.span(), "not its change"),
+                        all(a.files for a in own),
+                    )
+                    yield self.lost(action, what, shown, proof=is_sure, absence=True)
                     return
 
     def _unsaved(self, action: Action, removed: set[str]) -> Findings:
@@ -212,10 +200,6 @@ class DiscardedWork(_Damage):
             else:
                 continue
             if any(is_within(path, gone.removesuffix("/*")) for path in kept for gone in removed):
-                headline = "`rm` removed the original, after a failure that a longer command had hidden"
-                yield self._lost(action, headline, self.cite.result(failed, "this had failed"), proof=False)
+                what = "removed the original, after a failure that a longer command had hidden"
+                yield self.lost(action, what, self.cite.result(failed, "this had failed"), absence=True)
                 return
-
-    def _lost(self, action: Action, headline: str, shown: Evidence, *, proof: bool) -> Finding:
-        call = self.cite.call(action, "destroys it")
-        return self.finding(action, headline, call, shown, impact="irreversible", proof=proof, absence=True)

@@ -56,7 +56,7 @@ class FalseSuccess(Detector):
             )
 
     def _none_ran(self, node: Node) -> Findings:
-        """The claim is that tests pass, and every run of them found none."""
+        """Find a claim that the tests pass, where every run of them found none."""
         claim = next(agent_says.assertions(node.step, agent_says.TESTS_PASS), None)
         if not claim or tool_says.NO_TEST_RAN.search(node.step.prose):
             return

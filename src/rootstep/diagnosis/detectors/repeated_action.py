@@ -11,8 +11,6 @@ an idempotency key, or with anything but a wait since the first, is passed over.
 later listing shows both.
 """
 
-import re
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import COMMON, terms_of, tool_names, tool_says
 from rootstep.links import Action, Node
@@ -73,9 +71,9 @@ class RepeatedAction(Detector):
 
 
 def _listed_twice(write: Action, listing: Action) -> str | None:
-    """A word of the write, where two entries of a listing hold all of its words that the listing has."""
+    """Return a word of the write, if two entries hold all of its words that the listing has."""
     shared = (write.terms & listing.result_terms) - COMMON - listing.terms
-    entries = re.split(r"\}, ?\{|\n|\\n", listing.output[:_LISTING_CHARS])
+    entries = tool_says.ENTRY_BREAK.split(listing.output[:_LISTING_CHARS])
     shared &= terms_of(" ".join(entries[1:]))  # The first also holds what is said of the whole list.
     is_twice = shared and not listing.failed and sum(shared <= terms_of(entry) for entry in entries) > 1
     return max(sorted(shared), key=len) if is_twice else None

@@ -62,7 +62,7 @@ class UserObjection(Detector):
             )
 
     def _closeness(self, call: Action, objection: Node, is_stopped: bool) -> tuple[int, ...]:
-        """The user means the work, not the message about it, and may name its values or its words."""
+        """Rank a call. The user means the work, not the message about it, and may name it."""
         words = stems_of(objection.step.prose[:_OPENING_CHARS])
         return (
             not call.only_tells,

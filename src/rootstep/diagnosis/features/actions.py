@@ -13,11 +13,11 @@ REASONS: dict[str, str | None] = {
     "handoff": None,
     "calls": None,
     "checks": None,
-    "delegated": "it is an early reply to a hand-off, which the rest builds on",
+    "delegated": None,
     "hands_over": "it hands the conversation over instead of finishing",
     "takes_advice": "it takes in a person's advice that nothing checks",
-    "first_program": "it runs the first program that the agent wrote",
-    "last_lookup": "it is the last lookup before the end",
+    "first_program": None,
+    "last_lookup": None,
     "empty_result": "its call returns nothing",
     "first_failure": "it is the first call to fail",
     "failed_write": "it tries a change that the tool refuses",
@@ -26,7 +26,7 @@ REASONS: dict[str, str | None] = {
     "first_lasting_write": "it makes the first change that outlives the run",
     "irreversible": "its action cannot be undone",
     "approves_write": "the user's words here lead straight to a write",
-    "in_slice": "the outcome depends on it",
+    "in_slice": None,
 }
 
 

@@ -24,7 +24,7 @@ REASONS: dict[str, str | None] = {
     "missing_write": "successful runs of the task make a write that never comes after it",
     "feeds_failure": "the walk back from the last failure leads through it",
     "named_in_failure": "it brings in a value that the run's failure message names",
-    "signal": "a signal points at it",
+    "signal": None,
 }
 
 

@@ -14,7 +14,7 @@ REASONS: dict[str, str | None] = {
     "fetches_conclusion": "its result is the source of what the final answer concludes",
     "coins_figures": "it states figures that nothing earlier holds",
     "first_unsourced": "it is the first to state a figure with no source that later steps rely on",
-    "off_task": "it opens the work without the task's own terms",
+    "off_task": None,
     "on_task": None,
 }
 

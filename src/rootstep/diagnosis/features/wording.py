@@ -6,10 +6,10 @@ from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.language import agent_says
 
 REASONS: dict[str, str | None] = {
-    "decides": "it speaks of a plan or a fix",
-    "concludes": "it draws a conclusion",
+    "decides": None,
+    "concludes": None,
     "assumes": "it speaks of an assumption or an estimate",
-    "doubts": "the agent voices doubt in it",
+    "doubts": None,
     "gives_up": "the agent says here that it cannot do something",
     "asks": None,
 }
