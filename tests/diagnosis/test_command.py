@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from rootstep.cli.demo import EXAMPLES
@@ -18,13 +19,28 @@ def test_one_run_is_one_screen():
         "located[near-miss] at step 12: `add_payout_line` was given 86.5 where the source says 68.5"
     )
     words = " ".join(screen.split())
-    assert all(part in words for part in ("12 latent", "35 manifestation", "repaired at step 18", "help:"))
-    assert len(screen.splitlines()) <= 40
+    assert all(part in words for part in ("12 latent", "35 manifestation", "help:"))
+    assert len(screen.splitlines()) <= 24
+    detailed = " ".join(rootstep("diagnose", PAYOUT, "--detail").stdout.split())
+    for part in ("propagation", "reached 18 steps", "repaired at step 18", "signals:", "coverage:"):
+        assert part in detailed and part not in words
+
+
+@pytest.mark.parametrize("style", [(), ("--markdown",)])
+def test_with_no_proof_it_says_what_the_run_did_and_how_to_ask_a_model(style):
+    shown = " ".join(rootstep("diagnose", EXAMPLES / "exchange-trial-1.json", *style).stdout.lower().split())
+    assert all(part in shown for part in ("did last:", "changed:", "--model claude-code"))
+    assert "coverage" not in shown
 
 
 def test_many_runs_are_a_table():
     lines = rootstep("diagnose", EXAMPLES).stdout.splitlines()
     assert lines[0].split() == ["run", "outcome", "verdict", "step", "conf.", "why"]
+    assert [line.split()[0] for line in lines[1:-2]] == [
+        "exchange-trial-1",
+        "payout-november",
+        "restock-week-48",
+    ]
     assert lines[-1].startswith("5 runs: 2 located, 3 no fault found")
     assert rootstep("diagnose", EXAMPLES, "--detail").stdout.count("-->") == 5
 

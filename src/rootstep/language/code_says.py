@@ -19,15 +19,11 @@ OVERWRITES = regex(
 )
 FIRST_LINES = regex(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
 COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)) ([^|&;\n]{1,300})")
-DROPS_WORK = regex(
-    r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b"
-)
+DROPS_WORK = regex(r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
 TAKES_BACK = regex(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
 CLEANS = regex(r"\bgit clean -\w*f")
 KEEPS_WORK = regex(r"\bgit (?:commit|stash (?:apply|pop))")
 SAVES_WORK = regex(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
 SHOWS_CHANGES = regex(r"\bgit[ _](?:status|diff(?: HEAD)?(?: --stat| --name-status|\W*$))")
-REWRITES_FILES = regex(
-    r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch "
-)
+REWRITES_FILES = regex(r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch ")
 """A command that changes files without naming them."""

@@ -141,7 +141,7 @@ def sections(run: Run, diagnosis: Diagnosis, room: int, *, detail: bool) -> Iter
     if detail or is_open:
         yield "ranking", list(_ranking(diagnosis, room, detail=detail))
     for title, lines in other_errors(diagnosis).items():
-        if detail or title != "ruled out":
+        if detail or title != "ruled out" or diagnosis.outcome == "succeeded":
             yield title, lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
     yield from ((title, [one_line(text, 2 * room)]) for title, text in notes(run, diagnosis))
     if detail:

@@ -35,7 +35,7 @@ class _Ending(Detector):
         """Return the first call that stands in a message as text, unless the user asked to see one."""
         links = self.links
         match = endings.CALL_AS_TEXT.search(text) or endings.BARE_CALL.search(text)
-        if match and match.re is endings.BARE_CALL and match[1]:
+        if match and match.lastindex == 1:
             prompts = (node.step.text for node in links.nodes[:2] if node.step.role == "system")
             if not any(match[1] in known for known in (*prompts, *(a.call.name for a in links.actions))):
                 return None
