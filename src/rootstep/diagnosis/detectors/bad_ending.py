@@ -44,7 +44,8 @@ class _Ending(Detector):
     def ended(self, node: Node, headline: str, quote: str, note: str, **fields: Any) -> Finding:
         said = self.cite.text(node.position, quote[:QUOTE_CHARS], note)
         said = said if quote else self.cite.span(node.position - 1, (0, 0), "nothing follows this")
-        return self.finding(node.position, headline, said, **{"impact": "semantic", "proof": True} | fields)
+        fields.setdefault("proof", True)
+        return self.finding(node.position, headline, said, impact="semantic", **fields)
 
 
 class UnmadeCall(_Ending):
