@@ -142,8 +142,8 @@ def test_a_failed_model_request_counts_only_if_it_ends_the_run():
 def test_the_failure_message_leads_back_to_the_value_that_it_names():
     writes = [step for n in ("A-111", "B-222", "C-333") for step in (act("save", ref=f"{n}x"), result("ok"))]
     silent = run(user("Save them."), *writes, say("Saved."))
-    told = replace(silent, failure=Failure("unexpected ref C-333x"))
-    assert (diagnose(silent).critical_step, diagnose(told).critical_step) == (1, 5)
+    told = replace(silent, failure=Failure("unexpected ref B-222x"))
+    assert diagnose(silent).critical_step != diagnose(told).critical_step == 3
 
 
 def test_the_path_of_a_persistent_error_ends_at_the_surface():

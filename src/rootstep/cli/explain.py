@@ -36,6 +36,11 @@ def command(inputs: Inputs, name: str | None, measure: tuple[str, ...], labels: 
     if measure:
         click.echo(_standing_table(replace(inputs, paths=measure), labels, name))
         return
+    click.echo(_manual_page(inputs, name))
+    raise click.exceptions.Exit  # No run was to be read, so none is missed.
+
+
+def _manual_page(inputs: Inputs, name: str | None) -> str:
     by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
     pages = {
         k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.")
@@ -45,13 +50,12 @@ def command(inputs: Inputs, name: str | None, measure: tuple[str, ...], labels: 
     if name is None:
         formatter = click.HelpFormatter()
         formatter.write_dl([(kind, page.partition("\n")[0]) for kind, page in sorted(manual.items())])
-        click.echo(formatter.getvalue(), nl=False)
-        return
+        return formatter.getvalue().rstrip("\n")
     kind = name.lower().replace("_", "-")
     if kind not in manual:
         guess = "".join(f" Did you mean {match}?" for match in get_close_matches(kind, manual, 1))
         raise RootstepError(f"no detector is named {name!r}.{guess} `rootstep explain` lists them.")
-    click.echo(f"{click.style(kind, bold=True)}: {manual[kind]}")
+    return f"{click.style(kind, bold=True)}: {manual[kind]}"
 
 
 def _standing_table(inputs: Inputs, label_files: tuple[str, ...], name: str | None) -> str:
