@@ -111,6 +111,20 @@ def test_the_kept_runs_have_the_tests_result_as_their_outcome(suite):
     assert not any(WORD in path.read_text() for path in kept.iterdir())
 
 
+def test_the_assertion_holds_a_run_to_the_projects_checks(tmp_path):
+    check = '[[checks]]\nname = "known-payee"\ntool = "pay"\nrequire = "args.account.startsWith(\'ACC-\')"'
+    (tmp_path / "rootstep.toml").write_text(check)
+    source = f"""{SUITE.partition("def test_passes")[0]}
+@pytest.mark.parametrize("account", ["ACC-48213", "EXT-7", 7])
+def test_payee(rootstep_run, account):
+    agent(rootstep_run, account)
+    rootstep_run.assert_no_findings()
+"""
+    kept, broken, unverifiable = run_pytest(tmp_path, source)[1].values()
+    assert kept == "" and "AssertionError: known-payee at step 1:" in broken
+    assert "known-payee at step 1 could not be verified" in unverifiable
+
+
 def test_a_suite_that_does_not_use_it_imports_nothing_else(tmp_path):
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     [(name, module)] = project["entry-points"]["pytest11"].items()

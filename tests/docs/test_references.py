@@ -1,5 +1,6 @@
-"""What the manual points to exists: files, headings, commands, flags and extras."""
+"""What the manual points to exists: files, headings, commands, flags, defaults and extras."""
 
+import inspect
 import re
 import tomllib
 from functools import cache
@@ -7,6 +8,9 @@ from functools import cache
 import pytest
 
 from rootstep.cli.main import COMMANDS, main
+from rootstep.judge import Judge
+from rootstep.recording import Limits
+from rootstep.settings import RedactionSettings
 from tests.docs.manual import PAGES, PROJECT, blocks, inline_code, prose
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -69,6 +73,28 @@ def test_commands_and_their_flags_exist(page):
 def test_flags_that_are_named_alone_exist(page):
     named = {flag for code in inline_code(page) if code.startswith("--") for flag in FLAG.findall(code)}
     assert named - OF_OTHER_PROGRAMS - {"--version"}.union(*map(flags, COMMANDS)) == set()
+
+
+@pytest.mark.parametrize(
+    ("page", "owner"), [("judge.md", Judge), ("recording.md", Limits), ("redaction.md", RedactionSettings)]
+)
+def test_a_table_of_defaults_agrees_with_the_code(page, owner):
+    def parsed(shown):
+        number, _, unit = shown.strip("`").replace(",", "").partition(" ")
+        words = {"": None, "the": None, "none": (), "true": True, "false": False}
+        return int(number) << (20 if unit == "MB" else 0) if number.isdigit() else words.get(number, number)
+
+    table = re.search(r"\| Default \|.*\n.*\n((?:\|.*\n)+)", prose(PROJECT / "docs" / page))[1]
+    shown = {}
+    for row in table.splitlines():
+        _, names, values, *_ = map(str.strip, row.split("|"))
+        names = [name.replace("-", "_") for name in re.findall(r"`-*([\w-]+)", names)]
+        shown |= zip(names, map(parsed, values.split(", ")), strict=False)
+    real = {name: one.default for name, one in inspect.signature(owner).parameters.items()}
+    if owner is Judge:
+        real |= {"model_timeout": real.pop("timeout_s"), "cache": None}
+        del real["model"]
+    assert shown == real
 
 
 def test_extras_and_make_targets_exist():

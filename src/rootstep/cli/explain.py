@@ -41,12 +41,12 @@ def command(inputs: Inputs, name: str | None, measure: tuple[str, ...], labels: 
 
 
 def _manual_page(inputs: Inputs, name: str | None) -> str:
-    by_model = {kind: f"Found by a language model (--model): {meaning}" for kind, meaning in KINDS.items()}
-    pages = {
+    manual = {
         k.name: k.page + (k.hint and f"\n\nWhat to try: {k.hint}.")
         for k in kinds_under(inputs.settings).values()
     }
-    manual = by_model | pages
+    for kind, meaning in KINDS.items():  # A detector may have the same name.
+        manual[kind] = f"{manual.get(kind, '')}\n\nFound by a language model (--model): {meaning}".lstrip()
     if name is None:
         formatter = click.HelpFormatter()
         formatter.write_dl([(kind, page.partition("\n")[0]) for kind, page in sorted(manual.items())])
