@@ -246,15 +246,15 @@ def main() -> None:
         sys.exit(
             subprocess.call([sys.executable, "-m", "rootstep", *command, "--model", _relay(options.patterns)])
         )
+    kept = b"" if options.development else _ANSWERS.read_bytes()
+    answers = msgspec.json.Decoder(Answer).decode_lines(kept)
     if options.keep:
-        answers = list(collected((case for case in chosen if case.group != "patterns"), options.keep))
-        if not options.development:
-            _ANSWERS.write_bytes(msgspec.json.Encoder().encode_lines(answers))
-    elif _ANSWERS.exists() and not options.development:
-        answers = msgspec.json.Decoder(Answer).decode_lines(_ANSWERS.read_bytes())
-    else:
-        skip("no answers are kept: see --help")
+        answers += collected((case for case in chosen if case.group != "patterns"), options.keep)
     by_name, scored = {answer.name: answer for answer in answers}, []
+    if not by_name:
+        skip("no answers are kept: see --help")
+    if options.keep and not options.development:
+        _ANSWERS.write_bytes(msgspec.json.Encoder().encode_lines(by_name.values()))
     for case in (case for case in chosen if case.name in by_name):
         analysis = analyse(case.run)
         labelled = LabelledOpinion(restored(by_name[case.name], case.run), conclude(analysis), case.step)
