@@ -1,4 +1,5 @@
 from rootstep.insights.causes import pattern_key
+from rootstep.insights.facts import facts_of
 from rootstep.judge.keeping import content_key, open_cache
 from rootstep.model import Claim, Evidence, NamedCause
 from tests.diagnosis.test_opinion import opinion, sum_run, weighed
@@ -32,3 +33,5 @@ def test_a_named_cause_groups_a_run_that_a_rule_located_later():
     claim = Claim("plan", 1, "it works in dollars", (Evidence(1, "in dollars"),))
     diagnosis = weighed(opinion(claim, "acme:small", cause=NamedCause("k1", "Wrong currency")), sum_run())
     assert (diagnosis.verdict, diagnosis.critical_step, pattern_key(diagnosis)) == ("located", 3, "k1")
+    failure = facts_of(sum_run(), diagnosis).failure
+    assert (failure.example.step, failure.example.confidence, failure.located) == (1, None, False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rootstep.diagnosis import task_key
 from rootstep.insights.causes import Cause, causes_of, model_cause, root_error, shortened, unexplained
@@ -52,6 +53,8 @@ class RunFailure(Struct, frozen=True):
     """Steps from the critical step to where the failure surfaced."""
     spent_after: Spend | None
     """After the critical step."""
+    located: bool
+    """Whether the verdict is of this cause, and not of a later step that a rule proved wrong."""
 
 
 class RunFacts(Struct, frozen=True):
@@ -120,15 +123,17 @@ def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
         causes = [general, *dict.fromkeys(cause for finding in others for cause in causes_of(finding))]
     critical, surface = diagnosis.critical_step, diagnosis.surface_step
     steps = [step for step in run.steps if not step.history]
+    example, elsewhere = _example(run, diagnosis), general is not None and error != diagnosis.critical_error
     return RunFailure(
         causes[0],
-        _example(run, diagnosis),
+        replace(example, confidence=None) if elsewhere else example,
         tuple(causes[1:]),
         _departure(run, diagnosis),
         diagnosis.candidates,
         dict(Counter(str(mark.phase) for mark in diagnosis.phases)),
         None if critical is None or surface is None else max(0, surface - critical),
         None if critical is None else _spend([step for step in steps if step.number > critical], steps),
+        diagnosis.verdict == "located" and not elsewhere,
     )
 
 

@@ -101,7 +101,7 @@ class _Affected:
 
     def add(self, facts: RunFacts, failure: RunFailure) -> None:
         self.runs += 1
-        self.located += facts.verdict == "located"
+        self.located += failure.located
         self.contrasted += facts.contrasted
         self.tasks.add(facts.task_key)
         if failure.example.step is not None:
