@@ -1,3 +1,7 @@
+import gc
+import sys
+from pathlib import Path
+
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -5,9 +9,11 @@ from msgspec.structs import replace
 import rootstep
 from rootstep import diagnose
 from rootstep.cli.demo import EXAMPLES
-from rootstep.diagnosis import Weights, engine_id
+from rootstep.diagnosis import Weights, engine, engine_id
+from rootstep.diagnosis.detector import Kind
+from rootstep.links import Links
 from rootstep.model import Diagnosis, Failure, Gap, Result, Run
-from rootstep.settings import Settings, ToolSettings
+from rootstep.settings import Check, Settings, ToolSettings
 from tests.diagnosis.cases import CASES, write_limit
 from tests.runs import act, result, run, say, user
 
@@ -116,6 +122,37 @@ def test_the_engine_id_follows_weights_and_settings():
         engine_id(Settings(tools=ToolSettings(read=("x",)))),
     )
     assert len({engine_id(), *changed}) == 3
+
+
+def test_the_engine_id_covers_all_code_that_runs_in_a_diagnosis(monkeypatch):
+    ran, read, read_bytes = set(), set(), Path.read_bytes
+    check = Check("seen", tool="*", require="seen(tool)")
+    runs = [example(name) for name in ("payout", "restock", "rescued-fix")]
+    sys.setprofile(lambda frame, *_: ran.add(Path(frame.f_code.co_filename)))
+    try:
+        for each in runs:
+            engine.diagnose(each, settings=Settings(checks=(check,)))
+    finally:
+        sys.setprofile(None)
+    plugin = Kind("plugin", detector=example)
+    monkeypatch.setattr(engine, "kinds", lambda: {"plugin": plugin})
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.add(path) or read_bytes(path))
+    engine._code_digest.__wrapped__()
+    ours = {file for file in ran if file.is_relative_to(Path(engine.__file__).parents[1])}
+    assert "conditions.py" in {file.name for file in ours}
+    assert ours <= read
+    assert Path(example.__code__.co_filename) in read
+
+
+def test_a_diagnosis_leaves_nothing_for_the_garbage_collector():
+    diagnose(run := example("payout"))
+    gc.collect()
+    gc.disable()
+    try:
+        diagnose(run)
+        assert not any(isinstance(thing, Links) and thing.run is run for thing in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_position_and_length_are_never_given_as_reasons():

@@ -15,7 +15,6 @@ from rootstep.cli.progress import BAR
 from rootstep.model import Diagnosis, Run
 from rootstep.workspace.consulting import Consultant
 from rootstep.workspace.inputs import Inputs
-from rootstep.workspace.workers import collecting_rarely
 from rootstep.workspace.workspace import Manner, Workspace
 
 T = TypeVar("T")
@@ -90,7 +89,7 @@ def batch_of(function: Command) -> Command:
         judging = arguments.pop("judging", None)
         if jobs is not None and cluster is not None:
             raise click.UsageError("--jobs cannot be used with --cluster.")
-        with collecting_rarely(), closing(BAR):
+        with closing(BAR):
             function(
                 Batch(inputs, Manner(weights, not no_twins, jobs, cluster, BAR.update), judging), **arguments
             )

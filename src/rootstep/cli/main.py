@@ -1,5 +1,7 @@
 """The `rootstep` command. Each subcommand is a module here with a `command`, loaded only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -52,7 +54,9 @@ COMMANDS = {name: summary for commands in GROUPS.values() for name, summary in c
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """As the whole of a process, whose signals are therefore ours."""
+        """As the whole of a process, whose signals and garbage collector are therefore ours."""
+        gc.set_threshold(100_000)  # Parsed JSON is millions of objects, with no cycles to find among them.
+        atexit.register(gc.freeze)  # Nor is there any use in looking on the way out.
         ignore_repeated_interrupts()
         return super().__call__(*args, **kwargs)
 

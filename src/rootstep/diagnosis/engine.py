@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from hashlib import blake2b
 from heapq import nlargest
+from inspect import getmodule
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,7 @@ _CANDIDATES = 3
 _REASONS = 3
 _MOST_CONFIDENCE = 0.95
 """A few hundred labels cannot show more."""
+_CODE = (".py", ".json")
 _STATE_ORDER = ("persistent", "dormant", "repaired")
 
 
@@ -247,12 +249,13 @@ def engine_id(
 @cache
 def _code_digest() -> bytes:
     package = Path(__file__).parents[1]
-    digest = blake2b()
-    for layer in ("language", "links", "coverage", "diagnosis"):
-        for file in sorted((package / layer).rglob("*")):
-            if file.suffix in (".py", ".json"):
-                digest.update(file.read_bytes())
-    return digest.digest()
+    layers = ("diagnosis", "coverage", "links", "language", "model")
+    files = {file for layer in layers for file in (package / layer).rglob("*") if file.suffix in _CODE}
+    files.update(package / f"{name}.py" for name in ("conditions", "counts", "regexes", "settings"))
+    # Other packages' detectors count too.
+    homes = (getattr(getmodule(kind.detector), "__file__", "") for kind in kinds().values() if kind.detector)
+    files.update(filter(Path.is_file, map(Path, filter(None, homes))))
+    return blake2b(b"".join(sorted(file.read_bytes() for file in files))).digest()
 
 
 def _suspects(case: TracedRun) -> set[int]:

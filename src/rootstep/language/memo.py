@@ -6,6 +6,7 @@ from typing import TypeVar
 Word = TypeVar("Word", bound=str | bytes)
 T = TypeVar("T")
 
+LONGEST_WORD = 200
 _MOST_WORDS = 1 << 17
 
 
@@ -16,7 +17,9 @@ def memoised(function: Callable[[Word], T]) -> Callable[[Word], T]:
         def __missing__(self, word: Word) -> T:
             if len(self) >= _MOST_WORDS:
                 self.clear()
-            made = self[word] = function(word)
+            made = function(word)
+            if len(word) <= LONGEST_WORD:
+                self[word] = made
             return made
 
     return Memo().__getitem__

@@ -9,14 +9,14 @@ from itertools import chain
 
 import Stemmer
 
-from rootstep.language.memo import memoised
+from rootstep.language.memo import LONGEST_WORD, memoised
 from rootstep.regexes import regex
 
 _JOINERS = b"_.,/-@"
 # Splitting translated bytes is several times faster than any pattern, and every step passes through here.
 _SPLIT = bytes(c if c < 128 and (chr(c).isalnum() or c in _JOINERS) else 32 for c in range(256)).lower()
 _CJK_PAIRS = regex(r"(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
-_CJK = regex(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_OPENS_NO_CJK = bytes(c for c in range(256) if not 0xE3 <= c <= 0xED)
 _NUMBER = regex(r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
 _UNDERSCORED = regex(r"\d{1,3}(?:_\d{3})+(?:\.\d+)?")
 _DECIMAL_COMMA = regex(r"\d+,\d{1,2}")
@@ -25,10 +25,8 @@ _MOMENT = regex(r"(\d{4}-\d\d-\d\d)t\d\d")
 _PORT_AND_PATH = regex(r"(\d{4,5})/(?:[a-z]|\d$)")
 _DISTINCTIVE = regex(r"\d|[_/@]|[\w-]\w\.\w\w")
 _WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_LONGEST_TERM = 200
 _STEMMER = Stemmer.Stemmer("english", 0)
-_WORTH_REMEMBERING = range(2000, 100_000)
-"""Lengths of text. A session's requests share their history, and the files that were read in it."""
+_SHORT_CHARS, _LONG_CHARS = 2000, 100_000
 
 DATE = regex(r"\d{4}-\d\d-\d\d")
 COMMON = frozenset(
@@ -44,25 +42,27 @@ COMMON = frozenset(
 
 def terms_of(text: str) -> frozenset[str]:
     """Every term in the text."""
-    return _remembered_terms(text) if len(text) in _WORTH_REMEMBERING else _terms(text)
+    size = len(text)
+    return (_short_terms if size < _SHORT_CHARS else _long_terms if size < _LONG_CHARS else _terms)(text)
 
 
 def _terms(text: str) -> frozenset[str]:
     # Output that was serialised twice has its line breaks as two characters.
-    tokens = set(text.encode().replace(b"\\n", b" ").translate(_SPLIT).split())
-    terms = chain.from_iterable(map(_spellings, tokens))
-    if not text.isascii() and _CJK.search(text):
+    tokens = (data := text.encode()).replace(b"\\n", b" ").translate(_SPLIT).split()
+    terms = chain.from_iterable(map(_spellings, tokens if len(text) < _SHORT_CHARS else set(tokens)))
+    if not text.isascii() and data.translate(None, _OPENS_NO_CJK):
         return frozenset(chain(terms, _CJK_PAIRS.findall(text)))
     return frozenset(terms)
 
 
-_remembered_terms = lru_cache(128)(_terms)
+# Runs repeat their prompts, calls and records, and a session's requests the files that were read in it.
+_short_terms, _long_terms = lru_cache(2048)(_terms), lru_cache(256)(_terms)
 
 
 @memoised
 def _spellings(raw: bytes) -> tuple[str, ...]:
     token = raw.strip(b".,/-@").decode()
-    if not token or len(token) > _LONGEST_TERM:
+    if not token or len(token) > LONGEST_WORD:
         return ()
     if (numeric := token[0].isdigit()) and _NUMBER.fullmatch(token):
         return (spell_number(token),)
@@ -89,7 +89,7 @@ def spell_number(written: str) -> str:
 @memoised
 def is_value(term: str) -> bool:
     """Whether two steps are unlikely to share the term by chance: an id, path, address or long number."""
-    return len(term) > 2 and _DISTINCTIVE.search(term) is not None
+    return len(term) > 2 and not term.isalpha() and _DISTINCTIVE.search(term) is not None
 
 
 @memoised
@@ -97,15 +97,11 @@ def is_number(term: str) -> bool:
     return term.replace(".", "", 1).isdecimal()
 
 
+@memoised
 def words_of(name: str) -> tuple[str, ...]:
     """The words of an identifier: `getUserID` and `get_user_id` both give get, user, id."""
-    return _words_of(name[:_LONGEST_TERM])
-
-
-@memoised
-def _words_of(name: str) -> tuple[str, ...]:
-    words = tuple(map(str.lower, _WORD.findall(name)))
-    return words if name.isascii() else (*words, *_CJK_PAIRS.findall(name))
+    words = tuple(map(str.lower, _WORD.findall(name, 0, LONGEST_WORD)))
+    return words if name.isascii() else (*words, *_CJK_PAIRS.findall(name, 0, LONGEST_WORD))
 
 
 def vocabulary(words: str) -> frozenset[str]:

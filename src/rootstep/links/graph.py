@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -69,7 +68,7 @@ class Links:
         self.position_of: dict[int, int] = {}
         """By step number."""
         self.task_terms = terms_of(run.task or "")
-        given = self.task_terms | _repeated_terms(run.instructions or "")
+        given = self.task_terms | terms_of(run.instructions or "")
         self.first: dict[str, int] = dict.fromkeys(given, OUTSIDE)
         """Where each term first appeared."""
         self.observed: dict[str, int] = dict(self.first)
@@ -108,8 +107,7 @@ class Links:
         if step.role == "agent":
             self._note_said(node)
         elif step.message:
-            read = _repeated_terms if step.role == "system" else terms_of
-            node.seen = node.prose_terms = read(step.prose)
+            node.seen = node.prose_terms = terms_of(step.prose)
         if node.actions and step.role not in ("agent", "user"):  # A framework's own call.
             node.seen = node.seen.union(*[action.terms for action in node.actions])
         if step.results:
@@ -210,7 +208,7 @@ class Links:
 
     def _start(self, node: Node, call: Call) -> Action:
         step = node.step
-        terms = terms_of(call.text).difference(_repeated_terms(call.name), _argument_names(call))
+        terms = terms_of(call.text).difference(terms_of(call.name), _argument_names(call))
         action = Action(call, len(self.actions), node.position, step.role == "user", terms)
         classify(action, self._tools)
         action.is_check |= step.kind == "verify"
@@ -249,8 +247,7 @@ class Links:
     def _note_results(self, node: Node) -> None:
         heard = [node.seen] if node.seen else []
         for result in node.step.results:
-            read = _result_terms if len(result.text) < _RECORD_CHARS else terms_of
-            heard.append(terms := read(result.text))
+            heard.append(terms := terms_of(result.text))
             if action := self.calls.get(result.call or ""):
                 self._finish(node, action, result, terms)
         node.seen = heard[0] if len(heard) == 1 else _EMPTY.union(*heard)
@@ -304,12 +301,6 @@ def code_lines(text: str) -> list[str]:
     """The lines that are long enough to be recognised when they come again, without diff marks."""
     lines = (line.strip(" \t+\\") for line in text.split("\n"))
     return [line for line in lines if len(line) >= _CODE_LINE_CHARS and ("=" in line or "(" in line)]
-
-
-_repeated_terms = lru_cache(maxsize=64)(terms_of)
-"""A batch repeats the same long system prompt, and the same tools' names, in every run."""
-_result_terms = lru_cache(maxsize=1024)(terms_of)
-"""Trials of one task look the same records up."""
 
 
 def _argument_names(call: Call) -> list[str]:

@@ -154,14 +154,3 @@ class _Worker:
         if parent := parent_process():
             parent.join()
             os._exit(1)
-
-
-@contextmanager
-def collecting_rarely() -> Iterator[None]:
-    """Parsed JSON is millions of objects, with no cycles for the garbage collector to find among them."""
-    before = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)

@@ -51,10 +51,11 @@ class FaultyWrite(Detector):
     TRAITS = Traits(role="guess", repair="rewrite", lost_step="retry")
 
     def start(self) -> None:
-        self._source_at = cache(lambda position: ValueSource(self.links.text_at(position)))
-        self._derivations = Derivations(self.links)
+        links = self.links  # A cache that held `self` would keep the whole run until the next collection.
+        self._source_at = cache(lambda position: ValueSource(links.text_at(position)))
+        self._derivations = Derivations(links)
         self._wanted = cache(
-            lambda write, failure: terms_of(write.call.text).union(self.links.task_terms, failure.terms)
+            lambda write, failure: terms_of(write.call.text).union(links.task_terms, failure.terms)
         )
 
     def on_end(self) -> Findings:
