@@ -4,12 +4,23 @@ import pytest
 
 import rootstep
 from rootstep.guard import Guard
-from rootstep.messages import parse_message, token_counts
+from rootstep.messages import parse_message, split_message, token_counts
 from rootstep.model import Call, Result
 from tests.planting import unseen
 
 USER = {"role": "user", "content": "Which port?"}
 REPLY = {"role": "assistant", "content": "5432"}
+
+
+@pytest.mark.parametrize("role", ["user", "system", "assistant", "tool", "Tool", "planner", 1, None])
+@pytest.mark.parametrize("content", ["", "5432", '{"isError": true}', ["a"], None])
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"tool_call_id": "c1"}, {"tool_call_id": 7}, {"cost": "0.5", "usage": {"prompt_tokens": 3}}],
+)
+def test_the_quick_way_with_a_plain_message_changes_nothing(role, content, more):
+    message = {"role": role, "content": content} | more
+    assert split_message(message) == split_message(message | {"metadata": None})
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
@@ -19,11 +20,12 @@ TABLE = """CREATE TABLE IF NOT EXISTS opinions (
 
 _FILE_NAME = "opinions.db"
 _BUSY_S = 30
+_spelt_out = lru_cache(8)(ascii)
 
 
 def content_key(run: Run) -> bytes:
     """A digest of what was said in a run: the same whatever its name, times or outcome."""
-    digest = blake2b(ascii((run.task, run.instructions)).encode(), digest_size=16)
+    digest = blake2b(f"({run.task!a}, {_spelt_out(run.instructions)})".encode(), digest_size=16)
     for step in run.steps:
         text = step.text.encode(errors="replace")
         digest.update(ascii((step.number, step.role, step.agent, step.history, len(text))).encode() + text)

@@ -9,7 +9,7 @@ from rootstep.messages.frameworks import respelled
 from rootstep.messages.parts import CALL, RESULT, StepBuilder
 from rootstep.messages.spelling import Fields, as_json, snake
 from rootstep.messages.usage import stop_in, token_counts
-from rootstep.model import Call, Gap, Json, Step
+from rootstep.model import Call, Gap, Json, Result, Step
 from rootstep.model.fields import as_dict, as_float, as_list, as_str, as_time, dig
 
 ROLES = {
@@ -30,6 +30,7 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "step_kind": ("kind", as_str),
     "handoff_to": ("recipient", as_str),
 }
+_PLAIN = {"role", "content", "tool_call_id", *_DETAILS}
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking", "thinking_blocks")
 _BESIDE_CONTENT = {*_THOUGHTS, "refusal", "audio", "images", "tool_invocations"}
 _CONTENT = ("content", "text", "parts", "tool_calls", "function_call")
@@ -66,7 +67,10 @@ def split_message(
         missing: Stands for the text of a part that was recorded without it.
         pair_by_name: Gemini's calls and results, where they have no id, take their tool's name for one.
     """
-    builder, value = StepBuilder(missing, pair_by_name), as_json(message)
+    value = as_json(message)
+    if isinstance(value, dict) and value.keys() <= _PLAIN and (step := _plain(value)):
+        return [(step, [])]
+    builder = StepBuilder(missing, pair_by_name)
     if is_pair(value):
         value = {"role": value[0], "content": value[1]}
     fields = Fields(value if isinstance(value, dict) else {"role": "assistant", "content": value})
@@ -94,6 +98,19 @@ def parse_call(call: object) -> Call | None:
     """A tool call in any spelling, or just its `name` and `arguments`. None if it names no tool."""
     parsed = StepBuilder().read_call(*open_part(as_json(call)))
     return None if parsed.name == "unnamed" else parsed
+
+
+def _plain(message: dict[str, Json]) -> Step | None:
+    """Most messages are one text with a role. This gives what `_read` would, in a third of the time."""
+    role, text = ROLES.get(as_str(message.get("role")) or ""), message.get("content")
+    if not role or not isinstance(text, str) or (role != "tool" and "tool_call_id" in message):
+        return None
+    if role != "tool":
+        return Step(0, "", role, text, **_details(message))
+    call = message.get("tool_call_id")
+    if not isinstance(call, str) or '"is' in text:  # It may hold a flag.
+        return None
+    return Step(0, "", role, results=(Result(text, call or None),), **_details(message))
 
 
 def _opened(fields: Fields) -> Fields:
@@ -139,7 +156,13 @@ def _read(builder: StepBuilder, fields: Fields) -> None:
         builder.add_result("", fields)
     else:
         _read_speech(builder, fields, content)
-    builder.details = _details(builder, fields) | builder.details
+    details = _details(fields)
+    if builder.role == "agent":
+        details["stop"] = stop_in(fields)
+        if error := fields.take("error_message", "error"):  # A reply that failed says the provider's error.
+            builder.add_content(dig(error, "message") or error)
+            details["stop"] = details["stop"] or "error"
+    builder.details = details | builder.details
     builder.unread.left_over(fields)
     builder.end_step()
     if name and role != "tool":
@@ -186,8 +209,8 @@ def _read_speech(builder: StepBuilder, fields: Fields, content: Json) -> None:
         builder.calls = [call for call in builder.calls if (call.id or call.name) not in known] + listed
 
 
-def _details(builder: StepBuilder, fields: Fields) -> dict[str, Json]:
-    """What a message says about itself. A reply that failed says the provider's error."""
+def _details(fields: dict[str, Json]) -> dict[str, Json]:
+    """Take out what a message says about itself."""
     details: dict[str, Json] = {}
     for key in sorted(_DETAILS.keys() & fields.keys()):
         if (value := fields.pop(key)) is not None:
@@ -195,9 +218,4 @@ def _details(builder: StepBuilder, fields: Fields) -> dict[str, Json]:
             details[name] = details.get(name) or convert(value)
     if "tokens" in details:
         details["input_tokens"], details["output_tokens"] = details.pop("tokens")
-    if builder.role == "agent":
-        details["stop"] = stop_in(fields)
-        if error := fields.take("error_message", "error"):
-            builder.add_content(dig(error, "message") or error)
-            details["stop"] = details["stop"] or "error"
     return details

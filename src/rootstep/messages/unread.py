@@ -56,7 +56,7 @@ class Unread:
     def left_over(self, fields: dict[str, Json]) -> None:
         """Note the prose, the arguments and the outputs in fields that nothing has read."""
         for name, value in fields.items():
-            if not value or isinstance(value, int | float) or _is_beside(name, isinstance(value, str)):
+            if not value or isinstance(value, (int, float)) or _is_beside(name, isinstance(value, str)):
                 continue
             for key, text in [(name, value)] if isinstance(value, str) else _leaves(value, name):
                 if _SAID.fullmatch(key) or _PROSE.search(text):

@@ -79,7 +79,7 @@ def _check_nesting(value: Json) -> None:
         level = [
             item
             for holder in level
-            if isinstance(holder, dict | list)
+            if isinstance(holder, (dict, list))
             for item in (holder.values() if isinstance(holder, dict) else holder)
         ]
         if not level:

@@ -41,9 +41,10 @@ def read_messages(
                     continue
                 repeated.add(step.message)
                 step = replace(step, kind=None)
-            if step != NOTHING:
+            if step.kind is None or step != NOTHING:
                 steps[number] = adjust(as_dict(message), step) if adjust else step
-            conversation.gaps += (replace(gap, step=number) for gap in gaps)
+            if gaps:
+                conversation.gaps += (replace(gap, step=number) for gap in gaps)
             number += 1
     if not steps:
         raise RootstepError(
@@ -57,6 +58,6 @@ def read_messages(
 
 
 def _split(message: Json) -> Iterable[tuple[Step, list[Gap]]]:
-    if message is None or isinstance(message, str | int | float):
+    if message is None or isinstance(message, (str, int, float)):
         return [(NOTHING, [_NO_MESSAGE])]
     return split_message(message, pair_by_name=True)

@@ -1,5 +1,6 @@
 """Redacts a whole run as it is read."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,20 +10,24 @@ from rootstep.model import Run, Step
 from rootstep.redaction.redactor import Redactor
 from rootstep.settings import RedactionSettings
 
+_ENCODER = msgspec.json.Encoder()
+
 
 def redact_run(run: Run, settings: RedactionSettings) -> Run:
     """The run with a placeholder for each secret, or the very same run if it holds none."""
     if not settings.enabled:
         return run
     redactor = Redactor(settings)
-    parts: list[Any] = [*run.steps, replace(run, steps=())]
+    parts: list[Any] = [*run.steps, replace(run, steps=(), instructions=None)]
     try:
-        lines = msgspec.json.Encoder().encode_lines(parts)
+        lines = _ENCODER.encode_lines(parts)
+        if not (redactor.may_change(lines) or _may_change(run.instructions, settings)):
+            return run
+        parts[-1] = replace(run, steps=())
+        encoded = [*lines.split(b"\n")[:-2], _ENCODER.encode(parts[-1])]
     except (TypeError, ValueError):  # A lone surrogate, or arguments that are no JSON.
-        lines = b"[secret#0]\n" * len(parts)  # A placeholder is never ruled out.
-    if not redactor.may_change(lines):
-        return run
-    encoded = lines.split(b"\n")[:-1]
+        parts[-1] = replace(run, steps=())
+        encoded = [b"[secret#0]"] * len(parts)  # A placeholder is never ruled out.
     # Most steps are ruled out in one pass over their JSON, and only the others are taken apart.
     marked = [at for at, data in enumerate(encoded) if redactor.may_change(data)]
     clean = dict(zip(marked, redactor.value([parts[at] for at in marked]), strict=True))
@@ -36,6 +41,11 @@ def redact_run(run: Run, settings: RedactionSettings) -> Run:
     steps = (_realign(step, clean.get(at, step), redactor) for at, step in enumerate(run.steps))
     redacted: Run = replace(clean.get(len(run.steps), run), steps=tuple(steps))
     return redacted
+
+
+@lru_cache(8)  # Every run of a batch has the same policy.
+def _may_change(instructions: str | None, settings: RedactionSettings) -> bool:
+    return instructions is not None and Redactor(settings).may_change(_ENCODER.encode(instructions))
 
 
 def _realign(old: Step, new: Step, redactor: Redactor) -> Step:

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from rootstep.errors import InputError
 from rootstep.messages import stop_of
-from rootstep.model import Failure, Json, Run, Step, as_text
+from rootstep.model import Failure, Json, Run, as_text
 from rootstep.model.fields import as_dict, as_float, as_list, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.transcript import read_messages
@@ -16,6 +14,10 @@ from rootstep.readers.verdicts import score_outcome
 NAME = "tau2-bench"
 
 _ORDINARY_ENDINGS = (None, "user_stop", "agent_stop")
+_BOOKKEEPING = frozenset(("id", "turn_idx", "requestor", "raw_data"))
+_OF_THE_USER = _BOOKKEEPING | {"usage", "cost"}
+"""What the simulated user spends is not the agent's."""
+_IF_ANY = frozenset(("tool_calls", "error"))
 
 
 def recognises(document: Document) -> bool:
@@ -32,7 +34,7 @@ def read(document: Document) -> Iterator[Run]:
 
 
 def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
-    conversation = read_messages(dig(simulation, "messages"), _step)
+    conversation = read_messages(list(map(_tidied, as_list(dig(simulation, "messages")))))
     score = as_float(dig(simulation, "reward_info", "reward"))
     ending = as_str(simulation.get("termination_reason"))
     failure = None
@@ -60,9 +62,15 @@ def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
     )
 
 
-def _step(message: dict[str, Json], step: Step) -> Step:
-    if step.role == "tool":
-        return replace(step, results=tuple(replace(r, call=as_str(message.get("id"))) for r in step.results))
-    if step.role == "user":  # What the simulated user spends is not the agent's.
-        return replace(step, input_tokens=None, output_tokens=None, cost=None)
-    return replace(step, stop=stop_of(dig(message, "raw_data", "finish_reason")))
+def _tidied(saved: Json) -> Json:
+    """Return a message in the usual spelling, without the benchmark's bookkeeping."""
+    if not isinstance(saved, dict):
+        return saved
+    role = saved.get("role")
+    unwanted = _OF_THE_USER if role == "user" else _BOOKKEEPING
+    message = {key: v for key, v in saved.items() if key not in unwanted and (v or key not in _IF_ANY)}
+    if role == "tool":
+        message["tool_call_id"] = saved.get("id")
+    elif role != "user" and stop_of(reason := dig(saved, "raw_data", "finish_reason")):
+        message["finish_reason"] = reason
+    return message
