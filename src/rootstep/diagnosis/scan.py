@@ -10,6 +10,7 @@ from rootstep.links import Action, Links, Node
 from rootstep.model import Finding, Run, Step
 from rootstep.settings import Settings
 
+_Hook = tuple[Kind, Callable[..., Iterable[Finding] | None]]
 _STEP_HOOKS = {"agent": "on_agent_step", "user": "on_user_step"}
 _NARROWER = {"on_step": tuple(_STEP_HOOKS.values()), "on_call": ("on_write",), "on_result": ("on_failure",)}
 """A wide hook also runs on the occasions of these. Narrow hooks spare most detectors most steps."""
@@ -28,9 +29,7 @@ class Scan:
         self.findings: list[Finding] = []
         self.crashes: dict[str, str] = {}
         """A warning for each detector that raised. It is not run again, and the others go on."""
-        self._hooks: dict[str, list[tuple[Kind, Callable[..., Iterable[Finding] | None]]]] = {
-            h: [] for h in _HOOKS
-        }
+        self._hooks: dict[str, list[_Hook]] = {hook: [] for hook in _HOOKS}
         for kind in known.values():
             if kind.detector and kind.name not in off:
                 detector = kind.detector(self.links)
@@ -41,29 +40,33 @@ class Scan:
     def add(self, step: Step) -> list[Finding]:
         """Take the next step, and return what it brought to light."""
         node = self.links.add(step)
-        found = self._run(_STEP_HOOKS.get(step.role, "on_step"), node)
+        found = self._run(self._hooks[_STEP_HOOKS.get(step.role, "on_step")], node)
         for action in node.actions:
-            found += self._run(_call_hook(action), action)
+            found += self._run(self._hooks[_call_hook(action)], action)
         for action in node.answered:
-            found += self._run("on_failure" if action.failed else "on_result", action)
+            found += self._run(self._hooks["on_failure" if action.failed else "on_result"], action)
         self.findings += found
         return found
 
     def ask_afresh(self, action: Action) -> list[Finding]:
         """What the kinds that judge each call anew now make of one. Results may have come since."""
-        return self._run(_call_hook(action), action, afresh=True)
+        hooks = self._hooks[_call_hook(action)]
+        return self._run([(kind, call) for kind, call in hooks if kind.traits.holds == "afresh"], action)
 
     def finish(self) -> None:
-        self.findings += self._run("on_end", None)
+        self.findings += self._run(self._hooks["on_end"], None)
 
-    def _run(self, hook: str, subject: Node | Action | None, afresh: bool = False) -> list[Finding]:
+    def _run(self, hooks: list[_Hook], subject: Node | Action | None) -> list[Finding]:
         found: list[Finding] = []
-        for kind, call in self._hooks[hook]:
-            if kind.name not in self.crashes and (not afresh or kind.traits.holds == "afresh"):
-                try:
-                    found += (call() if subject is None else call(subject)) or ()
-                except Exception as error:
-                    self.crashes[kind.name] = f"the {kind.name} detector crashed with {type(error).__name__}"
+        for kind, call in hooks:
+            try:
+                for finding in (call() if subject is None else call(subject)) or ():
+                    found.append(finding)  # Most yield nothing, which `extend` is slower to find out.
+            except Exception as error:
+                self.crashes[kind.name] = f"the {kind.name} detector crashed with {type(error).__name__}"
+                self._hooks = {
+                    name: [h for h in own if h[0] is not kind] for name, own in self._hooks.items()
+                }
         return found
 
 

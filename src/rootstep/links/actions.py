@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import repeat
 
 from rootstep.language import field_names, is_value, tool_names, tool_says, words_of
 from rootstep.language.terms import clean_path
@@ -12,6 +13,7 @@ from rootstep.model import Call, Effect, Json, Result
 from rootstep.settings import ToolSettings
 
 _DEEPEST = 8
+_HOLDERS = (dict, list, tuple)
 
 
 @dataclass(slots=True, eq=False)
@@ -153,14 +155,15 @@ def reports_a_change(result: str) -> bool:
     return tool_says.CHANGED.match(result) is not None
 
 
-def leaves(value: Json, key: str = "", depth: int = 0) -> Iterator[tuple[str, Json]]:
+def leaves(value: Json, key: str = "", depth: int = 0) -> list[tuple[str, Json]]:
     """Every plain value in a call's arguments, with the nearest key above it."""
-    if isinstance(value, dict | list | tuple):
-        if depth < _DEEPEST:
-            for name, inner in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-                yield from leaves(inner, str(name), depth + 1)
-    elif value is not None:
-        yield key, value
+    if not isinstance(value, _HOLDERS):
+        return [] if value is None else [(key, value)]
+    found: list[tuple[str, Json]] = []
+    if depth < _DEEPEST:
+        for name, inner in value.items() if isinstance(value, dict) else zip(repeat(key), value):
+            found += [(str(name), inner)] if type(inner) is str else leaves(inner, str(name), depth + 1)
+    return found
 
 
 def _command_line(call: Call, words: tuple[str, ...]) -> str | None:

@@ -69,7 +69,7 @@ class SeenRecords:
 
 def spelt(value: Json) -> str:
     """A plain value as `links` spells a target, and anything else as nothing."""
-    return str(value).lower().lstrip("#") if isinstance(value, str | int | float) else ""
+    return str(value).lower().lstrip("#") if isinstance(value, (str, int, float)) else ""
 
 
 def id_of(fields: dict[str, Json]) -> str:

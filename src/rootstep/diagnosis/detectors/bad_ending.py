@@ -160,20 +160,21 @@ class InventedResult(_Ending):
     _hears_results = _is_prompted = _found = False
 
     def on_step(self, node: Node) -> Findings:
-        step, text = node.step, node.step.prose
+        step = node.step
         if step.role != "agent":
-            self._hears_results |= bool(step.results or endings.RESULT_AS_TEXT.match(text))
+            if not self._hears_results:
+                self._hears_results = bool(step.results or endings.RESULT_AS_TEXT.match(step.prose))
             self._is_prompted |= step.role == "system"
             return
         is_own = (
             (self._hears_results or self._is_prompted) and not step.results and step.kind != "bookkeeping"
         )
-        if self._found or not is_own or not endings.RESULT_AS_TEXT.search(text):
+        if self._found or not is_own or node.actions or not endings.RESULT_CUE.search(f"\n{step.prose}"):
             return
-        call = self.written_call(text)
+        call = self.written_call(text := step.prose)
         mark = endings.RESULT_AS_TEXT.search(text, call.end() if call else 0)
         written = text[mark.end() :].strip() if mark and (call or mark[0].startswith("<")) else ""
-        if terms_of(written[:QUOTE_CHARS]) & node.coined and not node.actions:
+        if terms_of(written[:QUOTE_CHARS]) & node.coined:
             self._found = True
             headline = "the model wrote a tool's result itself, and no tool ran"
             yield self.ended(

@@ -57,11 +57,11 @@ class FalseSuccess(Detector):
 
     def _none_ran(self, node: Node) -> Findings:
         """Find a claim that the tests pass, where every run of them found none."""
-        claim = next(agent_says.assertions(node.step, agent_says.TESTS_PASS), None)
+        outputs = {a: printed(a.output)[-_TAIL_CHARS:] for a in self._batch if a.runs_tests}
+        claim = next(agent_says.assertions(node.step, agent_says.TESTS_PASS), None) if outputs else None
         if not claim or tool_says.NO_TEST_RAN.search(node.step.prose):
             return
-        outputs = {a: printed(a.output)[-_TAIL_CHARS:] for a in self._batch if a.runs_tests}
-        if outputs and not any(map(tool_says.A_TEST_RAN.search, outputs.values())):
+        if not any(map(tool_says.A_TEST_RAN.search, outputs.values())):
             last, text = outputs.popitem()
             if none := tool_says.NO_TEST_RAN.search(text):
                 yield self.finding(

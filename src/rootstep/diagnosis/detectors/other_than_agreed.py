@@ -46,23 +46,27 @@ class OtherThanAgreed(Detector):
 
     def _rival(self, record: Record, said: frozenset[str], action: Action) -> tuple[str, str] | None:
         """An option that the talk singles out by a value, while nothing in it points to ours."""
+        if len(record.peers) < 2:
+            return None
         ours = _description(record.fields)
-        for peer in record.peers[:_MOST_OPTIONS]:
-            name, theirs = id_of(peer), _description(peer)
-            telling = min(filter(is_value, (theirs - ours) & said), default=None)
-            if telling and name and name not in action.terms and said.isdisjoint(ours - theirs):
+        values = set(filter(is_value, said - ours))
+        for peer in record.peers[:_MOST_OPTIONS] if values else ():
+            telling = min(values & (theirs := _description(peer)), default=None)
+            name = id_of(peer) if telling and said.isdisjoint(ours - theirs) else ""
+            if telling and name and name not in action.terms:
                 return name, telling
         return None
 
 
 def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
     """Whether the reply turns down this very action, and asks for no other form of it."""
-    answer = user_says.read_answer(reply.step.prose)
+    if not (answer := user_says.read_answer(reply.step.prose)).refuses:
+        return False
     verbs = {stem(word) for word in words_of(action.tool)[:2] if tool_names.effect_of([word])}
     question = proposal.step.prose.rpartition("?")[0].rpartition("\n")[2].rpartition(". ")[2]
     is_named = verbs & set(map(stem, answer.unwanted | terms_of(question)))
     chosen = {word for term in action.terms for word in (term, *words_of(term))} - COMMON
-    if not (answer.refuses and is_named) or verbs & set(map(stem, answer.wanted)) or chosen & answer.wanted:
+    if not is_named or verbs & set(map(stem, answer.wanted)) or chosen & answer.wanted:
         return False
     ids = set(filter(is_value, action.terms))
     talked_of = set(filter(is_value, proposal.prose_terms | answer.unwanted))
