@@ -70,7 +70,8 @@ def test_no_field_of_a_stored_run_or_span_is_lost():
             stored = json.loads(zstd.decompress(packed)) | {"id": id, "source": source}
             assert_holds(as_json(store.run(key)), stored)
     for (packed,) in parts:
-        assert_holds(as_json(unpack(packed, Telemetry, "runs.db")), json.loads(zstd.decompress(packed)))
+        fields = msgspec.structs.asdict(unpack(packed, Telemetry, "runs.db"))  # Also the empty ones.
+        assert_holds(as_json(fields), json.loads(zstd.decompress(packed)))
 
 
 def test_the_store_can_be_diagnosed_and_written_again():
