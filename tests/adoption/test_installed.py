@@ -15,6 +15,7 @@ from urllib.parse import urljoin
 import httpx
 import pytest
 
+from tests.docs.manual import blocks
 from tests.robustness.samples import SAMPLES, save
 
 pytestmark = pytest.mark.xdist_group("installed")
@@ -114,8 +115,11 @@ def test_the_core_stays_small(from_wheel):
     assert size_mb < CORE_MB
 
 
-def test_the_demo_runs(scripts):
-    assert "located[near-miss] at step 12" in call(scripts / "rootstep", "demo")
+def test_the_readmes_first_example_runs(scripts):
+    typed, shown, *_ = blocks(PROJECT / "README.md")
+    program, *arguments = typed.commands[-1].split()
+    printed = call(scripts / program, *arguments)
+    assert shown.code.split()[:12] == printed[printed.index("located") :].split()[:12]
     home = call(scripts / "python", "-c", "import rootstep; print(rootstep.__file__)")
     assert Path(home.strip()).is_relative_to(scripts.parent)
 
