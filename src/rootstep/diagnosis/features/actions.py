@@ -44,9 +44,7 @@ def add_features(case: TracedRun, table: FeatureTable) -> None:
         if any(link.kind == "handoff" for link in node.sources.values()):
             row["delegated"] = 0.7**delegated
             delegated += 1
-    # A write is suspect for being a write only where no error explains the outcome.
-    if not any(error.state == "persistent" and error.explains for error in case.errors):
-        _write_features(flow, table)
+    _write_features(flow, table)
     if flow.submission is None:  # On the way to a patch, failing commands are how the agent finds its way.
         _call_features([action for action in flow.actions if not action.by_user], table)
 
