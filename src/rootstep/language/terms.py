@@ -4,8 +4,9 @@ A term is a lower-case word, number, id, path or address, or two adjacent Chines
 spelt one way, so that `8,544,000.00` meets `8544000`.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 
 import Stemmer
 
@@ -47,8 +48,7 @@ def terms_of(text: str) -> frozenset[str]:
 
 
 def _terms(text: str) -> frozenset[str]:
-    # Output that was serialised twice has its line breaks as two characters.
-    tokens = (data := text.encode()).replace(b"\\n", b" ").translate(_SPLIT).split()
+    tokens = _tokens(data := text.encode())
     terms = chain.from_iterable(map(_spellings, tokens if len(text) < _SHORT_CHARS else set(tokens)))
     if not text.isascii() and data.translate(None, _OPENS_NO_CJK):
         return frozenset(chain(terms, _CJK_PAIRS.findall(text)))
@@ -57,6 +57,18 @@ def _terms(text: str) -> frozenset[str]:
 
 # Runs repeat their prompts, calls and records, and a session's requests the files that were read in it.
 _short_terms, _long_terms = lru_cache(2048)(_terms), lru_cache(256)(_terms)
+
+
+def new_values(text: str, met: set[bytes]) -> Iterator[str]:
+    """Return terms among which are all values and numbers that no earlier text with the same `met` held."""
+    tokens = set(filterfalse(met.__contains__, filterfalse(bytes.isalpha, _tokens(text.encode()))))
+    met |= tokens
+    return chain.from_iterable(map(_spellings, tokens))
+
+
+def _tokens(data: bytes) -> list[bytes]:
+    # Output that was serialised twice has its line breaks as two characters.
+    return data.replace(b"\\n", b" ").translate(_SPLIT).split()
 
 
 @memoised

@@ -11,6 +11,7 @@ from rootstep.redaction.redactor import Redactor
 from rootstep.settings import RedactionSettings
 
 _ENCODER = msgspec.json.Encoder()
+_SHORT_STEP_BYTES = 1000
 
 
 def redact_run(run: Run, settings: RedactionSettings) -> Run:
@@ -21,7 +22,8 @@ def redact_run(run: Run, settings: RedactionSettings) -> Run:
     parts: list[Any] = [*run.steps, replace(run, steps=(), instructions=None)]
     try:
         lines = _ENCODER.encode_lines(parts)
-        if not (redactor.may_change(lines) or _may_change(run.instructions, settings)):
+        are_short = len(lines) < _SHORT_STEP_BYTES * len(parts)  # Then one look at all is quicker.
+        if are_short and not (redactor.may_change(lines) or _may_change(run.instructions, settings)):
             return run
         parts[-1] = replace(run, steps=())
         encoded = [*lines.split(b"\n")[:-2], _ENCODER.encode(parts[-1])]

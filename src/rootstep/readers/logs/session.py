@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.language import COMMON, is_value, terms_of, user_says
-from rootstep.language.terms import vocabulary
+from rootstep.language.terms import new_values, vocabulary
 from rootstep.model import Call, Failure, Gap, Run, Step
 from rootstep.readers.logs.tools import is_shell
 
@@ -86,7 +86,8 @@ class _History:
         """For each step, the positions of it and of the calls and results that belong with it."""
         self._callers: dict[str | None, int] = {}
         self._first: dict[str, int] = {}
-        """The position at which each term first appeared."""
+        """The position at which each value first appeared."""
+        self._met: set[bytes] = set()
         self._last_call: dict[str, int] = {}
         self._last_asked: dict[str, int] = {}
         self._alike: defaultdict[str, list[int]] = defaultdict(list)
@@ -124,14 +125,14 @@ class _History:
         self._exchanges.append([] if caller is None else self._exchanges[caller])
         self._exchanges[-1].append(position)
         self._callers.update((call.id, position) for call in step.calls)
-        terms = terms_of(step.text)
-        self._first.update(dict.fromkeys(terms.difference(self._first), position))
+        for value in new_values(step.text, self._met):
+            self._first.setdefault(value, position)
         if step.calls:
-            self._last_call.update(dict.fromkeys(terms, position))
+            self._last_call.update(dict.fromkeys(terms_of(step.text), position))
         for call in step.calls:
             self._alike[_opening(call)].append(position)
         if step.role == "user":
-            self._last_asked.update(dict.fromkeys(terms - COMMON, position))
+            self._last_asked.update(dict.fromkeys(terms_of(step.text) - COMMON, position))
             self._user_steps.append(position)
         if step.role == "system" and step.agent is None and step.kind in (None, "compaction"):
             self._standing[step.kind or "prompt"] = position
