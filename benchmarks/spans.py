@@ -3,7 +3,7 @@
 import json
 
 from benchmarks.measuring import cpu_seconds
-from rootstep.readers.spans import build_runs, decode_json, decode_protobuf
+from rootstep.readers.spans import Telemetry, build_runs, decode_json, decode_protobuf
 from rootstep.workspace.workers import collecting_rarely
 from tests.spans.traces import Trace, booking, otlp_request
 from tests.web.serving import as_protobuf
@@ -30,12 +30,12 @@ def main() -> None:
         "json.loads alone": lambda: json.loads(text),
         "decode JSON": lambda: decode_json(json.loads(text)),
         "decode protobuf": lambda: decode_protobuf(binary),
-        "build_runs": lambda: list(build_runs(spans, source="")),
+        "build_runs": lambda: list(build_runs(Telemetry(spans), "")),
     }.items():
         print(f"  {name}: {len(spans) / cpu_seconds(work):,.0f}")
     for make in (many_runs, long_run):
         small, large = (
-            cpu_seconds(lambda given=given: list(build_runs(given, source="")))
+            cpu_seconds(lambda given=given: list(build_runs(Telemetry(given), "")))
             for given in (make(300), make(3000))
         )
         print(f"{make.__name__}: ten times the input takes {large / small:.1f} times as long")

@@ -4,7 +4,7 @@ import json
 import platform
 import re
 
-from rootstep.readers.logs.fields import strings_in
+from rootstep.model.fields import strings_in
 from tests.clis.scenarios import ERRAND, FOLLOW_UP, TASK
 
 LEFT_OUT = "(The vendor's text is left out.)"

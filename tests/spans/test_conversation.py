@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from rootstep.model import Declared
-from rootstep.readers.spans import LogRecord, Span
+from rootstep.readers.spans import LogRecord, Span, Telemetry
 from rootstep.readers.spans.build import read_traces
 from rootstep.readers.spans.grouping import run_keys
-from tests.spans.traces import BOOKING, REQUESTS, Trace, booking, exception, only_run, runs, said
+from tests.spans.traces import BOOKING, REQUESTS, Trace, booking, exception, only_run, runs, said, scored_run
 
 
 @pytest.mark.parametrize("dialect", REQUESTS)
@@ -218,7 +218,7 @@ def test_a_call_that_the_user_denied_is_no_error():
 )
 def test_the_outcome_is_only_what_was_recorded(root, options, outcome):
     first, *rest = booking().spans
-    assert only_run([replace(first, **root), *rest], **options).outcome == outcome
+    assert scored_run(Telemetry([replace(first, **root), *rest]), **options).outcome == outcome
 
 
 @pytest.mark.parametrize("prefix", ["", "rootstep."])

@@ -9,8 +9,17 @@ import pytest
 
 import rootstep
 from rootstep.readers.formats import langfuse, langsmith, mlflow
-from rootstep.readers.spans import OtlpError, decode_json, decode_protobuf
-from tests.spans.traces import BOOKING, Trace, any_value, booking, hidden, only_run, otlp_request, said
+from rootstep.readers.spans import OtlpError, build_runs, decode_json, decode_protobuf
+from tests.spans.traces import (
+    BOOKING,
+    Trace,
+    any_value,
+    booking,
+    hidden,
+    otlp_request,
+    said,
+    scored_run,
+)
 
 
 def write(path, *records):
@@ -167,8 +176,8 @@ def test_a_truncation_marker_in_a_result_is_a_gap_at_that_step(tmp_path):
 
 def test_langfuse_outcomes_come_from_a_named_score():
     scores = [{"name": "correct", "value": 0, "subject": {"kind": "trace", "id": "t1"}}]
-    spans, scores = langfuse.spans_from(observations(), scores=scores)
-    unnamed, named = only_run(spans, scores=scores), only_run(spans, scores=scores, score_name="correct")
+    found = langfuse.spans_from(observations(), scores=scores)
+    unnamed, named = scored_run(found), scored_run(found, "correct")
     assert (unnamed.outcome, named.outcome, named.score) == ("unknown", "failed", 0)
 
 
@@ -253,9 +262,9 @@ def test_the_langsmith_clients_values_are_read():
         "outputs": {"generations": [[{"text": "Hi"}]]},
         "feedback_stats": {"correct": {"avg": 1.0}},
     }
-    spans, scores = langsmith.spans_from([record])
-    run = only_run(spans, scores=scores, score_name="correct", complete=False)
-    assert (run.id, run.outcome, hidden(run)) == (
+    found = langsmith.spans_from([record])
+    (run,) = build_runs(found, "test", complete=False)
+    assert (run.id, scored_run(found, "correct").outcome, hidden(run)) == (
         str(identity),
         "succeeded",
         [("incomplete_pagination", None)],
@@ -288,5 +297,4 @@ def test_mlflow_traces(tmp_path):
     run = read_one(write(tmp_path / "t.json", trace))
     assert (said(run), run.id, run.outcome, run.gaps) == (BOOKING, "tr-1", "unknown", ())
     assert run.steps[2].span_id == spans[1].span_id
-    spans, scores = mlflow.spans_from([trace])
-    assert only_run(spans, scores=scores, score_name="correct").outcome == "failed"
+    assert scored_run(mlflow.spans_from([trace]), "correct").outcome == "failed"

@@ -5,7 +5,9 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from rootstep.readers.spans import Span, SpanEvent, build_runs
+from rootstep.readers.spans import Span, SpanEvent, Telemetry, build_runs
+from rootstep.readers.spans.build import build_run, read_traces
+from rootstep.readers.spans.grouping import group
 
 _clock = count(1)
 
@@ -221,12 +223,18 @@ def exception(kind, message):
     return (SpanEvent("exception", fields),)
 
 
-def runs(spans, logs=(), **options):
-    return list(build_runs(spans, logs, source="test", **options))
+def runs(spans, logs=()):
+    return list(build_runs(Telemetry(list(spans), list(logs)), "test"))
 
 
-def only_run(spans, logs=(), **options):
-    (run,) = runs(spans, logs, **options)
+def scored_run(found, score_name="outcome"):
+    """The one run in what a platform gave, with the outcome that this score holds."""
+    (operations,) = group(read_traces(found.spans, ()))
+    return build_run(operations, "test", found.scores, score_name)
+
+
+def only_run(spans, logs=()):
+    (run,) = runs(spans, logs)
     return run
 
 

@@ -196,7 +196,7 @@ def test_traces_of_one_run_that_different_tasks_take_still_make_one_run(store, m
     Inbox(store).receive(Telemetry(spans := lone_requests()))
     with receiver.Receiver(Workspace(store), pytest.fail):
         wait_until(lambda: not backlog(store))
-    (whole,) = build_runs(spans, source="otlp")
+    (whole,) = build_runs(Telemetry(spans), "otlp")
     assert [store.run(row.key).steps for row in store.summaries.page()] == [whole.steps]
 
 

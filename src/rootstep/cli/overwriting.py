@@ -16,11 +16,10 @@ from typing import NoReturn
 import click
 
 from rootstep.errors import InputError, RootstepError
-from rootstep.model import Run
 from rootstep.readers.discovery import Input, discover
 from rootstep.readers.document import Document
-from rootstep.readers.reading import PassedOver, ReadOptions, read_input
-from rootstep.readers.registry import accepts, readers
+from rootstep.readers.reading import PassedOver, ReadOptions, read_input, runs_in
+from rootstep.readers.registry import reader_for, readers
 from rootstep.readers.rows import read_rows
 from rootstep.readers.side_files import is_own_output
 
@@ -61,8 +60,9 @@ def spare_runs(path: str | Path, own_format: str | None = None) -> None:
         return
     if _start(path).startswith(_SQLITE_STARTS):
         _refuse(path, "is a store or another database")
-    if (format := _format_of(path)) not in (None, own_format):
-        _refuse(path, f"holds runs ({format})")
+    with suppress(InputError):
+        if (reader := reader_for(_document(path), readers())) and own_format != reader.NAME:
+            _refuse(path, f"holds runs ({reader.NAME})")
 
 
 def losing_nothing(path: str, noun: str = "run") -> Callable[[Path], None]:
@@ -79,8 +79,7 @@ def losing_nothing(path: str, noun: str = "run") -> Callable[[Path], None]:
 
 
 def _runs_in(path: str) -> set[tuple[str, ...]]:
-    items = read_input(Input(path, named=True), ReadOptions())
-    runs = (item for item in items if isinstance(item, Run))
+    runs = runs_in(path, ReadOptions())
     return {(run.id, run.task_id or " ".join((run.task or "").split())[:_TASK_CHARS]) for run in runs}
 
 
@@ -115,13 +114,6 @@ def _start(path: str | Path) -> bytes:
 
 def _document(path: str | Path) -> Document:
     return Input(str(path), named=True).open(lambda _: None)
-
-
-def _format_of(path: str | Path) -> str | None:
-    with suppress(InputError):
-        document = _document(path)
-        return next((reader.NAME for reader in readers() if accepts(reader, document)), None)
-    return None
 
 
 def _refuse(path: str | Path, cause: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """Fields of other people's JSON as the type that we need. Whatever cannot be that type is absent."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime
 
 from rootstep.model.run import Json
@@ -16,6 +17,32 @@ def as_dict(value: Json) -> dict[str, Json]:
 
 def as_list(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
+
+
+def as_dicts(value: Json) -> list[dict[str, Json]]:
+    """The objects in a list."""
+    return [each for each in as_list(value) if isinstance(each, dict)]
+
+
+def pick(record: dict[str, Json], *keys: str) -> Json:
+    """The value of the first key that has one."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def without_nulls(record: dict[str, Json]) -> dict[str, Json]:
+    return {key: value for key, value in record.items() if value is not None}
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    """Every string in a value, however it is nested."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(each)
+    elif isinstance(value, str) and value:
+        yield value
 
 
 def dig(value: Json, *keys: str | int) -> Json:
@@ -37,6 +64,11 @@ def as_str(value: Json) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value) if as_float(value) is not None else None
+
+
+def as_string(value: Json) -> str:
+    """What `as_str` gives, with an empty string for an absent one."""
+    return as_str(value) or ""
 
 
 def as_float(value: Json) -> float | None:

@@ -8,9 +8,8 @@ from urllib.parse import quote
 import msgspec
 
 from rootstep.model import Run
-from rootstep.readers.discovery import discover
 from rootstep.readers.formats import exported
-from rootstep.readers.reading import ReadOptions, read_input
+from rootstep.readers.reading import ReadOptions, runs_in
 from rootstep.settings import RedactionSettings
 from rootstep.store import Query, Store
 from rootstep.store.records import run_record
@@ -52,10 +51,8 @@ class FolderDestination:
 
     def runs(self, source: str) -> Iterator[Run]:
         options = ReadOptions(exported.NAME, redaction=RedactionSettings(enabled=False))
-        for file in discover(map(str, sorted(self._folder.glob("*.json")))):
-            yield from (
-                run for run in read_input(file, options) if isinstance(run, Run) and run.source == source
-            )
+        for path in sorted(self._folder.glob("*.json")):
+            yield from (run for run in runs_in(str(path), options) if run.source == source)
 
     def put(self, run: Run, replaced: list[str]) -> Arrival:
         path, content = self._path(run.id), msgspec.json.encode(exported.write(run)) + b"\n"

@@ -16,6 +16,7 @@ from rootstep.platforms.notes import NOTE_NAME, Note, stable_id
 from rootstep.platforms.platform import Page, Pushed
 from rootstep.platforms.server import PlatformError, Server
 from rootstep.readers.formats.langfuse import scored_trace, spans_from
+from rootstep.readers.spans import Telemetry
 from rootstep.store.store import batched
 
 with needs_extra("langfuse"):
@@ -76,7 +77,7 @@ class Langfuse:
             return
         window = {"fromTimestamp": since.isoformat()} if since else {}
         for trace in self._old_list("traces", window):
-            yield self._old_trace(trace["id"]) or Page(lost=trace["id"])
+            yield self._old_trace(trace["id"]) or Page(Telemetry(), lost=trace["id"])
 
     def trace(self, trace_id: str, score_name: str) -> Iterator[Page]:
         if self._has_v2:
@@ -106,7 +107,7 @@ class Langfuse:
         query |= {"fields": _FIELDS, "expand_metadata": _EXPANDED, "limit": _OBSERVATIONS_A_PAGE}
         for observations in self._by_cursor(self._api.observations.get_many, query):
             traces = {observation["trace_id"] for observation in observations if observation["trace_id"]}
-            yield Page(*spans_from(observations, scores=self._scores(score_name, traces)))
+            yield Page(spans_from(observations, scores=self._scores(score_name, traces)))
 
     def _by_cursor(self, method: Any, query: dict[str, Any]) -> Iterator[list[Json]]:
         def page_at(cursor: str | None) -> tuple[list[Json], str | None]:
@@ -151,7 +152,7 @@ class Langfuse:
         if (trace := self.server.ask_unless(HTTPStatus.NOT_FOUND, get)) is None:
             return None
         observations, scores = as_list(trace.get("observations")), as_list(trace.get("scores"))
-        return Page(*spans_from(observations, traces=[trace], scores=scores), whole=True)
+        return Page(spans_from(observations, traces=[trace], scores=scores), whole=True)
 
     def _old_list(self, route: str, query: dict[str, str]) -> Iterator[Json]:
         for number in count(1):

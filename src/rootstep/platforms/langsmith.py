@@ -106,7 +106,7 @@ class LangSmith:
 
     def _pages(self, since: datetime | None, trace_id: str | None) -> Iterator[Page]:
         pages = self.server.follow(partial(self._query, since, trace_id))
-        return (Page(*spans_from(records)) for records in pages)
+        return (Page(spans_from(records)) for records in pages)
 
     def _query(self, since: datetime | None, trace_id: str | None, cursor: str | None) -> _Reply:
         if self._has_v2:

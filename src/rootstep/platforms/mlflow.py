@@ -15,6 +15,7 @@ from rootstep.platforms.notes import NOTE_NAME, Note
 from rootstep.platforms.platform import Page, Pushed
 from rootstep.platforms.server import PlatformError, Server, silenced
 from rootstep.readers.formats.mlflow import spans_from
+from rootstep.readers.spans import Telemetry
 
 if TYPE_CHECKING:
     from mlflow.entities import Assessment
@@ -82,7 +83,7 @@ class MLflow:
             return [trace.info.trace_id for trace in listed], listed.token
 
         for trace_id in chain.from_iterable(self.server.follow(page_at)):
-            yield self._whole_trace(trace_id) or Page(lost=trace_id)
+            yield self._whole_trace(trace_id) or Page(Telemetry(), lost=trace_id)
 
     def trace(self, trace_id: str, score_name: str) -> Iterator[Page]:
         if page := self._whole_trace(trace_id):
@@ -104,8 +105,8 @@ class MLflow:
 
     def _whole_trace(self, trace_id: str) -> Page | None:
         trace = self._find(lambda: self._tracing.get_trace(trace_id).to_dict())
-        spans, scores = spans_from([trace])
-        return Page(spans, scores, whole=True) if spans else None
+        found = spans_from([trace])
+        return Page(found, whole=True) if found.spans else None
 
     def _push(self, note: Note) -> Pushed:
         """Saves the note, and only then deletes ours on other spans, since an assessment cannot move."""

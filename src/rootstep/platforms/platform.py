@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from rootstep.platforms.notes import Note
 from rootstep.platforms.server import Server
-from rootstep.readers.spans import Span
-from rootstep.readers.spans.span import Scores
+from rootstep.readers.spans import Telemetry
 
 Pushed: TypeAlias = Literal["new", "updated", "unchanged", "missing"]
 """What became of a note. `missing` is a trace that the platform does not have."""
@@ -18,8 +17,7 @@ Pushed: TypeAlias = Literal["new", "updated", "unchanged", "missing"]
 class Page(Struct, frozen=True):
     """One reply's spans, with the scores of their traces."""
 
-    spans: Sequence[Span] = ()
-    scores: Scores = {}
+    found: Telemetry
     whole: bool = False
     """It holds all of each trace that it holds any of."""
     lost: str | None = None

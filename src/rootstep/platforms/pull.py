@@ -176,7 +176,7 @@ class _Fetcher:
         found: set[str] = set()
         for page in self._platform.trace(trace, self._selection.score_name):
             self._add(page)
-            found.update(span.trace_id for span in page.spans)
+            found.update(span.trace_id for span in page.found.spans)
         self._spool.mark_whole({trace, *found})
         return bool(found)
 
@@ -184,12 +184,13 @@ class _Fetcher:
         limit, known = self._selection.limit, self._spool.traces
         if limit is None:
             return page
-        new = list(dict.fromkeys(span.trace_id for span in page.spans if span.trace_id not in known))
+        new = list(dict.fromkeys(span.trace_id for span in page.found.spans if span.trace_id not in known))
         surplus = set(new[limit - len(known) :])
-        return replace(page, spans=[span for span in page.spans if span.trace_id not in surplus])
+        kept = [span for span in page.found.spans if span.trace_id not in surplus]
+        return replace(page, found=replace(page.found, spans=kept))
 
     def _note_order(self, page: Page) -> None:
-        for span in page.spans:
+        for span in page.found.spans:
             # Langfuse orders by the millisecond, whatever the precision that it gives.
             self._newest_first &= span.start_ns / 1e9 <= self._oldest + 1e-3
             self._oldest = min(self._oldest, span.start_ns / 1e9)
@@ -216,14 +217,14 @@ def _runs(
                 pulled.without_agent += len(traces - partial)
                 continue
             try:
-                run = build_run(operations, platform.source, platform.NAME, scores, selection.score_name)
+                run = build_run(operations, platform.source, scores, selection.score_name)
                 if pulled.stopped_by and (
                     not partial.isdisjoint(traces) or _may_have_more_traces(operations)
                 ):
                     run = replace(run, gaps=(*run.gaps, _CUT))
                 else:
                     run = replace(run, capture=replace(run.capture, query="all pages of its traces"))
-                yield finished(run, options)
+                yield finished(replace(run, format=platform.NAME), options)
             except Exception as error:
                 cause = as_input_error(error, platform.source).cause
                 yield InputError(platform.source, f"trace `{min(traces)}`: {cause}")

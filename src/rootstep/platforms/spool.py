@@ -42,18 +42,18 @@ class Spool:
         self._database.close()
 
     def add(self, page: Page) -> None:
-        for span in page.spans:
+        for span in page.found.spans:
             self._database.execute(
                 "REPLACE INTO spans VALUES (?, ?, ?)", (span.trace_id, span.span_id, _encoded(span))
             )
             is_root = span.parent_id is None
             self._database.execute(_NOTE_TRACE, (span.trace_id, span.start_ns / 1e9, is_root))
             self.traces.add(span.trace_id)
-        for trace, scores in page.scores.items():
+        for trace, scores in page.found.scores.items():
             merged = _encoded({**self.scores([trace]).get(trace, {}), **scores})
             self._database.execute("UPDATE traces SET scores = ? WHERE id = ?", (merged, trace))
         if page.whole:
-            self.mark_whole({span.trace_id for span in page.spans})
+            self.mark_whole({span.trace_id for span in page.found.spans})
 
     def mark_whole(self, traces: Iterable[str]) -> None:
         self._database.executemany("UPDATE traces SET whole = 1 WHERE id = ?", zip(traces))

@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 
 from msgspec.structs import replace
 
-from rootstep.model import Call, Gap, Result, Step
+from rootstep.model import Call, Gap, Json, Result, Run, Step
 from rootstep.readers.limits import check_steps
 
 
@@ -60,6 +60,10 @@ class Conversation:
         )
         self.steps.append(step)
         return step
+
+    def as_run(self, id: str, source: str, task: str | None = None, **fields: Json) -> Run:
+        """The run of these steps and gaps, with its other fields. The task is by default `self.task`."""
+        return Run(id, source, tuple(self.steps), task=task or self.task, gaps=tuple(self.gaps), **fields)
 
     def _register(self, calls: tuple[Call, ...], number: int) -> tuple[Call, ...]:
         self._open.clear()

@@ -49,18 +49,10 @@ class Input(Struct, frozen=True):
         if self.fault is not None:
             raise InputError(self.source, self.fault)
         if self.data is not None:
-            return Document(self.source, self.data, on_error=on_error, given=True)
+            return Document(self.source, self.data, on_error, given=True)
         path = Path(self.source)
         root = Path(self.root) if self.root else path.parent
-        return Document(
-            self.source,
-            read_bytes(path),
-            path=path,
-            root=root,
-            on_error=on_error,
-            given=self.alone,
-            peers=self.peers,
-        )
+        return Document(self.source, read_bytes(path), on_error, path, root, self.alone, self.peers)
 
 
 def discover(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Input]:

@@ -1,6 +1,8 @@
 """One input file: its bytes, its JSON records, and safe access to the files around it."""
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +16,12 @@ OnError = Callable[[InputError], None]
 Look = tuple[str, str | None]
 """A file that a reader looked for, or a folder and the glob that it looked for there."""
 STANDARD_INPUT = "-"
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,200}")
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether an id from a log can stand in a glob pattern as itself."""
+    return _PLAIN_NAME.fullmatch(name) is not None
 
 
 def stem_of(source: str) -> str:
@@ -55,35 +63,27 @@ def as_input_error(error: Exception, source: str, line: int | None = None) -> In
     return InputError(source, cause, line)
 
 
+@dataclass(eq=False, repr=False)
 class Document:
     """A file that is parsed at most once, however many readers look at it."""
 
-    def __init__(
-        self,
-        source: str,
-        data: bytes,
-        *,
-        path: Path | None = None,
-        root: Path | None = None,
-        on_error: OnError | None = None,
-        given: bool = False,
-        peers: str | None = None,
-        looks: set[Look] | None = None,
-    ) -> None:
-        self.source = source
-        self.data = decompress(source, data)
-        self.path = path
-        self.root = root
-        """The folder that was given, or the folder of the file that was."""
-        self.given = given
-        """The user named this file and no other beside it, so it is read even if it is a companion."""
-        self.peers = peers
-        """If the user named files and not their folder, the names of those in it, with `/` between."""
-        self.looks = set() if looks is None else looks
-        """What else its runs depend on. Its companions add to the same set."""
-        self._on_error = on_error
-        self.bad_lines_placed = False
-        """The reader knows which run, if any, each bad line belonged to. Otherwise all runs get a gap."""
+    source: str
+    data: bytes
+    on_error: OnError
+    path: Path | None = None
+    root: Path | None = None
+    """The folder that was given, or the folder of the file that was."""
+    given: bool = False
+    """The user named this file and no other beside it, so it is read even if it is a companion."""
+    peers: str | None = None
+    """If the user named files and not their folder, the names of those in it, with `/` between."""
+    looks: set[Look] = field(default_factory=set)
+    """What else its runs depend on. Its companions add to the same set."""
+    bad_lines_placed: bool = False
+    """The reader knows which run, if any, each bad line belonged to. Otherwise all runs get a gap."""
+
+    def __post_init__(self) -> None:
+        self.data = decompress(self.source, self.data)
 
     @property
     def stem(self) -> str:
@@ -138,6 +138,10 @@ class Document:
         by_line = dict.fromkeys(self.bad_lines) | dict(zip(self.lines, self.records, strict=True))
         return [by_line[line] for line in sorted(by_line)]
 
+    def line_of(self, position: int) -> int | None:
+        """The line of an entry, in a JSON Lines file."""
+        return self.lines[position] if self.lines else None
+
     def any_entry(self, test: Callable[[Json], bool]) -> bool:
         """Whether one of the first entries passes, so that a damaged first one does not hide the format."""
         return any(map(test, self.entries[:20]))
@@ -145,9 +149,8 @@ class Document:
     def read_each(self, entries: list[Json], build: Callable[[Json, str], Run]) -> Iterator[Run]:
         """Build a run from each entry and its fallback id. A bad entry or line costs only itself."""
         self.bad_lines_placed = True
-        lines = self.lines if entries is self.records else []
         for position, entry in enumerate(entries):
-            line = lines[position] if lines else None
+            line = self.line_of(position) if entries is self.records else None
             alone = len(entries) == 1 and line is None
             try:
                 run = build(entry, self.stem if alone else f"{self.stem}-{line or position + 1}")
@@ -155,19 +158,13 @@ class Document:
                 error = as_input_error(failure, self.source, line)
                 if not alone and line is None:
                     error = InputError(error.source, f"entry {position + 1}: {error.cause}")
-                self.forward(error)
+                self.on_error(error)
             else:
                 yield run
 
     def report(self, cause: str, line: int | None = None) -> None:
         """Name a part of the file that could not be read, and go on."""
-        self.forward(InputError(self.source, cause, line))
-
-    def forward(self, error: InputError) -> None:
-        """Pass on an error, such as a companion's, and go on."""
-        if self._on_error is None:
-            raise error
-        self._on_error(error)
+        self.on_error(InputError(self.source, cause, line))
 
     def open(self, reference: str | Path) -> "Document | None":
         """Follow an untrusted path, relative to this file. None if it is absent or outside the root."""
@@ -181,16 +178,9 @@ class Document:
         except (OSError, RuntimeError, ValueError):  # Too long a name, a loop of links, a null character.
             return None
         try:
-            return Document(
-                str(path),
-                read_bytes(path),
-                path=path,
-                root=self.root,
-                on_error=self._on_error,
-                looks=self.looks,
-            )
+            return Document(str(path), read_bytes(path), self.on_error, path, self.root, looks=self.looks)
         except InputError as error:
-            self.forward(error)
+            self.on_error(error)
             return None
 
     def nearby(self, pattern: str) -> list[Path]:

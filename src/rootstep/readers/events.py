@@ -3,7 +3,7 @@
 import re
 
 from rootstep.model import STAGES, Capture, Event, Gap, Json, Run
-from rootstep.model.fields import as_dict, as_int, as_str, as_time
+from rootstep.model.fields import as_dict, as_int, as_str, as_time, without_nulls
 
 _FAILURE = re.compile("error|fail|exception", re.IGNORECASE)
 _KIND = re.compile("[a-z][a-z_]{0,39}")
@@ -60,7 +60,7 @@ def write_events(run: Run) -> list[dict[str, Json]]:
         for gap in run.gaps
         if gap.omitted_events is not None or gap.kind == "capture_error"
     )
-    return [{key: value for key, value in event.items() if value is not None} for event in events]
+    return list(map(without_nulls, events))
 
 
 def _count(value: Json) -> int | None:

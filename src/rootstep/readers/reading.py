@@ -12,13 +12,12 @@ from rootstep.errors import InputError
 from rootstep.model import Gap, Run
 from rootstep.readers.checks import checked
 from rootstep.readers.conversation import UniqueIds
-from rootstep.readers.discovery import Input
+from rootstep.readers.discovery import Input, discover
 from rootstep.readers.document import STANDARD_INPUT, Document, OnError, as_input_error
 from rootstep.readers.formats import exported
 from rootstep.readers.logs.session import Session
 from rootstep.readers.outcomes import Outcomes, load_outcomes
-from rootstep.readers.reader import Reader
-from rootstep.readers.registry import accepts, format_names, reader_named, readers
+from rootstep.readers.registry import Reader, format_names, reader_for, reader_named, readers
 from rootstep.readers.side_files import is_own_output, is_plainly_no_trace
 from rootstep.readers.verdicts import is_off_scale
 from rootstep.redaction import Redactor, redact_run
@@ -80,6 +79,11 @@ def read_input(file: Input, options: ReadOptions) -> Iterator[Run | InputError |
     yield from _taken(errors, options)
 
 
+def runs_in(path: str, options: ReadOptions) -> Iterator[Run]:
+    """A file's runs, for a caller that has no use for its errors."""
+    return (item for file in discover([path]) for item in read_input(file, options) if isinstance(item, Run))
+
+
 def _taken(errors: list[InputError], options: ReadOptions) -> Iterator[InputError]:
     """A reader may have quoted the file."""
     for error in errors:
@@ -93,7 +97,7 @@ def _read(file: Input, options: ReadOptions, errors: list[InputError]) -> Iterat
         return
     document = file.open(errors.append)
     chosen = None if options.format is None else reader_named(options.format)
-    recognised = _recognised(document, [chosen] if chosen else readers())
+    recognised = reader_for(document, [chosen] if chosen else readers())
     if recognised is None and not file.named and is_plainly_no_trace(document):
         yield PassedOver(file.source)
         return
@@ -115,10 +119,6 @@ def _read(file: Input, options: ReadOptions, errors: list[InputError]) -> Iterat
         )
 
 
-def _recognised(document: Document, candidates: Iterable[Reader]) -> Reader | None:
-    return next((reader for reader in candidates if accepts(reader, document)), None)
-
-
 def _why_unknown(document: Document) -> str:
     if is_own_output(document):
         return "it is an output of Rootstep's, not a trace. `rootstep export` writes runs that read back"
@@ -128,7 +128,7 @@ def _why_unknown(document: Document) -> str:
 def _why_not(chosen: Reader, document: Document, errors: list[InputError]) -> str:
     """A wrong `--format` is one fault, however many lines it trips over."""
     cause = f"it holds no run in the format `{chosen.NAME}`"
-    if other := _recognised(document, readers()):
+    if other := reader_for(document, readers()):
         return f"{cause}. It looks like `{other.NAME}`: leave --format out"
     return f"{cause}: {errors[0].cause}" if errors else cause
 
@@ -147,7 +147,7 @@ def _runs(reader: Reader, document: Document, options: ReadOptions) -> Iterator[
             judged = options.outcomes.apply(run)
             run = judged if is_redacted and judged.failure is run.failure else finished(run, options)
         except Exception as error:
-            document.forward(as_input_error(error, document.source))
+            document.on_error(as_input_error(error, document.source))
         else:
             if run.outcome == "unknown" and is_off_scale(run.score) and not options.outcomes.overrules(run):
                 unjudged = run.score

@@ -1,17 +1,41 @@
-"""The readers that exist, and which of them a file belongs to."""
+"""What a reader is, the readers that exist, and which of them a file belongs to."""
 
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from importlib import import_module
+from typing import Protocol, runtime_checkable
 
 from rootstep.errors import RootstepError
+from rootstep.model import Run
 from rootstep.readers import formats
 from rootstep.readers.document import Document
-from rootstep.readers.reader import Reader
 
 ENTRY_POINT = "rootstep.readers"
+
+
+@runtime_checkable
+class Reader(Protocol):
+    """A module in `readers/formats` is one, as is any object under the `rootstep.readers` entry point."""
+
+    NAME: str
+    """What `--format` takes."""
+
+    def recognises(self, document: Document) -> bool:
+        """Judge by content. Be strict: no two readers should accept one file.
+
+        The exception is a reader with a `GENERIC` attribute, which gets only what no other accepts.
+        """
+
+    def read(self, document: Document) -> Iterator[Run]:
+        """Yield the file's runs, unredacted.
+
+        Each file is read on its own, perhaps in another process. So a run fetches its companions with
+        `document.open`, and a companion whose parent is present yields nothing. One bad record goes to
+        `document.report`, and costs only itself; a bad file raises `InputError`. Lines that are no JSON are
+        reported by the caller, which also makes run ids unique, checks types and redacts.
+        """
 
 
 def readers() -> Iterator[Reader]:
@@ -32,16 +56,18 @@ def reader_named(name: str) -> Reader:
     raise RootstepError(f"no format is called `{name}`. Known formats: {format_names()}")
 
 
-def accepts(reader: Reader, document: Document) -> bool:
-    """Whether the reader recognises the file. One that trips over it must not keep it from the others."""
-    try:
-        return reader.recognises(document)
-    except MemoryError:
-        raise
-    except Exception as error:
-        if reader not in _built_in():
-            _warn_broken(reader.NAME, type(error).__name__)
-        return False
+def reader_for(document: Document, candidates: Iterable[Reader]) -> Reader | None:
+    """The first reader to recognise the file. One that trips over it does not keep it from the others."""
+    for reader in candidates:
+        try:
+            if reader.recognises(document):
+                return reader
+        except MemoryError:
+            raise
+        except Exception as error:
+            if reader not in _built_in():
+                _warn_broken(reader.NAME, type(error).__name__)
+    return None
 
 
 @cache

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from rootstep.errors import InputError
 from rootstep.model import Json
-from rootstep.model.fields import as_float, as_str
+from rootstep.model.fields import as_float, as_str, pick
 from rootstep.readers.document import Document, OnError, read_bytes
 
 _DELIMITERS = ",;\t|"
@@ -32,12 +32,12 @@ class Row(Struct, frozen=True):
 
     def get(self, *columns: str) -> Json:
         """The first of these columns that has a value."""
-        return next((self.cells[column] for column in columns if column in self.cells), None)
+        return pick(self.cells, *columns)
 
 
 def read_rows(path: str | Path, keys: Collection[str], on_error: OnError) -> list[Row]:
     """The rows of a table. `keys` are columns of which it needs one: a CSV's header is found by them."""
-    document = Document(str(path), read_bytes(Path(path)), on_error=on_error)
+    document = Document(str(path), read_bytes(Path(path)), on_error)
     text = _text(document)
     found = _json_rows(document) if document.records else _csv_rows(document, text, keys)
     return [row for row in found if row.cells]
@@ -72,7 +72,7 @@ def _json_rows(document: Document) -> Iterator[Row]:
     for line, cause in document.bad_lines.items():
         document.report(cause, line)
     for position, entry in enumerate(document.entries):
-        line = document.lines[position] if document.lines else position + 1
+        line = document.line_of(position) or position + 1
         if isinstance(entry, dict):
             yield row_of(line, entry)
         else:

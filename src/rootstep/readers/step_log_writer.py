@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from rootstep.model import Declared, Diagnosis, Json, Run, Step, as_text
+from rootstep.model.fields import without_nulls
 from rootstep.readers.events import write_events
 from rootstep.readers.formats.step_log import DETAIL, parse_log
 
@@ -33,7 +34,7 @@ def write(
             "candidate_root_cause_step_ids": list(run.failure.suspects),
         },
     }
-    log |= _present(task_id=run.task_id, score=run.score, events=write_events(run) or None)
+    log |= without_nulls({"task_id": run.task_id, "score": run.score, "events": write_events(run) or None})
     if run.steps:
         plain = parse_log(log, run.id, run.source)
         for record, step, plain_step in zip(log["steps"], run.steps, plain.steps, strict=True):
@@ -61,6 +62,15 @@ def _record(step: Step, inferred: Iterable[int], phase: str | None) -> dict[str,
     codes = (
         r.error_code or (f"EXIT_{r.exit_code}" if r.exit_code else str(r.status).upper()) for r in failed
     )
+    optional = {
+        "error_phase": phase,
+        "state_changed": declared.state_changed,
+        "retry_count": declared.retries,
+        "context_window_used": step.context_used,
+        "timestamp": step.time,
+        "agent": step.agent,
+        "call_id": step.calls[0].id if step.calls else None,
+    }
     return {
         "step_id": step.number,
         "step_type": step.kind or ("tool_call" if step.calls else "message"),
@@ -69,15 +79,7 @@ def _record(step: Step, inferred: Iterable[int], phase: str | None) -> dict[str,
         "output_summary": output,
         "error_code": next(codes, None),
         "dependency_step_ids": list(dict.fromkeys([*declared.depends_on, *sorted(inferred)])),
-    } | _present(
-        error_phase=phase,
-        state_changed=declared.state_changed,
-        retry_count=declared.retries,
-        context_window_used=step.context_used,
-        timestamp=step.time,
-        agent=step.agent,
-        call_id=step.calls[0].id if step.calls else None,
-    )
+    } | without_nulls(optional)
 
 
 def _summaries(step: Step) -> tuple[str, str | None]:
@@ -86,10 +88,6 @@ def _summaries(step: Step) -> tuple[str, str | None]:
         return step.reasoning, step.message or results
     arguments = (as_text(call.arguments) for call in step.calls if call.arguments is not None)
     return "\n".join(arguments), results if step.results else None
-
-
-def _present(**fields: Json) -> dict[str, Json]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _detail(true: Run | Step, plain: Run | Step) -> dict[str, Json]:

@@ -43,7 +43,7 @@ def _verdict(document: Document, instance: str) -> dict[str, Json]:
     if report is None:
         return {}
     if report.fault:
-        document.forward(InputError(report.source, report.fault))
+        document.on_error(InputError(report.source, report.fault))
     content = as_dict(report.first)
     if instance in content:
         return as_dict(content[instance])

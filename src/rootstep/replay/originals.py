@@ -6,8 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rootstep.model import Run
-from rootstep.readers.discovery import discover
-from rootstep.readers.reading import ReadOptions, read_input
+from rootstep.readers.reading import ReadOptions, runs_in
 from rootstep.redaction import redact_run
 from rootstep.redaction.redactor import PLACEHOLDERS
 from rootstep.settings import RedactionSettings
@@ -23,8 +22,8 @@ def unredacted(run: Run, redaction: RedactionSettings) -> Run:
         return run
     options = ReadOptions(run.format or None, redaction=RedactionSettings(enabled=False))
     # Errors are dropped: the first read has told of them, and these are not redacted.
-    for original in (item for file in discover([run.source]) for item in read_input(file, options)):
-        if not isinstance(original, Run) or len(original.steps) != len(run.steps):
+    for original in runs_in(run.source, options):
+        if len(original.steps) != len(run.steps):
             continue
         # The outcome's message may have come from elsewhere, and its secrets are numbered too.
         if redact_run(replace(original, failure=run.failure), redaction).steps == run.steps:

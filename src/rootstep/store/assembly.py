@@ -162,8 +162,8 @@ def _contained(trace: str, assembly: Assembly) -> Iterator[None]:
 
 
 def _draft(store: Store, operations: list[Operation]) -> RunDraft:
-    run = build_run(operations, SOURCE, SOURCE)
-    run = replace(run, capture=replace(run.capture, query=_ALL_READ))
+    run = build_run(operations, SOURCE, {})
+    run = replace(run, format=SOURCE, capture=replace(run.capture, query=_ALL_READ))
     run = redact_run(checked(run), store.settings.redaction)
     traces = list(dict.fromkeys(operation.span.trace_id for operation in operations))
     return RunDraft(run_record(run), traces, is_agent_work(operations), _is_unfinished(run, operations))

@@ -9,9 +9,18 @@ from msgspec.structs import replace
 from rootstep.errors import RootstepError
 from rootstep.messages import content_text, token_counts, unread_fields
 from rootstep.model import Call, Failure, Gap, Json, Result, Run, Step
-from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str, as_time, dig
+from rootstep.model.fields import (
+    as_dict,
+    as_dicts,
+    as_float,
+    as_int,
+    as_list,
+    as_str,
+    as_string,
+    as_time,
+    dig,
+)
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.terminus import share_screen, task_in, written_calls
@@ -89,7 +98,6 @@ def _run(document: Document, trajectory: Json, fallback_id: str) -> Run:
         as_str(trajectory.get("trajectory_id")) or as_str(trajectory.get("session_id")) or fallback_id,
         document.source,
         (),
-        NAME,
         agent=as_str(agent.get("model_name")) or as_str(agent.get("name")),
     )
     return _with_trial(whole_run(thread, header, subagents_at_end=True), document)

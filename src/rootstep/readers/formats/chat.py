@@ -49,23 +49,22 @@ def chat_run(saved: Json, fallback_id: str, source: str) -> Run:
         steps[-1] = replace(steps[-1], stop=stop)
     if envelope.get("previous_response_id"):
         conversation.gaps.append(_EARLIER_TURNS)
+    _declare_effects(steps, envelope.get("tools"))
     outcome, score = recorded_verdict(envelope)
     failure = as_str(envelope.get("failure") or dig(envelope, "error", "message"))
     instructions = envelope.take("system", "instructions", "system_instruction")
-    return Run(
+    return conversation.as_run(
         as_str(envelope.get("id")) or fallback_id,
         source,
-        _with_effects(steps, envelope.get("tools")),
         format=NAME,
         outcome=outcome,
         score=score,
         failure=Failure(failure) if failure else None,
-        task=content_text(envelope.get("task")) or conversation.task,
+        task=content_text(envelope.get("task")),
         task_id=as_str(envelope.get("task_id")),
         suite=as_str(envelope.get("suite")) or as_str(envelope.get("domain")),
         agent=as_str(envelope.take("agent", "model", "model_id", "app_name")),
         instructions=content_text(dig(instructions, "parts") or instructions) or None,
-        gaps=tuple(conversation.gaps),
         expected=content_text(envelope.take("expected", "expected_answer", "expected_output")) or None,
     )
 
@@ -113,19 +112,16 @@ def _messages(entry: Json) -> list[Json]:
     return [*asked, *replied]
 
 
-def _with_effects(steps: list[Step], tools: Json) -> tuple[Step, ...]:
-    """The steps, with each call's effect as its tool's MCP annotations declare it."""
+def _declare_effects(steps: list[Step], tools: Json) -> None:
+    """Give each call the effect that its tool's MCP annotations declare."""
     effects: dict[str | None, Effect] = {}
     for tool in map(as_dict, as_list(tools)):
         definition = tool | as_dict(tool.get("function"))
         if effect := _effect(definition.get("annotations")):
             effects[as_str(definition.get("name"))] = effect
-    if not effects:
-        return tuple(steps)
-    return tuple(
-        replace(step, calls=tuple(replace(call, effect=effects.get(call.name)) for call in step.calls))
-        for step in steps
-    )
+    for position, step in enumerate(steps if effects else ()):
+        calls = (replace(call, effect=effects.get(call.name)) for call in step.calls)
+        steps[position] = replace(step, calls=tuple(calls))
 
 
 def _effect(annotations: Json) -> Effect | None:

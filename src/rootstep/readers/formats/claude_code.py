@@ -7,9 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run, Step
-from rootstep.model.fields import as_dict, as_float, as_str, dig
-from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name, strings_in
+from rootstep.model.fields import as_dict, as_dicts, as_float, as_str, as_string, dig, strings_in
+from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Entry, Subagent, Thread, lines_of
@@ -61,7 +60,7 @@ def read(document: Document) -> Iterator[Run]:
     if not session_id and (stream_id := _first(lines, "session_id")):
         session = _AgentLog(_as_session_lines(lines_of(document)))
         session.attach_sidechains()
-        yield session_of(session.thread, document, NAME, stream_id)
+        yield session_of(session.thread, document, stream_id)
         return
     agent_id = _first(lines, "agentId") if _is_subagent(lines) else ""
     if agent_id and not document.given and _has_parent(document, session_id, agent_id):
@@ -69,7 +68,7 @@ def read(document: Document) -> Iterator[Run]:
     session = _AgentLog(lines_of(document))
     _SubagentFinder(document, session_id, agent_id).attach_all(session)
     run_id = f"agent-{agent_id}" if agent_id else session_id
-    yield session_of(session.thread, document, NAME, run_id)
+    yield session_of(session.thread, document, run_id)
 
 
 def _as_session_lines(stream: list[Json]) -> list[Json]:

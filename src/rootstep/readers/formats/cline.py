@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from rootstep.messages import content_text, parse_arguments
 from rootstep.model import Call, Json, Run, Step
-from rootstep.model.fields import as_dict, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_dicts, as_list, as_str, as_string, dig
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, is_refusal, make_call
@@ -70,7 +69,7 @@ def read(document: Document) -> Iterator[Run]:
             _read_user(thread, message, unanswered)
     first, in_task = as_dict(document.first), document.stem == "api_conversation_history"
     run_id = Path(document.source).parent.name if in_task else as_string(first.get("sessionId"))
-    yield session_of(thread, document, NAME, run_id, as_string(first.get("system_prompt")))
+    yield session_of(thread, document, run_id, as_string(first.get("system_prompt")))
 
 
 def _elements(text: str) -> Iterator[tuple[str, str, str]]:

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, token_counts
 from rootstep.model import Gap, Json, Result, Run, Step, as_text
-from rootstep.model.fields import as_dict, as_int, as_str, dig
-from rootstep.readers.document import Document
+from rootstep.model.fields import as_dict, as_dicts, as_int, as_str, as_string, dig
+from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.codex_items import CodeMode, read_item
-from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of, missing_file
@@ -45,7 +44,7 @@ def read(document: Document) -> Iterator[Run]:
     thread = _read_thread(document, set(), {thread_id}, 0)
     _inherit(thread, document)
     instructions = as_string(meta.get("instructions") or as_dict(meta.get("base_instructions")).get("text"))
-    yield session_of(thread, document, NAME, thread_id, instructions)
+    yield session_of(thread, document, thread_id, instructions)
 
 
 def _inherit(thread: Thread, log: Document) -> None:

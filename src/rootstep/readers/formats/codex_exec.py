@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from rootstep.model import Gap, Json, Run, Step, as_text
-from rootstep.model.fields import as_dict, dig
+from rootstep.model.fields import as_dict, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.codex_items import read_item
-from rootstep.readers.logs.fields import as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import UNFINISHED, Thread, lines_of
 
@@ -37,7 +36,7 @@ def read(document: Document) -> Iterator[Run]:
                     thread.add_provider_error(message, None)
     if not ended:
         thread.add_gap(UNFINISHED)
-    yield session_of(thread, document, NAME, run_id)
+    yield session_of(thread, document, run_id)
 
 
 def _read_item(thread: Thread, item: dict[str, Json], started: set[str], completed: bool) -> None:

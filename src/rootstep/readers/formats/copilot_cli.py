@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rootstep.model import Json, Run, Step
-from rootstep.model.fields import as_dict, as_list, dig
+from rootstep.model.fields import as_dict, as_dicts, as_list, as_string, dig
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Subagent, Thread, lines_of
 from rootstep.readers.logs.tools import make_call
@@ -38,7 +37,7 @@ def read(document: Document) -> Iterator[Run]:
             _read_event(threads[started.get(agent_id, as_string(data.get("parentToolCallId")))], event, data)
     for call_id, thread in list(threads.items())[1:]:
         main.subagents.append(Subagent(names.get(call_id) or "subagent", thread, main.callers.get(call_id)))
-    yield session_of(main, document, NAME, run_id)
+    yield session_of(main, document, run_id)
 
 
 def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -> None:

@@ -6,9 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run, Step
-from rootstep.model.fields import as_dict, as_int, dig
-from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string, is_plain_name
+from rootstep.model.fields import as_dict, as_dicts, as_int, as_string, dig
+from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Subagent, Thread, join_lines, lines_of
@@ -44,7 +43,7 @@ def read(document: Document) -> Iterator[Run]:
     thread = _read_stream(document) if is_stream else _read_session(document, document, {session_id}, 0)
     if any(not (each.status or each.exit_code) for last in thread.entries[-1:] for each in last.step.results):
         thread.add_gap(UNFINISHED)  # A headless session does not record the provider's error that ended it.
-    yield session_of(thread, document, NAME, session_id)
+    yield session_of(thread, document, session_id)
 
 
 def _read_stream(document: Document) -> Thread:

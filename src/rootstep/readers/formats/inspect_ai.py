@@ -7,10 +7,19 @@ from msgspec.structs import replace
 from rootstep.errors import InputError, RootstepError
 from rootstep.messages import content_text
 from rootstep.model import Failure, Json, Run
-from rootstep.model.fields import as_bool, as_dict, as_float, as_int, as_list, as_str, dig
+from rootstep.model.fields import (
+    as_bool,
+    as_dict,
+    as_dicts,
+    as_float,
+    as_int,
+    as_list,
+    as_str,
+    as_string,
+    dig,
+)
 from rootstep.readers.document import Document, as_input_error
 from rootstep.readers.logs.archive import Archive
-from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.inspect_sample import read_sample
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.thread import join_lines
@@ -50,7 +59,7 @@ def _read_archive(document: Document) -> Iterator[Run]:
         try:
             run = _run(document, as_dict(header), archive.read_json(name))
         except (RootstepError, RecursionError) as error:
-            document.forward(as_input_error(error, document.source))
+            document.on_error(as_input_error(error, document.source))
         else:
             yield run
 
@@ -71,7 +80,6 @@ def _run(document: Document, log: dict[str, Json], sample: Json) -> Run:
         f"{sample_id}_epoch_{as_int(sample.get('epoch')) or 1}",
         document.source,
         (),
-        NAME,
         outcome=outcome,
         score=score,
         task=_task(sample.get("input")),

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, as_int, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_int, as_list, as_str, dig, pick
 from rootstep.readers.document import Document
-from rootstep.readers.spans import Span, Telemetry, build_runs
-from rootstep.readers.spans.attributes import as_records, pick
+from rootstep.readers.spans import Telemetry, build_runs
+from rootstep.readers.spans.attributes import as_records
 from rootstep.readers.spans.dialects.langfuse import as_span
 from rootstep.readers.spans.folder import with_other_files
-from rootstep.readers.spans.span import Scores
 
 NAME = "langfuse"
 
@@ -32,9 +31,7 @@ def read(document: Document) -> Iterator[Run]:
     found = _telemetry(entries)
     if complete is None:
         found = with_other_files(document, found, _if_export)
-    yield from build_runs(
-        found.spans, source=document.source, format=NAME, scores=found.scores, complete=complete
-    )
+    yield from build_runs(found, document.source, complete)
 
 
 def _if_export(document: Document) -> Telemetry:
@@ -44,24 +41,23 @@ def _if_export(document: Document) -> Telemetry:
 def _telemetry(entries: list[Json]) -> Telemetry:
     traces = [as_dict(dig(entry, "trace") or entry) for entry in entries if dig(entry, "observations")]
     traces += (as_dict(entry["trace"]) for entry in entries if dig(entry, "trace", "observations"))
-    spans, scores = spans_from(
+    return spans_from(
         (observation for entry in entries for observation in _observations(entry)),
         traces=traces,
         scores=(score for holder in (*entries, *traces) for score in as_list(dig(holder, "scores"))),
     )
-    return Telemetry(spans, scores=scores)
 
 
 def spans_from(
     observations: Iterable[Json], *, traces: Iterable[Json] = (), scores: Iterable[Json] = ()
-) -> tuple[list[Span], Scores]:
+) -> Telemetry:
     """Returns the spans and scores in the API's records, or the client's dumps of them."""
     by_id = {as_str(trace.get("id")): trace for trace in as_records(traces)}
     spans = (
         as_span(observation, by_id.get(as_str(pick(observation, "traceId", "trace_id")), {}))
         for observation in as_records(observations)
     )
-    return list(filter(None, spans)), _trace_scores(as_records(scores))
+    return Telemetry(list(filter(None, spans)), scores=_trace_scores(as_records(scores)))
 
 
 def scored_trace(score: dict[str, Json]) -> str | None:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_list, as_str, dig, pick
 from rootstep.readers.document import Document
-from rootstep.readers.spans import Span, Telemetry, build_runs
-from rootstep.readers.spans.attributes import as_records, pick
+from rootstep.readers.spans import Telemetry, build_runs
+from rootstep.readers.spans.attributes import as_records
 from rootstep.readers.spans.dialects.langsmith import as_span
 from rootstep.readers.spans.folder import with_other_files
-from rootstep.readers.spans.span import Scores
 
 NAME = "langsmith"
 
@@ -24,21 +23,18 @@ def read(document: Document) -> Iterator[Run]:
     pages = [entry["cursors"] for entry in document.entries if isinstance(dig(entry, "cursors"), dict)]
     found = with_other_files(document, _telemetry(document), _if_langsmith)
     complete = any(not cursors.get("next") for cursors in pages) if pages else None
-    return build_runs(
-        found.spans, source=document.source, format=NAME, scores=found.scores, complete=complete
-    )
+    return build_runs(found, document.source, complete)
 
 
 def _telemetry(document: Document) -> Telemetry:
-    spans, scores = spans_from(record for entry in document.entries for record in _records(entry))
-    return Telemetry(spans, scores=scores)
+    return spans_from(record for entry in document.entries for record in _records(entry))
 
 
 def _if_langsmith(document: Document) -> Telemetry:
     return _telemetry(document) if recognises(document) else Telemetry()
 
 
-def spans_from(records: Iterable[Json]) -> tuple[list[Span], Scores]:
+def spans_from(records: Iterable[Json]) -> Telemetry:
     """Returns the spans and scores in LangSmith's records, or the client's dumps of them."""
     merged = _merged(as_records(records))
     _fill_trace_ids(merged)
@@ -46,7 +42,7 @@ def spans_from(records: Iterable[Json]) -> tuple[list[Span], Scores]:
     for record in merged.values():
         for name, statistics in as_dict(record.get("feedback_stats")).items():
             scores.setdefault(record["trace_id"], {})[name] = _feedback(as_dict(statistics))
-    return list(filter(None, map(as_span, merged.values()))), scores
+    return Telemetry(list(filter(None, map(as_span, merged.values()))), scores=scores)
 
 
 def _is_run(record: Json) -> bool:

@@ -48,17 +48,14 @@ def _run(trajectory: dict[str, Json], fallback_id: str, document: Document) -> R
     conversation = read_messages(trajectory.get("messages"), _step, partial(_normalise, ending))
     stopped = ending not in (None, "Submitted")
     last = conversation.steps[-1].number
-    run = Run(
+    run = conversation.as_run(
         instance or fallback_id,
         document.source,
-        tuple(conversation.steps),
-        format=NAME,
         outcome="failed" if stopped else "unknown",
         failure=Failure("The agent was stopped before it submitted.", ending, last) if stopped else None,
         task=_task(conversation.task, as_str(dig(info, "config", "agent", "instance_template"))),
         task_id=instance,
         agent=as_str(dig(info, "config", "model", "model_name")),
-        gaps=tuple(conversation.gaps),
     )
     return with_report(run, document)
 

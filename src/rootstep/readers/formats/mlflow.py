@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_list, as_str, dig, pick
 from rootstep.readers.document import Document
-from rootstep.readers.spans import Span, build_runs
-from rootstep.readers.spans.attributes import as_records, pick
+from rootstep.readers.spans import Span, Telemetry, build_runs
+from rootstep.readers.spans.attributes import as_records
 from rootstep.readers.spans.dialects.mlflow import as_span
-from rootstep.readers.spans.span import Scores
 
 NAME = "mlflow"
 
@@ -20,13 +19,13 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Iterator[Run]:
     for position, trace in enumerate(document.entries):
         if not _trace_id(trace) or not as_list(dig(trace, "data", "spans")):
-            line = document.lines[position] if document.lines else None
-            document.report("a trace has no spans; fetch it with include_spans=True", line)
-    spans, scores = spans_from(document.entries)
-    return build_runs(spans, source=document.source, format=NAME, scores=scores)
+            document.report(
+                "a trace has no spans; fetch it with include_spans=True", document.line_of(position)
+            )
+    return build_runs(spans_from(document.entries), document.source)
 
 
-def spans_from(traces: Iterable[Json]) -> tuple[list[Span], Scores]:
+def spans_from(traces: Iterable[Json]) -> Telemetry:
     """Returns the spans and scores in the values of `Trace.to_dict()`."""
     spans: list[Span] = []
     scores: dict[str, dict[str, Json]] = {}
@@ -37,7 +36,7 @@ def spans_from(traces: Iterable[Json]) -> tuple[list[Span], Scores]:
             records = map(as_dict, as_list(dig(trace, "data", "spans")))
             spans += filter(None, (as_span(record, trace_id, session) for record in records))
             scores[trace_id] = dict(_feedback(info))
-    return spans, scores
+    return Telemetry(spans, scores=scores)
 
 
 def _trace_id(trace: Json) -> str | None:

@@ -6,9 +6,8 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Json, Run
-from rootstep.model.fields import as_dict, as_int, dig
+from rootstep.model.fields import as_dict, as_int, as_string, dig
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_string
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, lines_of
 from rootstep.readers.logs.tools import make_result
@@ -36,7 +35,7 @@ def read(document: Document) -> Iterator[Run]:
     ):
         _read_message(thread, as_dict(message.get("info")), list(thread.objects(message.get("parts"))))
     run_id = as_string(first.get("sessionID") or dig(first, "info", "sessionID") or dig(first, "info", "id"))
-    yield session_of(thread, document, NAME, run_id)
+    yield session_of(thread, document, run_id)
 
 
 def _streamed(events: list[Json]) -> list[Json]:

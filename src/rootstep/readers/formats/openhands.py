@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from rootstep.errors import InputError, RootstepError
 from rootstep.model import Failure, Gap, Json, Run, Step
-from rootstep.model.fields import as_bool, as_dict, as_list, as_str, dig
+from rootstep.model.fields import as_bool, as_dict, as_list, as_str, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs import openhands_v0, openhands_v1
-from rootstep.readers.logs.fields import as_string
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.thread import Thread, lines_of
 from rootstep.readers.swebench import with_report
@@ -117,7 +116,7 @@ def _run(document: Document, events: list[Json], state: dict[str, Json], fallbac
     run_id = as_str(state.get("instance_id")) or as_str(state.get("id")) or fallback_id
     model = dig(state, "agent", "llm", "model") or dig(state, "metadata", "llm_config", "model")
     model = model or dig(state, "metadata", "llm", "model")
-    run = whole_run(thread, Run(run_id, document.source, (), NAME, agent=as_str(model)))
+    run = whole_run(thread, Run(run_id, document.source, (), agent=as_str(model)))
     if status in _FAILED_STATES:
         failure = run.failure or Failure(f"The conversation ended in the state `{status}`.", status)
         return replace(run, outcome="failed", failure=failure)

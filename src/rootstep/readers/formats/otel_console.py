@@ -9,12 +9,10 @@ from rootstep.model import Json, Run
 from rootstep.model.fields import as_dict, as_list, as_str, dig
 from rootstep.readers.decoding import without_surrogates
 from rootstep.readers.document import Document
-from rootstep.readers.formats.otlp import runs_of
-from rootstep.readers.spans import LogRecord, Span, SpanEvent, Telemetry
-from rootstep.readers.spans.attributes import nanoseconds
+from rootstep.readers.spans import LogRecord, Span, SpanEvent, Telemetry, build_runs
+from rootstep.readers.spans.attributes import nanoseconds, of_resource
 from rootstep.readers.spans.folder import with_other_files
 from rootstep.readers.spans.span import UNCOUNTED
-from rootstep.readers.spans.version import of_resource
 
 NAME = "otel-console"
 
@@ -28,7 +26,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Run]:
-    return runs_of(with_other_files(document, _telemetry(document), _telemetry), document.source, NAME)
+    return build_runs(with_other_files(document, _telemetry(document), _telemetry), document.source)
 
 
 def _telemetry(document: Document) -> Telemetry:

@@ -4,20 +4,10 @@ import glob
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from rootstep.model import Gap, Run
+from rootstep.model import Run
 from rootstep.model.fields import as_dict
 from rootstep.readers.document import Document
-from rootstep.readers.spans import (
-    LogRecord,
-    OtlpError,
-    Span,
-    Telemetry,
-    build_runs,
-    decode_json,
-    decode_protobuf,
-)
+from rootstep.readers.spans import OtlpError, Telemetry, build_runs, decode_json, decode_protobuf
 from rootstep.readers.spans.folder import with_other_files
 from rootstep.readers.spans.otlp import TooDeep
 
@@ -44,20 +34,12 @@ def read(document: Document) -> Iterator[Run]:
         logs = own.logs + [record for other in others for record in other.logs if record.trace_id in traces]
         own = Telemetry(own.spans, logs, own.rejected + sum(other.rejected for other in others))
     if own.spans or document.given:
-        yield from runs_of(with_other_files(document, own, _if_otlp), document.source, NAME)
+        yield from build_runs(with_other_files(document, own, _if_otlp), document.source)
 
 
 def _if_otlp(document: Document) -> Telemetry:
     may_be = document.data.startswith(_FIRST_PROTOBUF_TAG) or b'"resource' in document.utf8
     return _telemetry(document) if may_be else Telemetry()
-
-
-def runs_of(telemetry: Telemetry, source: str, format: str) -> Iterator[Run]:
-    """Yields the runs, each with a gap for any rejected records, which may have belonged to it."""
-    rejected = telemetry.rejected
-    gap = Gap("bad_record", reason="spans or log records are malformed", size=rejected, unit="records")
-    for run in build_runs(telemetry.spans, telemetry.logs, source=source, format=format):
-        yield replace(run, gaps=(*run.gaps, gap)) if rejected else run
 
 
 def _telemetry(document: Document) -> Telemetry:
@@ -68,7 +50,7 @@ def _telemetry(document: Document) -> Telemetry:
         try:
             requests.append(decode_json(request))
         except OtlpError as error:
-            document.report(str(error), document.lines[position] if document.lines else None)
+            document.report(str(error), document.line_of(position))
             requests.append(Telemetry(rejected=1))
     return Telemetry(
         [span for request in requests for span in request.spans],
@@ -88,8 +70,8 @@ def _binary(document: Document) -> Telemetry | None:
             raise
         except OtlpError:
             continue
-        items: list[Span | LogRecord] = [*telemetry.spans, *telemetry.logs]
-        if any(len(item.trace_id) == _TRACE_ID_DIGITS for item in items):
+        ids = [span.trace_id for span in telemetry.spans] + [record.trace_id for record in telemetry.logs]
+        if _TRACE_ID_DIGITS in map(len, ids):
             return telemetry
     return None
 

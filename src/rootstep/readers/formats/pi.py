@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from rootstep.model import Json, Run
-from rootstep.model.fields import as_dict, dig
+from rootstep.model.fields import as_dict, as_string, dig, strings_in
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_string, strings_in
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, join_lines, lines_of
 
@@ -38,7 +37,7 @@ def read(document: Document) -> Iterator[Run]:
             # The stream's other events have no id, and repeat the messages. The model never sees these three.
             case _ if line.get("id") and kind not in ("custom", "label", "session_info"):
                 thread.add_unknown(kind, line)
-    yield session_of(thread, document, NAME, run_id)
+    yield session_of(thread, document, run_id)
 
 
 def _read_message(thread: Thread, message: dict[str, Json]) -> None:

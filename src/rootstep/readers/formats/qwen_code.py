@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from rootstep.model import Run
-from rootstep.model.fields import as_dict, as_list, dig
-from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_string, is_plain_name
+from rootstep.model.fields import as_dict, as_list, as_string, dig
+from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Subagent, Thread, lines_of
 
@@ -31,7 +30,7 @@ def read(document: Document) -> Iterator[Run]:
             name = as_string(dig(log.first, "agentName")) or "subagent"
             thread.subagents.append(Subagent(name, _read_thread(log), caller))
     run_id = as_string(first.get("agentId")) or session_id
-    yield session_of(thread, document, NAME, run_id)
+    yield session_of(thread, document, run_id)
 
 
 def _read_thread(document: Document) -> Thread:

@@ -17,4 +17,4 @@ def read(document: Document) -> Iterator[Run]:
     # Loaded late, since every reader is imported to recognise every file.
     from rootstep.readers.recorded import read_recording
 
-    return iter(read_recording(document, NAME))
+    return iter(read_recording(document))

@@ -83,7 +83,6 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
         as_str(log.get("trace_id")) or fallback_id,
         source,
         _in_order(parts),
-        format=NAME,
         outcome=outcome,
         score=score,
         failure=failure,
@@ -151,8 +150,13 @@ def _step(record: dict[str, Json], number: int, numbering: _Numbering) -> Step:
 def _declared(record: dict[str, Json], number: int, numbering: _Numbering) -> Declared:
     # A step cannot have used itself or a later one, and leaving those out leaves no cycles.
     used = numbering.resolve(record.get("dependency_step_ids"))
+    return declared_in(record, (other for other in used if other < number or other not in numbering.present))
+
+
+def declared_in(record: dict[str, Json], depends_on: Iterable[int]) -> Declared:
+    """What a step's optional fields say about it."""
     return Declared(
-        tuple(other for other in used if other < number or other not in numbering.present),
+        tuple(depends_on),
         (as_str(record.get("error_phase")) or "").strip().lower() or None,
         as_bool(record.get("state_changed")),
         as_int(record.get("retry_count")),

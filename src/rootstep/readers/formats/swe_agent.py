@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from rootstep.errors import RootstepError
 from rootstep.messages import content_text, parse_arguments, parse_message, unread_fields
 from rootstep.model import Call, Failure, Json, Result, Run, Step
-from rootstep.model.fields import as_dict, as_float, as_list, as_str, dig
+from rootstep.model.fields import as_dict, as_dicts, as_float, as_list, as_str, as_string, dig
 from rootstep.readers.document import Document
-from rootstep.readers.logs.fields import as_dicts, as_string
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.thread import Thread
 from rootstep.readers.swebench import with_report
@@ -71,7 +70,6 @@ def _run(document: Document, record: dict[str, Json], fallback_id: str) -> Run:
         instance or fallback_id,
         document.source,
         (),
-        NAME,
         # Without a patch there is nothing that could be graded as right.
         outcome="failed" if gave_out and not info.get("submission") else "unknown",
         failure=Failure(f"Exit status: {status}", reason[0] if reason else status)

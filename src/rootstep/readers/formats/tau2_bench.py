@@ -44,20 +44,16 @@ def _run(info: Json, source: str, simulation: Json, fallback_id: str) -> Run:
         check for listed in as_dict(simulation.get("reward_info")).values() for check in as_list(listed)
     )
     unmet = [check for check in map(as_dict, checks) if check.get("met", check.get("action_match")) is False]
-    return Run(
+    return conversation.as_run(
         as_str(simulation.get("id")) or fallback_id,
         source,
-        tuple(conversation.steps),
-        format=NAME,
         outcome=score_outcome(score),
         score=score,
         failure=failure,
-        task=conversation.task,
         task_id=as_str(simulation.get("task_id")),
         suite=as_str(dig(info, "environment_info", "domain_name")),
         agent=as_str(dig(info, "agent_info", "llm")),
         instructions=as_str(dig(info, "environment_info", "policy")),
-        gaps=tuple(conversation.gaps),
         expected=as_text(unmet) if unmet else None,
     )
 

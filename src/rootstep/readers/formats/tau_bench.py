@@ -31,17 +31,13 @@ def _run(result: dict[str, Json], fallback_id: str, document: Document) -> Run:
     task = as_dict(dig(result, "info", "task"))
     wanted = {key: task[key] for key in ("actions", "outputs") if task.get(key)}
     named = task_id and trial and len(document.entries) > 1
-    return Run(
+    return conversation.as_run(
         f"task-{task_id}-trial-{trial}" if named else fallback_id,
         document.source,
-        tuple(conversation.steps),
-        format=NAME,
         outcome=score_outcome(score),
         score=score,
         failure=Failure(error) if error else None,
-        task=conversation.task,
         task_id=task_id,
         suite=f"{NAME} {domain[1].lower()}" if domain else NAME,
-        gaps=tuple(conversation.gaps),
         expected=as_text(wanted) if wanted else None,
     )

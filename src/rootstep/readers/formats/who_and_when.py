@@ -36,23 +36,20 @@ def read(document: Document) -> Iterator[Run]:
 
 def _run(log: dict[str, Json], name: str, source: str) -> Run:
     conversation = read_messages(log.get("history"), _step, _normalise)
-    screenshots = (
+    conversation.gaps += (
         Gap("unreadable_content", step.number, reason="a screenshot was not saved", size=1, unit="blocks")
         for step in conversation.steps
         if step.results and "<Image>" in step.message
     )
-    return Run(
+    return conversation.as_run(
         name,
         source,
-        tuple(conversation.steps),
-        format=NAME,
         # The set holds only failures, and says so under either of two names.
         outcome=parse_outcome(log.get("is_correct", log.get("is_corrected"))) or "failed",
-        task=content_text(log.get("question")) or conversation.task,
+        task=content_text(log.get("question")),
         task_id=as_str(log.get("question_ID")),
         suite=NAME,
         instructions=_instructions(log.get("system_prompt")),
-        gaps=(*conversation.gaps, *screenshots),
     )
 
 

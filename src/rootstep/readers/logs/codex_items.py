@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from rootstep.messages import parse_arguments
 from rootstep.messages.spelling import snake
 from rootstep.model import Call, Json, Result, Status
-from rootstep.model.fields import as_dict, as_int, as_list, dig
-from rootstep.readers.logs.fields import as_string
+from rootstep.model.fields import as_dict, as_int, as_list, as_string, dig
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import command_line, make_result
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from rootstep.messages import content_text
 from rootstep.model import Json
-from rootstep.model.fields import as_dict, as_int, as_list, as_str, dig
-from rootstep.readers.logs.fields import as_dicts, as_string
+from rootstep.model.fields import as_dict, as_dicts, as_int, as_list, as_str, as_string, dig
 from rootstep.readers.logs.thread import join_lines
 
 _ATTACHMENT = ("attachment://", "tc://")

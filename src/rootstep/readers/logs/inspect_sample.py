@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from rootstep.model import Call, Gap, Json, Result, Step
-from rootstep.model.fields import as_dict, as_float, as_int, as_str, as_time, dig
-from rootstep.readers.logs.fields import as_dicts, as_string
+from rootstep.model.fields import as_dict, as_dicts, as_float, as_int, as_str, as_string, as_time, dig
 from rootstep.readers.logs.inspect_events import MAIN, SampleEvents
 from rootstep.readers.logs.thread import Subagent, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish

@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import content_text, parse_message
 from rootstep.model import Call, Json, Result, Step
-from rootstep.model.fields import as_dict, as_list, as_str, as_time, dig
-from rootstep.readers.logs.fields import as_string, strings_in
+from rootstep.model.fields import as_dict, as_list, as_str, as_string, as_time, dig, strings_in
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import make_call, terminal_result
 

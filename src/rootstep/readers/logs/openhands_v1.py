@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, parse_message, token_counts
 from rootstep.model import Json, Result, Step, as_text
-from rootstep.model.fields import as_dict, as_list, as_str, dig
-from rootstep.readers.logs.fields import as_dicts, as_string
+from rootstep.model.fields import as_dict, as_dicts, as_list, as_str, as_string, dig
 from rootstep.readers.logs.thread import Entry, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call, terminal_result
 

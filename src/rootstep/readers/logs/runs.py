@@ -38,7 +38,7 @@ def whole_run(thread: Thread, header: Run, *, subagents_at_end: bool = False) ->
     )
 
 
-def session_of(thread: Thread, document: Document, name: str, run_id: str, instructions: str = "") -> Session:
+def session_of(thread: Thread, document: Document, run_id: str, instructions: str = "") -> Session:
     """Return the thread as a session, in which each request that led to work is a run.
 
     Work is a tool call or a failure. In a log that has neither, every answered request counts.
@@ -62,8 +62,8 @@ def session_of(thread: Thread, document: Document, name: str, run_id: str, instr
             SessionPart(len(own), is_run, task or None, _model(own), _failure(own), _counted(gaps))
         )
     steps = tuple(entry.step for entry in entries)
-    session = Session(run_id or document.stem, document.source, steps, name, requests=tuple(requests))
-    return replace(session, instructions=instructions or None)
+    whole = Session(run_id or document.stem, document.source, steps, requests=tuple(requests))
+    return replace(whole, instructions=instructions or None)
 
 
 def _number(entries: Sequence[Entry]) -> None:

@@ -39,7 +39,7 @@ class Session(Run, frozen=True):
 
     def runs(self, latest: int | None = None) -> Iterator[Run]:
         """Yield the runs, or the `latest` few and those that were corrected, stopped or failed."""
-        header, history, start = Run(self.id, self.source, (), self.format), _History(), 0
+        history, start = _History(), 0
         left = sum(request.is_run for request in self.requests)
         for number, (request, after) in enumerate(zip_longest(self.requests, self.requests[1:]), 1):
             own = self.steps[start : (start := start + request.steps)]
@@ -49,10 +49,10 @@ class Session(Run, frozen=True):
             went_wrong = correction or request.failure or any(step.kind == "interrupt" for step in own)
             if request.is_run and (latest is None or left <= latest or went_wrong):
                 earlier, gaps = history.needed_by(own)
-                yield replace(
-                    header,
-                    id=self.id + (f"#{number}" if number > 1 else ""),
-                    steps=(*earlier, *own, *correction),
+                yield Run(
+                    self.id + (f"#{number}" if number > 1 else ""),
+                    self.source,
+                    (*earlier, *own, *correction),
                     task=request.task,
                     instructions=self.instructions,
                     agent=request.agent,

@@ -5,8 +5,7 @@ import re
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json
-from rootstep.model.fields import as_dict, dig
-from rootstep.readers.logs.fields import as_dicts, as_string
+from rootstep.model.fields import as_dict, as_dicts, as_string, dig
 
 _KEYSTROKES = re.compile(r"<keystrokes[^<>]*>((?:[^<]|<(?!/?keystrokes))*+)</keystrokes>")
 _SCREEN_TITLES = ("New Terminal Output:\n", "Current Terminal Screen:\n")

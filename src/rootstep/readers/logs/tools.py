@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json, Result, Status, as_text
-from rootstep.model.fields import as_dict, as_int, as_list
-from rootstep.readers.logs.fields import as_string
+from rootstep.model.fields import as_dict, as_int, as_list, as_string
 from rootstep.regexes import regex
 
 _SHELL_TOOLS = frozenset(

@@ -11,17 +11,16 @@ from rootstep.readers.recorded.steps import Steps
 from rootstep.recording.format import EndRecord
 
 
-def read_recording(document: Document, format: str) -> list[Run]:
+def read_recording(document: Document) -> list[Run]:
     lines = Lines(document)
     if lines.spans:
-        return _span_runs(lines, document.source, format)
+        return _span_runs(lines, document.source)
     header, steps = lines.header, Steps(lines)
     end = lines.end or EndRecord("unknown", 0)
     run = Run(
         header.id,
         document.source,
         steps.steps,
-        format,
         outcome=end.outcome,
         score=end.score,
         failure=_failure(end, steps),
@@ -68,14 +67,14 @@ def _capture(lines: Lines, steps: Steps) -> Capture:
     )
 
 
-def _span_runs(lines: Lines, source: str, format: str) -> list[Run]:
-    from rootstep.readers.spans import Span, build_runs
+def _span_runs(lines: Lines, source: str) -> list[Run]:
+    from rootstep.readers.spans import Span, Telemetry, build_runs
 
     spans = (
         replace(convert(span, Span, from_attributes=True), status_message=_text(span.message) or "")
         for span in lines.spans
     )
-    runs = list(build_runs(spans, source=source, format=format))
+    runs = list(build_runs(Telemetry(list(spans)), source))
     if (end := lines.end) and end.outcome != "unknown":
         failure = Failure(_text(end.message), end.error_code) if end.message else None
         runs = [replace(run, outcome=end.outcome, failure=failure) for run in runs]

@@ -6,14 +6,12 @@ import msgspec
 
 from rootstep.model import Json
 from rootstep.model.fields import as_time
+from rootstep.model.run import AGENT_ATTRIBUTES
 
 
-def pick(attributes: dict[str, Json], *keys: str) -> Json:
-    """The value of the first key that has one."""
-    for key in keys:
-        if (value := attributes.get(key)) is not None:
-            return value
-    return None
+def of_resource(attributes: dict[str, Json]) -> dict[str, Json]:
+    """The attributes of a resource that its spans inherit."""
+    return {key: attributes[key] for key in AGENT_ATTRIBUTES if key in attributes}
 
 
 def nested(attributes: dict[str, Json], prefix: str) -> list[dict[str, Json]]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from rootstep.model import Failure, Gap, Json, Outcome, Run, Step
-from rootstep.model.fields import as_float, as_str
+from rootstep.model.fields import as_float, as_str, pick
+from rootstep.model.run import AGENT_ATTRIBUTES
 from rootstep.readers.limits import check_steps
-from rootstep.readers.spans.attributes import pick
 from rootstep.readers.spans.dialects import genai, step_log
 from rootstep.readers.spans.exported import is_exported, read_exported
 from rootstep.readers.spans.grouping import group
@@ -17,61 +17,48 @@ from rootstep.readers.spans.losses import find_losses
 from rootstep.readers.spans.marks import decode, unmarked
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.rebuild import rebuild
-from rootstep.readers.spans.span import LogRecord, Scores, Span
+from rootstep.readers.spans.span import LogRecord, Scores, Span, Telemetry
 from rootstep.readers.spans.steps import Numbering, capture
 from rootstep.readers.spans.tree import read_trace
-from rootstep.readers.spans.version import agent_of
 from rootstep.readers.verdicts import parse_outcome, score_outcome
 
-_OUTCOME = "outcome"
-_PAGES_REMEDY = "fetch every page: follow the cursor, or the page number, until the last"
+_PAGES_UNREAD = Gap(
+    "incomplete_pagination",
+    reason="pages of the source were not read",
+    remedy="fetch every page: follow the cursor, or the page number, until the last",
+)
+_NO_CONTENT = Gap(
+    "content_off",
+    reason="no span records a model request or a tool call",
+    remedy="instrument the client with OpenInference or opentelemetry-instrumentation-openai-v2",
+)
+_REJECTED = Gap("bad_record", reason="spans or log records are malformed", unit="records")
 
 
-def build_runs(
-    spans: Iterable[Span],
-    logs: Iterable[LogRecord] = (),
-    *,
-    source: str,
-    format: str = "otlp",
-    scores: Scores | None = None,
-    score_name: str | None = None,
-    complete: bool | None = None,
-) -> Iterator[Run]:
-    """The runs that these spans make, unredacted. Spans may repeat and come in any order.
+def build_runs(found: Telemetry, source: str, complete: bool | None = None) -> Iterator[Run]:
+    """The runs that the spans make, unredacted. Spans may repeat and come in any order.
 
-    The outcome is taken from the score or root attribute called `score_name`, or else `outcome`.
-    `complete` says whether a paged source was read to its last page. Traces that hold no agent's work are
-    left out, unless there is nothing else.
+    `complete` says whether a paged source was read to its last page. Each run gets a gap for what was not
+    read or was rejected. Traces that hold no agent's work are left out, unless there is nothing else.
     """
-    spans = list(spans)
     # Making steps of spans is slow, so a span counts as a step, and too long a trace is refused first.
-    lengths = Counter(trace_id for trace_id, _ in {(span.trace_id, span.span_id) for span in spans})
+    lengths = Counter(trace_id for trace_id, _ in {(span.trace_id, span.span_id) for span in found.spans})
     check_steps(max(lengths.values(), default=0))
-    groups = group(read_traces(spans, logs))
-    agents = [operations for operations in groups if is_agent_work(operations)]
-    for operations in agents or groups:
-        run = build_run(operations, source, format, scores, score_name)
-        if complete is False:
-            gap = Gap(
-                "incomplete_pagination", reason="pages of the source were not read", remedy=_PAGES_REMEDY
-            )
-            run = replace(run, gaps=(*run.gaps, gap))
+    groups = group(read_traces(found.spans, found.logs))
+    lost = [_PAGES_UNREAD] if complete is False else []
+    lost += [replace(_REJECTED, size=found.rejected)] if found.rejected else []
+    for operations in list(filter(is_agent_work, groups)) or groups:
+        run = build_run(operations, source, found.scores)
+        run = replace(run, gaps=(*run.gaps, *lost))
         yield replace(run, capture=replace(run.capture, query="all pages")) if complete else run
 
 
-def build_run(
-    operations: list[Operation],
-    source: str,
-    format: str,
-    scores: Scores | None = None,
-    score_name: str | None = None,
-) -> Run:
-    """The run of one of the groups that `group` makes."""
+def build_run(operations: list[Operation], source: str, scores: Scores, score_name: str = "outcome") -> Run:
+    """The run of one group that `group` makes. Its outcome is the score or root attribute `score_name`."""
     if is_exported(spans := [operation.span for operation in operations]):
-        return replace(read_exported(spans, source), format=format)
-    run = _run(operations, source, format)
-    run = replace(run, agent=agent_of(operations, run.agent))
-    return _with_outcome(run, operations, scores or {}, score_name or _OUTCOME)
+        return read_exported(spans, source)
+    run = _run(operations, source)
+    return _with_outcome(replace(run, agent=_agent(operations, run.agent)), operations, scores, score_name)
 
 
 def read_traces(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Operation]]:
@@ -93,20 +80,19 @@ def is_agent_work(operations: list[Operation]) -> bool:
     return any(operation.kind != "other" or step_log.is_step(operation.span) for operation in operations)
 
 
-def _run(operations: list[Operation], source: str, format: str) -> Run:
+def _run(operations: list[Operation], source: str) -> Run:
     name = operations[0].span.trace_id
     if is_step_log(operations):
-        return replace(read_step_log(operations, source), id=name, format=format)
+        return read_step_log(operations, name, source)
     draft = rebuild(operations)
     numbering = Numbering(draft)
     if not numbering.steps:
-        return _bare_run(operations, Run(name, source, (), format))
+        return Run(name, source, tuple(_bare_steps(operations)), gaps=(_NO_CONTENT,))
     asked = (step for step in numbering.steps if step.role == "user")
     return Run(
         name,
         source,
         numbering.steps,
-        format,
         task=next((step.message.removeprefix("New task:\n") for step in asked), None) or None,
         agent=next((request.model for request in draft.requests if request.model), None),
         gaps=tuple(find_losses(draft, numbering, operations)),
@@ -114,26 +100,26 @@ def _run(operations: list[Operation], source: str, format: str) -> Run:
     )
 
 
-def _bare_run(operations: list[Operation], run: Run) -> Run:
+def _bare_steps(operations: list[Operation]) -> Iterator[Step]:
     """Spans that say nothing of messages or tools are shown by name."""
-    steps = tuple(
-        Step(
-            number,
-            span.span_id,
-            "agent",
-            span.name,
-            kind="bookkeeping",
-            trace_id=span.trace_id,
-            span_id=span.span_id,
-        )
-        for number, span in enumerate(operation.span for operation in operations)
-    )
-    gap = Gap(
-        "content_off",
-        reason="no span records a model request or a tool call",
-        remedy="instrument the client with OpenInference or opentelemetry-instrumentation-openai-v2",
-    )
-    return replace(run, steps=steps, gaps=(gap,))
+    for number, span in enumerate(operation.span for operation in operations):
+        step = Step(number, span.span_id, "agent", span.name, kind="bookkeeping")
+        yield replace(step, trace_id=span.trace_id, span_id=span.span_id)
+
+
+def _agent(operations: Sequence[Operation], model: str | None) -> str | None:
+    """Returns the agent's name. It keeps the model, so that two under one version can be told apart."""
+
+    def first(key: str) -> str | None:
+        given = (operation.span.attributes.get(key) for operation in operations)
+        return next(filter(None, map(as_str, given)), None)
+
+    label, *versions = map(first, AGENT_ATTRIBUTES)
+    version = next(filter(None, versions), None)
+    if label or version is None:
+        return label or model
+    name = model or next((operation.agent for operation in operations if operation.agent), None)
+    return f"{name}@{version}" if name else version
 
 
 def _with_outcome(run: Run, operations: Sequence[Operation], scores: Scores, name: str) -> Run:

@@ -1,14 +1,12 @@
 """A trace that is a step log: its spans are numbered steps, and none is a model request."""
 
-import json
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from rootstep.model import Json, Run
 from rootstep.model.fields import as_int
-from rootstep.readers.document import Document
-from rootstep.readers.formats import step_log as step_log_format
+from rootstep.readers.formats.step_log import parse_log
 from rootstep.readers.spans.dialects.step_log import dependencies, field
 from rootstep.readers.spans.marks import unmarked_value
 from rootstep.readers.spans.operation import Operation
@@ -21,14 +19,14 @@ def is_step_log(operations: Sequence[Operation]) -> bool:
     return bool(work) and all(o.kind != "model" and _number(o) is not None for o in work)
 
 
-def read_step_log(operations: Sequence[Operation], source: str) -> Run:
+def read_step_log(operations: Sequence[Operation], run_id: str, source: str) -> Run:
     """Returns the run. Its steps keep their numbers, and a call keeps its result, as in a step log's file."""
     numbered = [operation for operation in operations if _number(operation) is not None]
     numbers = {operation.span.span_id: _number(operation) for operation in numbered}
     roots = [operation.span for operation in operations if operation.parent is None]
     log = {name: field(roots[0], name) for name in ("task", "status")}
     log["steps"] = [_record(operation, numbers) for operation in numbered]
-    (run,) = step_log_format.read(Document(source, json.dumps(log).encode()))
+    run = parse_log(log, run_id, source)
     spans = {_number(operation): operation.span for operation in numbered}
     steps = (
         replace(step, trace_id=span.trace_id, span_id=span.span_id)

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from rootstep.errors import RootstepError
 from rootstep.model import Json
 from rootstep.readers.limits import TOO_DEEP
+from rootstep.readers.spans.attributes import of_resource
 from rootstep.readers.spans.span import LogRecord, Span, SpanEvent, Telemetry
-from rootstep.readers.spans.version import of_resource
 
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 _REMOTE_PARENT_FLAG = 0x200

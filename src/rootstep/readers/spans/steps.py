@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rootstep.model import Capture, Declared, Step, Turn
-from rootstep.model.fields import as_bool, as_float, as_int, as_str
+from rootstep.model import Capture, Declared, Json, Step, Turn
+from rootstep.model.fields import as_float, as_str, without_nulls
 from rootstep.readers.conversation import UniqueIds
+from rootstep.readers.formats.step_log import declared_in
 from rootstep.readers.limits import check_steps
 from rootstep.readers.spans.dialects import step_log
 from rootstep.readers.spans.entries import DraftStep, Slot
@@ -125,25 +126,19 @@ class Numbering:
         spans = [operation.span for operation in (*reversed(operations), *wrappers)]
         if not any(step_log.has_any(span, _DECLARED) for span in spans):
             return step
-
-        def field(name: str) -> object:
-            return next((value for span in spans if (value := step_log.field(span, name)) is not None), None)
-
+        fields: dict[str, Json] = {}
+        for span in reversed(spans):
+            fields |= without_nulls({name: step_log.field(span, name) for name in _DECLARED})
         names = {name for span in spans for name in step_log.dependencies(span)} - {"-1"}
         if unknown := len(names - self._named.keys()):
             self.unknown_dependencies[step.number] = unknown
         used = {self._named.get(name, step.number) for name in names}
-        declared = Declared(
-            tuple(sorted(number for number in used if number < step.number)),
-            (as_str(field("error_phase")) or "").strip().lower() or None,
-            as_bool(field("state_changed")),
-            as_int(field("retry_count")),
-        )
-        kind = as_str(field("step_type"))
+        declared = declared_in(fields, sorted(number for number in used if number < step.number))
+        kind = as_str(fields.get("step_type"))
         return replace(
             step,
             kind=step.kind or (None if kind in ("tool_call", "message") else kind),
-            context_used=as_float(field("context_window_used")),
+            context_used=as_float(fields.get("context_window_used")),
             declared=None if declared == Declared() else declared,
         )
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from rootstep.model import Json
-from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str
-from rootstep.readers.spans.attributes import pick
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str, pick
 from rootstep.readers.spans.marks import WITHHELD, decode
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import LogRecord, Span, SpanEvent

@@ -2,8 +2,8 @@
 
 from rootstep.messages import token_counts
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_str
-from rootstep.readers.spans.attributes import nanoseconds, pick
+from rootstep.model.fields import as_dict, as_float, as_str, pick, without_nulls
+from rootstep.readers.spans.attributes import nanoseconds
 from rootstep.readers.spans.marks import CUT, decode
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span
@@ -85,7 +85,7 @@ def as_span(observation: dict[str, Json], trace: dict[str, Json]) -> Span | None
         nanoseconds(fields.get("endtime")) or (start if kind == "event" else None),
         {key: value for key, value in metadata.items() if not key.startswith("attributes")}
         | sent
-        | {key: value for key, value in own.items() if value is not None},
+        | without_nulls(own),
         failed=fields.get("level") == "ERROR",
         status_message=as_text(fields.get("statusmessage") or ""),
         library=as_str(metadata.get("scope.name") or as_dict(decode(metadata.get("scope"))).get("name"))

@@ -2,8 +2,8 @@
 
 from rootstep.messages import token_counts
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_list, as_str
-from rootstep.readers.spans.attributes import nanoseconds, pick
+from rootstep.model.fields import as_dict, as_float, as_list, as_str, pick, without_nulls
+from rootstep.readers.spans.attributes import nanoseconds
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span
 
@@ -67,7 +67,7 @@ def as_span(run: dict[str, Json]) -> Span | None:
         as_str(run.get("name")) or "",
         nanoseconds(run.get("start_time")) or 0,
         nanoseconds(run.get("end_time")),
-        metadata | {key: value for key, value in own.items() if value is not None},
+        metadata | without_nulls(own),
         failed=bool(run.get("error")) or run.get("status") == "error",
         status_message=as_text(run.get("error") or ""),
         library=as_str(metadata.get("ls_method") or metadata.get("ls_integration")) or "",

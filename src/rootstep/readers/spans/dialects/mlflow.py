@@ -3,8 +3,7 @@
 import json
 
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str
-from rootstep.readers.spans.attributes import pick
+from rootstep.model.fields import as_dict, as_float, as_int, as_list, as_str, pick
 from rootstep.readers.spans.dialects import langsmith
 from rootstep.readers.spans.marks import decode
 from rootstep.readers.spans.operation import Kind, Operation

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_int, as_str
-from rootstep.readers.spans.attributes import nested, pick
+from rootstep.model.fields import as_dict, as_float, as_int, as_str, pick
+from rootstep.readers.spans.attributes import nested
 from rootstep.readers.spans.dialects import langsmith
 from rootstep.readers.spans.marks import WITHHELD, decode
 from rootstep.readers.spans.operation import Kind, Messages, Operation

@@ -3,8 +3,7 @@
 from functools import cache
 
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_str
-from rootstep.readers.spans.attributes import pick
+from rootstep.model.fields import as_str, pick
 from rootstep.readers.spans.marks import decode
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.span import Span

@@ -1,8 +1,8 @@
 """Traceloop (OpenLLMetry): its decorators' spans, and the flat message keys of its older versions."""
 
 from rootstep.model import Json
-from rootstep.model.fields import as_str
-from rootstep.readers.spans.attributes import nested, pick
+from rootstep.model.fields import as_str, pick
+from rootstep.readers.spans.attributes import nested
 from rootstep.readers.spans.marks import WITHHELD
 from rootstep.readers.spans.operation import Kind, Messages, Operation
 from rootstep.readers.spans.shapes import read_messages

@@ -1,7 +1,6 @@
 """The telemetry of Vercel's AI SDK."""
 
-from rootstep.model.fields import as_int, as_str
-from rootstep.readers.spans.attributes import pick
+from rootstep.model.fields import as_int, as_str, pick
 from rootstep.readers.spans.marks import decode
 from rootstep.readers.spans.operation import Operation
 
