@@ -139,7 +139,8 @@ def test_the_assessment_is_made_once_updated_and_moved(experiment):
     assert updated["assessment_id"] == note["assessment_id"] and "outcome unknown" in updated["rationale"]
 
     experiment.assess(trace, "rootstep", "a person's own")
-    push("--outcome", "succeeded")
+    Path("outcomes.csv").write_text(f"run,outcome\n{trace},succeeded\n")
+    push("--outcomes", "outcomes.csv")
     notes = {(note.get("span_id") or None, note["feedback"]["value"]) for note in experiment.notes(trace)}
     assert notes == {(None, "no_fault_found"), (None, "a person's own")}
 

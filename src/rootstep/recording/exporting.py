@@ -13,7 +13,7 @@ Exporter: TypeAlias = Callable[[str, bytes], object]
 _Key: TypeAlias = tuple[int, int]
 
 
-class _Batch(NamedTuple):
+class _QueuedLines(NamedTuple):
     run: str
     chunks: list[bytes]
     faults: Faults
@@ -24,7 +24,7 @@ class _Queue(threading.Thread):
 
     def __init__(self, exporter: Exporter, key: _Key) -> None:
         super().__init__(name="rootstep-export", daemon=True)
-        self.batches: deque[_Batch] = deque()
+        self.batches: deque[_QueuedLines] = deque()
         self.size_bytes = 0
         self._exporter, self._key = exporter, key
 
@@ -47,7 +47,7 @@ def export(exporter: Exporter, run: str, chunks: list[bytes], faults: Faults, qu
     """Queue the chunks for the exporter, unless it is more than `queue_bytes` behind."""
     # The same for each mention of `client.send`, although each makes a new bound method.
     key = id(getattr(exporter, "__self__", None)), id(getattr(exporter, "__func__", exporter))
-    batch = _Batch(run, chunks, faults)
+    batch = _QueuedLines(run, chunks, faults)
     try:
         with _lock:
             if (queue := _queues.get(key)) is None:
@@ -79,7 +79,7 @@ def forget() -> None:
     _queues.clear()
 
 
-def _send(exporter: Exporter, batch: _Batch) -> None:
+def _send(exporter: Exporter, batch: _QueuedLines) -> None:
     for chunk in batch.chunks:
         try:
             accepted = exporter(batch.run, chunk)

@@ -18,11 +18,11 @@ STEPS_A_PROCESS = 1 << 30
 Content: TypeAlias = Literal["whole", "summary", "hash"]
 
 
-class _Record(Struct, omit_defaults=True, tag_field="type", gc=False):
+class _Line(Struct, omit_defaults=True, tag_field="type", gc=False):
     pass
 
 
-class RunRecord(_Record, tag="run"):
+class RunRecord(_Line, tag="run"):
     """The first line. A repeat of it is ignored."""
 
     format: Literal["rootstep-recording"]
@@ -51,7 +51,7 @@ class Request(Struct, omit_defaults=True, gc=False):
     status: Status | None = None
 
 
-class StepRecord(_Record, tag="step"):
+class StepRecord(_Line, tag="step"):
     """One step. If it is `open`, a `result` with the same `step` follows when it ends."""
 
     step: int
@@ -91,7 +91,7 @@ class ResultRecord(StepRecord, tag="result"):
     """The end of an open step. Its fields are added to the step's."""
 
 
-class MessageRecord(_Record, tag="message"):
+class MessageRecord(_Line, tag="message"):
     """One message of a model's input, stored once. A step's `messages` lists these by `id`."""
 
     id: int
@@ -100,7 +100,7 @@ class MessageRecord(_Record, tag="message"):
     cut: int = 0
 
 
-class EventRecord(_Record, tag="event"):
+class EventRecord(_Line, tag="event"):
     """One protocol event of a tool call."""
 
     stage: str
@@ -109,7 +109,7 @@ class EventRecord(_Record, tag="event"):
     size: int | None = None
 
 
-class ReceiptRecord(_Record, tag="receipt"):
+class ReceiptRecord(_Line, tag="receipt"):
     """The owner of an action, answer or file confirmed it."""
 
     action: str
@@ -131,7 +131,7 @@ class SpanEventRecord(Struct, omit_defaults=True, gc=False):
     attributes: dict[str, Json] = {}
 
 
-class SpanRecord(_Record, tag="span"):
+class SpanRecord(_Line, tag="span"):
     """One finished OpenTelemetry span. Spans are numbered and limited as steps are."""
 
     step: int
@@ -151,7 +151,7 @@ class SpanRecord(_Record, tag="span"):
     cut: int = 0
 
 
-class GapRecord(_Record, tag="gap", rename="camel"):
+class GapRecord(_Line, tag="gap", rename="camel"):
     """All that one process has lost so far for one reason. A later one replaces it."""
 
     stage: Literal["gap"]
@@ -165,7 +165,7 @@ class GapRecord(_Record, tag="gap", rename="camel"):
     process: int = 0
 
 
-class EndRecord(_Record, tag="end"):
+class EndRecord(_Line, tag="end"):
     """The run finished. Lines that other threads or processes were still recording may follow."""
 
     outcome: Outcome

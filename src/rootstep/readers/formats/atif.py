@@ -24,7 +24,7 @@ from rootstep.readers.document import Document
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.terminus import share_screen, task_in, written_calls
-from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, quoted
+from rootstep.readers.logs.thread import LogEntry, Subagent, Thread, join_lines, quoted
 from rootstep.readers.logs.tools import is_finish, make_call, make_result
 from rootstep.readers.verdicts import score_outcome
 
@@ -205,7 +205,9 @@ class _Trajectories:
             elif file := self._open(thread, document, _target(ref), call_id):
                 yield file, file.first
 
-    def _attach(self, thread: Thread, document: Document, child: Json, depth: int, by: Entry | None) -> None:
+    def _attach(
+        self, thread: Thread, document: Document, child: Json, depth: int, by: LogEntry | None
+    ) -> None:
         name = as_str(dig(child, "agent", "name")) or "subagent"
         own = self.read(document, child, depth + 1)
         if by is not None and by.step.kind == "compaction":

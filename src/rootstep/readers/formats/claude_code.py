@@ -11,7 +11,7 @@ from rootstep.model.fields import as_dict, as_dicts, as_float, as_str, as_string
 from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import UNFINISHED, Entry, Subagent, Thread, lines_of
+from rootstep.readers.logs.thread import UNFINISHED, LogEntry, Thread, lines_of
 from rootstep.readers.logs.tools import is_shell
 
 NAME = "claude-code"
@@ -67,8 +67,7 @@ def read(document: Document) -> Iterator[Run]:
         return
     session = _AgentLog(lines_of(document))
     _SubagentFinder(document, session_id, agent_id).attach_all(session)
-    run_id = f"agent-{agent_id}" if agent_id else session_id
-    yield session_of(session.thread, document, run_id)
+    yield session_of(session.thread, document, f"agent-{agent_id}" if agent_id else session_id)
 
 
 def _as_session_lines(stream: list[Json]) -> list[Json]:
@@ -140,7 +139,7 @@ class _AgentLog:
         self.agent_names: dict[str, str] = {}
         self.sidechains: dict[str, list[Json]] = {}
         self._chain_of: dict[str, str] = {}
-        self._replies: dict[str, Entry] = {}
+        self._replies: dict[str, LogEntry] = {}
         self._unfinished = False
         self._rendering = {as_string(line.get("version")) for line in as_dicts(lines) if "rendered" in line}
         """The versions that record what the model saw of each attachment."""
@@ -169,8 +168,7 @@ class _AgentLog:
         prompt = next((entry.request for entry in child.thread.entries if entry.request), "")
         if not call_id and self.prompts.get(prompt):
             call_id = self.prompts[prompt].pop(0)
-        name = self.agent_names.get(call_id or "") or name or "subagent"
-        self.thread.subagents.append(Subagent(name, child.thread, self.thread.callers.get(call_id or "")))
+        self.thread.add_subagent(self.agent_names.get(call_id or "") or name, child.thread, call_id)
 
     def _set_aside(self, line: dict[str, Json]) -> None:
         uuid, parent = as_string(line.get("uuid")), as_string(line.get("parentUuid"))
@@ -248,7 +246,7 @@ class _AgentLog:
         elif line.get("isMeta") or (request := _request(text)) is None:
             self._read_injected(text)
         else:
-            thread.add(Step(0, "", "user", text), request=None if results else request)
+            thread.add_user(text, None if results else request)
 
     def _read_result(self, block: Json, line: dict[str, Json]) -> None:
         call_id, details = as_string(block.get("tool_use_id")), as_dict(line.get("toolUseResult"))
@@ -282,7 +280,7 @@ class _AgentLog:
             text = self.thread.text_of(attachment.get("prompt"))
             if _request(text) is not None:
                 # Typed while the agent worked, so it steers the request in hand.
-                self.thread.add(Step(0, "", "user", text))
+                self.thread.add_user(text, None)
                 return
         seen = line.get("rendered") if as_string(line.get("version")) in self._rendering else attachment
         if seen and kind not in ("hook_success", "deferred_tools_delta", "prompt_snapshot"):

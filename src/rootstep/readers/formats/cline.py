@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.messages import content_text, parse_arguments
-from rootstep.model import Call, Json, Run, Step
+from rootstep.model import Call, Json, Run
 from rootstep.model.fields import as_dict, as_dicts, as_list, as_str, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.runs import session_of
@@ -122,7 +122,7 @@ def _read_user(thread: Thread, message: dict[str, Json], unanswered: list[Call])
             thread.add_output(call_id, text, failed=failed)
         if typed is not None:
             opens = is_finish(tool) or (call_id is None and not text.startswith("The user provided"))
-            thread.add(Step(0, "", "user", typed if call_id else text), request=typed if opens else None)
+            thread.add_user(typed if call_id else text, typed if opens else None)
         elif call_id is None:
             thread.add_note("bookkeeping", text)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments, token_counts
-from rootstep.model import Gap, Json, Result, Run, Step, as_text
+from rootstep.model import Json, Result, Run, Step
 from rootstep.model.fields import as_dict, as_dicts, as_int, as_str, as_string, dig
 from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.codex_items import CodeMode, read_item
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import Entry, Subagent, Thread, join_lines, lines_of, missing_file
+from rootstep.readers.logs.thread import LogEntry, Thread, join_lines, lines_of, missing_file
 from rootstep.readers.logs.tools import is_refusal, make_call, make_result
 
 NAME = "codex"
@@ -24,6 +24,7 @@ _TOOL_FAILURE = re.compile(
     r"apply_patch verification failed|failed to parse function arguments|unsupported (?:custom tool )?call"
     r"|(?:exec_command|write_stdin|tool call) (?:failed|error)|execution error: |failed in sandbox"
 )
+_ASKED_OF_A_HOSTED_TOOL = ("action", "arguments", "revised_prompt")
 _IDE_REQUEST = "## My request for Codex:\n"
 
 
@@ -124,9 +125,8 @@ def _read_thread(document: Document, inherited_turns: set[str], taken: set[str],
         if log is None:
             thread.add_missing_file(call_id, f"the rollout of subagent {thread_id}")
         else:
-            name = as_string(_spawn(_meta(log)).get("agent_nickname")) or "subagent"
-            child = _read_thread(log, turns, taken, depth + 1)
-            thread.subagents.append(Subagent(name, child, thread.callers.get(call_id)))
+            name = as_string(_spawn(_meta(log)).get("agent_nickname"))
+            thread.add_subagent(name, _read_thread(log, turns, taken, depth + 1), call_id)
     return thread
 
 
@@ -160,7 +160,7 @@ class _Rollout:
         self._instructions = ""
         self._in_turn = False
         self._model: str | None = None
-        self._reply: Entry | None = None
+        self._reply: LogEntry | None = None
         self._counts: dict[str, Json] = {}
         self._early_usage: dict[str, Json] = {}
         """Old versions count a reply's tokens before they record it."""
@@ -213,7 +213,8 @@ class _Rollout:
                 for result in self._code_mode.results(self._result(item)):
                     thread.add_result(result)
             case "web_search_call" | "image_generation_call" | "tool_search_call" | "tool_search_output":
-                self._read_hosted(kind, item)
+                asked = next(filter(None, map(item.get, _ASKED_OF_A_HOSTED_TOOL)), item.get("tools"))
+                thread.add_hosted(kind, asked, None if kind.startswith("tool_search") else kind)
             case "agent_message":
                 parts = [part for part in as_dicts(item.get("content")) if "encrypted_content" not in part]
                 thread.add_note("handoff", thread.text_of(parts))
@@ -234,13 +235,12 @@ class _Rollout:
         working = bool(thread.entries) and thread.entries[-1].step.role == "tool"
         if text.startswith("<turn_aborted>"):
             return  # The event of the same name says so.
-        if (text and not own) or (
-            working and self._typed and own.strip() not in self._typed and self._in_turn
-        ):
+        is_untyped = self._typed and own.strip() not in self._typed
+        if (text and not own) or (working and is_untyped and self._in_turn):
             thread.add_note("bookkeeping", text)
         else:
             request = own.rpartition(_IDE_REQUEST)[2].strip()
-            thread.add(Step(0, "", "user", text), request=request)
+            thread.add_user(text, request)
             self._in_turn = True
 
     def _result(self, item: dict[str, Json]) -> Result:
@@ -256,13 +256,6 @@ class _Rollout:
         )
         result = make_result(tool, call_id, text, failed=failed)
         return replace(result, status=self._flags.get(call_id) or result.status)
-
-    def _read_hosted(self, kind: str, item: dict[str, Json]) -> None:
-        """Note a tool that the provider ran itself, with no call for Codex to dispatch."""
-        asked = item.get("action") or item.get("arguments") or item.get("revised_prompt") or item.get("tools")
-        entry = self.thread.add_note("hosted_tool", f"{kind}: {as_text(asked)}")
-        if kind in ("web_search_call", "image_generation_call"):
-            entry.gaps.append(Gap("unreadable_content", reason=f"what the model got from its {kind}"))
 
     def _read_event(self, event: dict[str, Json]) -> None:
         self._code_mode.note(event)

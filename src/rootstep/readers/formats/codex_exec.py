@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rootstep.model import Gap, Json, Run, Step, as_text
+from rootstep.model import Json, Run, Step, as_text
 from rootstep.model.fields import as_dict, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.codex_items import read_item
@@ -58,7 +58,6 @@ def _read_item(thread: Thread, item: dict[str, Json], started: set[str], complet
     elif kind in ("error", "todo_list"):  # Such an error is only a warning.
         thread.add_note("bookkeeping", as_text(item.get("message") or item.get("items")))
     elif kind == "web_search":
-        entry = thread.add_note("hosted_tool", f"{kind}: {as_text(item.get('query'))}")
-        entry.gaps.append(Gap("unreadable_content", reason="what the model got from its web search"))
+        thread.add_hosted(kind, item.get("query"), "web search")
     else:
         thread.add_unknown(kind, item)

@@ -7,7 +7,7 @@ from rootstep.model import Json, Run, Step
 from rootstep.model.fields import as_dict, as_dicts, as_list, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.runs import session_of
-from rootstep.readers.logs.thread import Subagent, Thread, lines_of
+from rootstep.readers.logs.thread import Thread, lines_of
 from rootstep.readers.logs.tools import make_call
 
 NAME = "copilot-cli"
@@ -36,17 +36,15 @@ def read(document: Document) -> Iterator[Run]:
         elif not event.get("ephemeral"):
             _read_event(threads[started.get(agent_id, as_string(data.get("parentToolCallId")))], event, data)
     for call_id, thread in list(threads.items())[1:]:
-        main.subagents.append(Subagent(names.get(call_id) or "subagent", thread, main.callers.get(call_id)))
+        main.add_subagent(names.get(call_id, ""), thread, call_id)
     yield session_of(main, document, run_id)
 
 
 def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -> None:
     thread.at(event.get("id"), event.get("timestamp"))
-    call_id = as_string(data.get("toolCallId"))
+    call_id, source = as_string(data.get("toolCallId")), as_string(data.get("source"))
     match kind := as_string(event.get("type")):
-        case "user.message" if data.get("isAutopilotContinuation") or "skill" in as_string(
-            data.get("source")
-        ):
+        case "user.message" if data.get("isAutopilotContinuation") or "skill" in source:
             thread.add_note("bookkeeping", thread.text_of(data.get("content")))
         case "user.message":
             # What the model saw has the attached files in it, and the request is what was typed.
@@ -54,7 +52,7 @@ def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -
             images = [{"type": "image"} for each in as_list(data.get("attachments")) if dig(each, "mimeType")]
             seen = as_string(data.get("transformedContent"))
             text = thread.text_of([seen, *images] if typed in seen else [typed, seen, *images])
-            thread.add(Step(0, "", "user", text), request=typed)
+            thread.add_user(text, typed)
         case "assistant.message":
             calls = [
                 {key: request.get(key) for key in ("toolCallId", "name", "arguments")}

@@ -10,7 +10,7 @@ from rootstep.model.fields import as_dict, as_dicts, as_int, as_string, dig
 from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
-from rootstep.readers.logs.thread import UNFINISHED, Subagent, Thread, join_lines, lines_of
+from rootstep.readers.logs.thread import UNFINISHED, Thread, join_lines, lines_of
 from rootstep.readers.logs.tools import is_refusal, is_shell, make_call
 
 NAME = "gemini-cli"
@@ -106,9 +106,8 @@ def _read_session(document: Document, top: Document, taken: set[str], depth: int
         if log is None:
             thread.add_missing_file(call_id, f"the session of subagent {agent_id}")
         else:
-            name = as_string(as_dict(call.get("args")).get("agent_name") or call.get("name")) or "subagent"
-            child = _read_session(log, top, taken, depth + 1)
-            thread.subagents.append(Subagent(name, child, thread.callers.get(call_id)))
+            name = as_string(as_dict(call.get("args")).get("agent_name") or call.get("name"))
+            thread.add_subagent(name, _read_session(log, top, taken, depth + 1), call_id)
     return thread
 
 
@@ -178,7 +177,7 @@ def _read_message(thread: Thread, message: dict[str, Json], answered: set[str]) 
         thread.add_interrupt(text)
     elif kind == "user" and not responses and not text.startswith(_INJECTED):
         request = text.partition(_REFERENCED_FILES)[0].strip()
-        thread.add(Step(0, "", "user", text), request=request)
+        thread.add_user(text, request)
     elif text:
         thread.add_note("bookkeeping", text)
 

@@ -20,7 +20,7 @@ from rootstep.model.fields import (
 )
 from rootstep.readers.document import Document, as_input_error
 from rootstep.readers.logs.archive import Archive
-from rootstep.readers.logs.inspect_sample import read_sample
+from rootstep.readers.logs.inspect_sample import SampleReader
 from rootstep.readers.logs.runs import whole_run
 from rootstep.readers.logs.thread import join_lines
 from rootstep.readers.verdicts import score_outcome
@@ -89,7 +89,7 @@ def _run(document: Document, log: dict[str, Json], sample: Json) -> Run:
         expected=join_lines(content_text(sample.get("target")), as_string(verdict.get("explanation")))
         or None,
     )
-    run = whole_run(read_sample(sample), header)
+    run = whole_run(SampleReader(sample).read(), header)
     return replace(run, failure=None if outcome == "succeeded" else failure or run.failure)
 
 

@@ -12,7 +12,7 @@ from rootstep.model.fields import as_bool, as_dict, as_list, as_str, as_string, 
 from rootstep.readers.document import Document
 from rootstep.readers.logs import openhands_v0, openhands_v1
 from rootstep.readers.logs.runs import whole_run
-from rootstep.readers.logs.thread import Thread, lines_of
+from rootstep.readers.logs.thread import lines_of
 from rootstep.readers.swebench import with_report
 
 NAME = "openhands"
@@ -97,15 +97,9 @@ def _folder_events(document: Document, paths: list[Path]) -> list[Json]:
     return events
 
 
-def _read_events(events: list[Json], state: dict[str, Json]) -> tuple[Thread, str]:
-    """The steps, and the state in which the conversation was left."""
-    if any(map(openhands_v1.is_event, events)):
-        return openhands_v1.read_events(events, state)
-    return openhands_v0.read_events(events)
-
-
 def _run(document: Document, events: list[Json], state: dict[str, Json], fallback_id: str) -> Run:
-    thread, status = _read_events(events, state)
+    is_sdk = any(map(openhands_v1.is_event, events))
+    thread, status = openhands_v1.read_events(events, state) if is_sdk else openhands_v0.read_events(events)
     if patch := as_string(dig(state, "test_result", "git_patch") or state.get("git_patch")):
         thread.add(Step(0, "", "tool", patch, kind="submission"))
     elif status == "running" and not state.get("error"):

@@ -6,7 +6,7 @@ from rootstep.model import Run
 from rootstep.model.fields import as_dict, as_list, as_string, dig
 from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
-from rootstep.readers.logs.thread import Subagent, Thread, lines_of
+from rootstep.readers.logs.thread import Thread, lines_of
 
 NAME = "qwen-code"
 
@@ -23,14 +23,12 @@ def read(document: Document) -> Iterator[Run]:
     thread = _read_thread(document)
     for path in document.nearby(f"../subagents/{session_id}/*.jsonl") if is_plain_name(session_id) else ():
         log, meta = document.open(path), document.open(path.with_suffix(".meta.json"))
-        caller = thread.callers.get(as_string(dig(meta and meta.first, "toolUseId")))
         if log is None:
             thread.add_missing_file(None, f"the subagent's log {path.name}")
         else:
-            name = as_string(dig(log.first, "agentName")) or "subagent"
-            thread.subagents.append(Subagent(name, _read_thread(log), caller))
-    run_id = as_string(first.get("agentId")) or session_id
-    yield session_of(thread, document, run_id)
+            call_id = as_string(dig(meta and meta.first, "toolUseId"))
+            thread.add_subagent(as_string(dig(log.first, "agentName")), _read_thread(log), call_id)
+    yield session_of(thread, document, as_string(first.get("agentId")) or session_id)
 
 
 def _read_thread(document: Document) -> Thread:

@@ -67,7 +67,7 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
     records = [entry for entry in entries if isinstance(entry, dict)]
     if not records:
         raise RootstepError("a run has no steps")
-    numbering = _Numbering(records)
+    numbering = _StepNumbers(records)
     numbered = zip(records, numbering.numbers, strict=True)
     parts = [_with_detail(_step(record, number, numbering), record) for record, number in numbered]
     capture, gaps = parse_events(as_list(log.get("events")))
@@ -94,7 +94,7 @@ def parse_log(log: dict[str, Json], fallback_id: str, source: str) -> Run:
     return _with_detail(run, log)
 
 
-class _Numbering:
+class _StepNumbers:
     """Numbers the steps by their ids, or by position where the ids are names."""
 
     def __init__(self, records: list[dict[str, Json]]) -> None:
@@ -124,7 +124,7 @@ def _summary(value: Json) -> str:
     return "" if value is None or value != value else as_text(value)  # NaN is how a table says null.
 
 
-def _step(record: dict[str, Json], number: int, numbering: _Numbering) -> Step:
+def _step(record: dict[str, Json], number: int, numbering: _StepNumbers) -> Step:
     given, output = _summary(record.get("input_summary")), _summary(record.get("output_summary"))
     tool, code, kind = (as_str(record.get(key)) for key in ("tool_name", "error_code", "step_type"))
     code = None if str(code).strip().lower() in _NO_ERROR else code
@@ -147,7 +147,7 @@ def _step(record: dict[str, Json], number: int, numbering: _Numbering) -> Step:
     return replace(step, calls=(call,), results=(result,) if answered else ())
 
 
-def _declared(record: dict[str, Json], number: int, numbering: _Numbering) -> Declared:
+def _declared(record: dict[str, Json], number: int, numbering: _StepNumbers) -> Declared:
     # A step cannot have used itself or a later one, and leaving those out leaves no cycles.
     used = numbering.resolve(record.get("dependency_step_ids"))
     return declared_in(record, (other for other in used if other < number or other not in numbering.present))
@@ -193,7 +193,7 @@ def _joined(parts: list[Step], step_ids: UniqueIds, call_ids: UniqueIds) -> Step
     )
 
 
-def _failure(error: Json, numbering: _Numbering) -> Failure | None:
+def _failure(error: Json, numbering: _StepNumbers) -> Failure | None:
     if not isinstance(error, dict):
         return Failure(as_str(error)) if as_str(error) else None
     failure = Failure(

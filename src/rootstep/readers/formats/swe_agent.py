@@ -96,7 +96,7 @@ def _read_prompt(thread: Thread, message: dict[str, Json]) -> None:
     if message.get("is_demo"):
         thread.add_note("bookkeeping", text)
     elif message.get("role") == "user":
-        thread.add(Step(0, "", "user", text), request=_task_in(text))
+        thread.add_user(text, _task_in(text))
     else:
         thread.add(Step(0, "", "system", text))
 

@@ -9,6 +9,9 @@ from rootstep.model import Json
 from rootstep.readers.decoding import parse_records
 from rootstep.readers.limits import MAX_BYTES, TOO_LARGE
 
+# RuntimeError is for a member that is encrypted, or packed in an unknown way.
+_DAMAGE = (zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
 
 class Archive:
     def __init__(self, source: str, data: bytes) -> None:
@@ -20,16 +23,7 @@ class Archive:
             from backports.zstd import ZstdError, zipfile
 
         self._source = source
-        # RuntimeError is for a member that is encrypted, or packed in an unknown way.
-        self._damage = (
-            zipfile.BadZipFile,
-            ZstdError,
-            zlib.error,
-            EOFError,
-            OSError,
-            ValueError,
-            RuntimeError,
-        )
+        self._damage = (*_DAMAGE, zipfile.BadZipFile, ZstdError)
         try:
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         except self._damage as error:

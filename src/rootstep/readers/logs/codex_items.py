@@ -12,7 +12,7 @@ from rootstep.messages.spelling import snake
 from rootstep.model import Call, Json, Result, Status
 from rootstep.model.fields import as_dict, as_int, as_list, as_string, dig
 from rootstep.readers.logs.thread import Thread, join_lines
-from rootstep.readers.logs.tools import command_line, make_result
+from rootstep.readers.logs.tools import SCRIPT_FLAGS, command_line, make_result
 
 _SCRIPT_HEADER = re.compile(
     r"Script (completed|failed|terminated|running[^\n]*)\nWall time:? [\d.]+ \w+\nOutput:\n*"
@@ -47,23 +47,19 @@ def read_item(item: dict[str, Json], thread: Thread) -> tuple[Call, Result] | No
             output = error or outcome.get("content") or outcome.get("structured_content")
         case "collab_tool_call":
             asked = {"agents": item.get("receiver_thread_ids"), "prompt": item.get("prompt")}
-            call, output = (
-                Call(call_id, as_string(item.get("tool")), asked),
-                item.get("agents_states") or None,
-            )
+            call = Call(call_id, as_string(item.get("tool")), asked)
+            output = item.get("agents_states") or None
         case _:
             return None
     return call, Result(thread.text_of(output), call_id, status, exit_code=exit_code)
 
 
 def _command(command: Json) -> str:
+    """Return a command without its shell, also where the two are written as one string."""
     with suppress(ValueError):
-        if isinstance(command, str) and (words := shlex.split(command))[1:2] in (
-            ["-c"],
-            ["-lc"],
-            ["-Command"],
-        ):
-            return command_line(words) if len(words) == 3 and "sh" in words[0] else command
+        words = shlex.split(command) if isinstance(command, str) else []
+        if len(words) == 3 and "sh" in words[0] and words[1] in SCRIPT_FLAGS:
+            return words[2]
     return command_line(command)
 
 
@@ -102,11 +98,8 @@ class CodeMode:
         tools = _TOOL_USE.findall(script)
         with suppress(ValueError):
             if len(tools) == 1 and (literal := _LITERAL.search(script)):
-                text = (
-                    literal[2]
-                    if literal[2] is not None
-                    else json.loads(literal[1] or literal[3], strict=False)
-                )
+                quoted = literal[1] or literal[3]
+                text = json.loads(quoted, strict=False) if quoted else literal[2]
                 return Call(call.id, tools[0], text if literal[3] else {"command": text})
         return Call(call.id, tools[0] if len(tools) == 1 else "javascript", {"source": script})
 
@@ -139,10 +132,8 @@ class CodeMode:
             result = replace(result, text=join_lines(text if error else "", result.text))
             return [replace(result, status="refused") if state == "terminated" else result]
         if error and made[-1][1].status:
-            made[-1] = (
-                made[-1][0],
-                replace(result, call=made[-1][0].id, text=join_lines(made[-1][1].text, error)),
-            )
+            call, last = made[-1]
+            made[-1] = call, replace(result, call=call.id, text=join_lines(last.text, error))
         elif error:
             made.append((Call(call_id, "javascript", {"source": script}), result))
         elif extra := _unshown(text, "\n".join(each.text for _, each in made)):

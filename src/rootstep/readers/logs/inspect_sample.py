@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rootstep.model import Call, Gap, Json, Result, Step
 from rootstep.model.fields import as_dict, as_dicts, as_float, as_int, as_str, as_string, as_time, dig
 from rootstep.readers.logs.inspect_events import MAIN, SampleEvents
-from rootstep.readers.logs.thread import Subagent, Thread, join_lines
+from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import is_finish
 
 _REFUSALS = ("approval", "cancelled")
@@ -18,11 +18,7 @@ _TRUNCATED = Gap(
 )
 
 
-def read_sample(sample: dict[str, Json]) -> Thread:
-    return _SampleReader(sample).read()
-
-
-class _SampleReader:
+class SampleReader:
     """Reads each agent's messages into a thread."""
 
     def __init__(self, sample: dict[str, Json]) -> None:
@@ -35,7 +31,7 @@ class _SampleReader:
         for actor, thread in threads.items():
             if actor is not MAIN:
                 parent = threads.get(actor.parent or MAIN, threads[MAIN])
-                parent.subagents.append(Subagent(actor.name, thread, parent.callers.get(actor.call)))
+                parent.add_subagent(actor.name, thread, actor.call)
         return threads[MAIN]
 
     def _thread(self, messages: list[Json]) -> Thread:

@@ -8,15 +8,11 @@ from rootstep.model.fields import as_dict, as_list, as_str, as_string, as_time, 
 from rootstep.readers.logs.thread import Thread, join_lines
 from rootstep.readers.logs.tools import make_call, terminal_result
 
-_TOOLS = {
-    "run": "execute_bash",
-    "run_ipython": "execute_ipython_cell",
-    **{
-        action: action
-        for action in ("read", "write", "edit", "browse", "browse_interactive", "call_tool_mcp")
-    },
-    **{action: action for action in ("think", "delegate", "task_tracking", "add_task", "modify_task")},
-}
+_TOOLS = (
+    *("run", "run_ipython", "read", "write", "edit", "browse", "browse_interactive", "call_tool_mcp"),
+    *("think", "delegate", "task_tracking", "add_task", "modify_task"),
+)
+_TOOL_NAMES = {"run": "execute_bash", "run_ipython": "execute_ipython_cell"}
 _SILENT_ACTIONS = ("null", "change_agent_state", "recall", "condensation_request", "loop_recovery")
 _NOT_ARGUMENTS = ("thought", "hidden", "blocking", "confirmation_state", "impl_source", "security_risk")
 
@@ -131,7 +127,8 @@ def _call(event: dict[str, Json], action: str, args: dict[str, Json]) -> Call:
     arguments = next((call.arguments for call in made if call.id == call_id), None)
     if arguments is None:
         arguments = {key: value for key, value in args.items() if key not in _NOT_ARGUMENTS and value}
-    return make_call(call_id, as_str(metadata.get("function_name")) or _TOOLS.get(action, action), arguments)
+    name = as_str(metadata.get("function_name")) or _TOOL_NAMES.get(action, action)
+    return make_call(call_id, name, arguments)
 
 
 def _result(event: dict[str, Json], extras: dict[str, Json], call_id: str | None) -> Result:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rootstep.messages import parse_arguments, parse_message, token_counts
 from rootstep.model import Json, Result, Step, as_text
 from rootstep.model.fields import as_dict, as_dicts, as_list, as_str, as_string, dig
-from rootstep.readers.logs.thread import Entry, Thread, join_lines
+from rootstep.readers.logs.thread import LogEntry, Thread, join_lines
 from rootstep.readers.logs.tools import is_finish, make_call, terminal_result
 
 _BOOKKEEPING = frozenset(
@@ -46,7 +46,7 @@ class _EventReader:
     def __init__(self) -> None:
         self.thread = Thread()
         self.state: dict[str, Json] = {}
-        self._replies: dict[str, Entry] = {}
+        self._replies: dict[str, LogEntry] = {}
 
     def read(self, event: dict[str, Json]) -> None:
         thread = self.thread
@@ -85,7 +85,7 @@ class _EventReader:
             calls = parse_message(message).calls
             self._add_reply(event, Step(0, "", "agent", text, _reasoning(message), calls))
         elif event.get("source") == "user":
-            self.thread.add(Step(0, "", "user", text), request=text)
+            self.thread.add_user(text, text)
         else:
             self.thread.add_note("bookkeeping", text)
         if added := self._text(event.get("extended_content")):

@@ -10,7 +10,7 @@ from rootstep.readers.conversation import Conversation
 from rootstep.readers.document import Document
 from rootstep.readers.logs.session import Session, SessionPart
 from rootstep.readers.logs.subagents import splice
-from rootstep.readers.logs.thread import Entry, Thread
+from rootstep.readers.logs.thread import LogEntry, Thread
 
 _UNREAD = ("bad_record", "unknown_record")
 _STARTS_MIDWAY = Gap(
@@ -66,7 +66,7 @@ def session_of(thread: Thread, document: Document, run_id: str, instructions: st
     return replace(whole, instructions=instructions or None)
 
 
-def _number(entries: Sequence[Entry]) -> None:
+def _number(entries: Sequence[LogEntry]) -> None:
     _refuse_interrupted_calls(entries)
     conversation = Conversation()
     for entry in entries:
@@ -74,7 +74,7 @@ def _number(entries: Sequence[Entry]) -> None:
         entry.step = conversation.add(entry.step, entry.number if rises else None)
 
 
-def _refuse_interrupted_calls(entries: Sequence[Entry]) -> None:
+def _refuse_interrupted_calls(entries: Sequence[LogEntry]) -> None:
     """Give each call that the user stopped a refusal: the trace has lost nothing, and nobody erred."""
     answered = {result.call for entry in entries for result in entry.step.results}
     latest: dict[str | None, Step] = {}
@@ -87,7 +87,7 @@ def _refuse_interrupted_calls(entries: Sequence[Entry]) -> None:
             entry.step = replace(step, results=tuple(results))
 
 
-def _requests(entries: list[Entry]) -> list[list[Entry]]:
+def _requests(entries: list[LogEntry]) -> list[list[LogEntry]]:
     """Cut before each request, and before the context that was injected ahead of it."""
     starts = [0]
     begun = False
@@ -101,15 +101,15 @@ def _requests(entries: list[Entry]) -> list[list[Entry]]:
     return [entries[start:end] for start, end in pairwise([*starts, len(entries)])]
 
 
-def _is_context(entry: Entry) -> bool:
+def _is_context(entry: LogEntry) -> bool:
     return entry.step.role == "system" and entry.step.kind == "bookkeeping" and entry.step.agent is None
 
 
-def _own_replies(entries: Sequence[Entry]) -> list[Entry]:
+def _own_replies(entries: Sequence[LogEntry]) -> list[LogEntry]:
     return [entry for entry in entries if entry.step.role == "agent" and entry.step.agent is None]
 
 
-def _mark_answer(entries: Sequence[Entry]) -> None:
+def _mark_answer(entries: Sequence[LogEntry]) -> None:
     """Mark the agent's last word as its answer, unless an interrupt or an error follows it."""
     for entry in reversed(entries):
         step = entry.step
@@ -121,11 +121,11 @@ def _mark_answer(entries: Sequence[Entry]) -> None:
             return
 
 
-def _model(entries: Sequence[Entry]) -> str | None:
+def _model(entries: Sequence[LogEntry]) -> str | None:
     return next((entry.step.model for entry in reversed(_own_replies(entries)) if entry.step.model), None)
 
 
-def _failure(entries: Sequence[Entry]) -> Failure | None:
+def _failure(entries: Sequence[LogEntry]) -> Failure | None:
     for entry in reversed(entries):
         if entry.failure is not None:
             return replace(entry.failure, step=entry.step.number)
@@ -134,11 +134,11 @@ def _failure(entries: Sequence[Entry]) -> Failure | None:
     return None
 
 
-def _midway(entries: Sequence[Entry]) -> list[Gap]:
+def _midway(entries: Sequence[LogEntry]) -> list[Gap]:
     return [replace(_STARTS_MIDWAY, step=entries[0].step.number)] if entries else []
 
 
-def _gaps(entries: Iterable[Entry]) -> list[Gap]:
+def _gaps(entries: Iterable[LogEntry]) -> list[Gap]:
     return [replace(gap, step=gap.step or entry.step.number) for entry in entries for gap in entry.gaps]
 
 

@@ -8,18 +8,18 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from rootstep.model import Step
-from rootstep.readers.logs.thread import Entry, Thread
+from rootstep.readers.logs.thread import LogEntry, Thread
 
 MAX_DEPTH = 32
 """Subagents of subagents are followed this far, which is well past what any agent allows."""
 
 
-def splice(thread: Thread, *, at_end: bool = False) -> list[Entry]:
+def splice(thread: Thread, *, at_end: bool = False) -> list[LogEntry]:
     """Return all entries in one list: a subagent's follow the call that started it, or come `at_end`."""
     return _splice(thread, Counter(), at_end)
 
 
-def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[Entry]:
+def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[LogEntry]:
     entries = thread.entries
     if entries:
         entries[-1].gaps += thread.waiting_gaps
@@ -28,7 +28,7 @@ def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[Entry]:
     positions = {id(entry): position for position, entry in enumerate(entries)}
     clock = list(accumulate((entry.step.time or 0.0 for entry in entries), max))
     call_ids = set(thread.callers)
-    following: defaultdict[int, list[Entry]] = defaultdict(list)
+    following: defaultdict[int, list[LogEntry]] = defaultdict(list)
     for subagent in thread.subagents:
         names[subagent.name] += 1
         name = subagent.name + (f"-{names[subagent.name]}" if names[subagent.name] > 1 else "")
@@ -48,9 +48,9 @@ def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[Entry]:
     return [each for position, entry in enumerate(entries) for each in (entry, *following.get(position, ()))]
 
 
-def _assignments(caller: Entry | None, entries: list[Entry]) -> Iterator[list[Entry]]:
+def _assignments(caller: LogEntry | None, entries: list[LogEntry]) -> Iterator[list[LogEntry]]:
     """Cut a subagent's entries at each new instruction, leaving out the one that its caller shows."""
-    assignment: list[Entry] = []
+    assignment: list[LogEntry] = []
     for entry in entries:
         if entry.request is not None and any(each.step.role == "agent" for each in assignment):
             yield assignment
@@ -63,7 +63,7 @@ def _assignments(caller: Entry | None, entries: list[Entry]) -> Iterator[list[En
         yield assignment
 
 
-def _adopt(entry: Entry, name: str, taken_call_ids: set[str]) -> Entry:
+def _adopt(entry: LogEntry, name: str, taken_call_ids: set[str]) -> LogEntry:
     """Make a subagent's entry a step of its parent's run: not the run's own request, answer or failure."""
     step = _with_own_call_ids(entry.step, name, taken_call_ids)
     step = replace(step, id=step.id and f"{name}.{step.id}", agent=step.agent or name)
@@ -71,7 +71,7 @@ def _adopt(entry: Entry, name: str, taken_call_ids: set[str]) -> Entry:
         step = replace(step, role="system", kind=step.kind or "handoff")
     elif step.kind in ("answer", "submission"):
         step = replace(step, kind=None)
-    return Entry(step, gaps=entry.gaps)
+    return LogEntry(step, gaps=entry.gaps)
 
 
 def _with_own_call_ids(step: Step, name: str, taken: set[str]) -> Step:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import read_content, split_message
 from rootstep.messages.unread import Unread
-from rootstep.model import Failure, Gap, Json, Result, Step
+from rootstep.model import Failure, Gap, Json, Result, Step, as_text
 from rootstep.model.fields import as_str, as_time
 from rootstep.readers.document import Document
 from rootstep.readers.logs.tools import make_call, unwrapped
@@ -26,7 +26,7 @@ _NO_PROMPT = Gap(
 
 
 @dataclass
-class Entry:
+class LogEntry:
     """A step that has no final number yet, and what will need that number."""
 
     step: Step
@@ -44,7 +44,7 @@ class Entry:
 class Subagent:
     name: str
     thread: "Thread"
-    caller: Entry | None = None
+    caller: LogEntry | None = None
     """The step that started it, where that is known."""
 
 
@@ -52,9 +52,9 @@ class Thread:
     """Collects one agent's steps, in the order of its log."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[LogEntry] = []
         self.subagents: list[Subagent] = []
-        self.callers: dict[str, Entry] = {}
+        self.callers: dict[str, LogEntry] = {}
         """The entry that made each call, by the source's call id."""
         self.waiting_gaps: list[Gap] = []
         """Losses that belong to the step being built."""
@@ -66,17 +66,17 @@ class Thread:
         """Begin a record. The steps that follow take its id and time, unless they have their own."""
         self._id, self._time = as_str(record_id) or "", as_time(timestamp)
 
-    def add(self, step: Step, *, number: int | None = None, request: str | None = None) -> Entry:
+    def add(self, step: Step, *, number: int | None = None, request: str | None = None) -> LogEntry:
         if self.awaits_prompt and (request is not None or step.role == "agent" or step.kind == "error"):
             self.awaits_prompt = False
             self.waiting_gaps += [_NO_PROMPT] if request is None else []
             request = request or ""
-        entry = Entry(replace(step, id=step.id or self._id, time=step.time or self._time), number, request)
+        entry = LogEntry(replace(step, id=step.id or self._id, time=step.time or self._time), number, request)
         self.entries.append(entry)
         self._settle(entry, step)
         return entry
 
-    def extend(self, entry: Entry, part: Step) -> None:
+    def extend(self, entry: LogEntry, part: Step) -> None:
         """Join one more part of a model's reply, which the log spreads over several records."""
         whole = entry.step
         entry.step = replace(
@@ -92,7 +92,7 @@ class Thread:
         )
         self._settle(entry, part)
 
-    def add_reply(self, part: Step) -> Entry:
+    def add_reply(self, part: Step) -> LogEntry:
         """Add a model's thought, text or call, to the reply in hand unless text follows its calls."""
         last = self.entries[-1] if self.entries and not self.awaits_prompt else None
         if last is None or last.step.role != "agent" or (last.step.calls and not part.calls):
@@ -122,20 +122,27 @@ class Thread:
             for result in whole.results:
                 self.add_result(unwrapped(self.tool_of(result.call or ""), result))
 
-    def _settle(self, entry: Entry, step: Step) -> None:
+    def _settle(self, entry: LogEntry, step: Step) -> None:
         self.callers.update((call.id, entry) for call in step.calls)
         entry.gaps += self.waiting_gaps
         self.waiting_gaps = []
 
-    def add_result(self, result: Result) -> Entry:
+    def add_result(self, result: Result) -> LogEntry:
         return self.add(Step(0, "", "tool", results=(result,)))
 
-    def add_output(self, call_id: str, text: str, *, failed: bool = False, refused: bool = False) -> Entry:
+    def add_output(self, call_id: str, text: str, *, failed: bool = False, refused: bool = False) -> LogEntry:
         """Add what a call's tool answered, without the CLI's wrapping."""
         result = unwrapped(self.tool_of(call_id), Result(text, call_id or None, "error" if failed else None))
         return self.add_result(replace(result, status="refused") if refused else result)
 
-    def add_note(self, kind: str, text: str) -> Entry:
+    def add_user(self, text: str, request: str | None) -> None:
+        """Add what the user said. `request` is their own words in it, if it opens one."""
+        self.add(Step(0, "", "user", text), request=request)
+
+    def add_subagent(self, name: str, thread: "Thread", call_id: str | None) -> None:
+        self.subagents.append(Subagent(name or "subagent", thread, self.callers.get(call_id or "")))
+
+    def add_note(self, kind: str, text: str) -> LogEntry:
         """Add what the framework says for itself: `bookkeeping`, a `compaction`, an `interrupt`."""
         return self.add(Step(0, "", "system", text, kind=kind))
 
@@ -164,6 +171,12 @@ class Thread:
 
     def add_interrupt(self, text: str = "") -> None:
         self.add_note("interrupt", text or "The user interrupted the agent.")
+
+    def add_hosted(self, kind: str, asked: Json, unseen: str | None) -> None:
+        """Note a tool that the provider ran itself. `unseen` names it, if the log lacks its answer."""
+        self.add_note("hosted_tool", f"{kind}: {as_text(asked)}")
+        if unseen:
+            self.add_gap(Gap("unreadable_content", reason=f"what the model got from its {unseen}"))
 
     def add_gap(self, gap: Gap) -> None:
         """Note a loss at the latest step."""

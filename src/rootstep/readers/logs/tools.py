@@ -19,6 +19,7 @@ _SHELL_TOOLS = frozenset(
      "terminal", "write_stdin"}
 )  # fmt: skip
 
+SCRIPT_FLAGS = ("-c", "-lc", "-Command")
 _REFUSAL = regex(
     r"(?:<tool_use_error>|Error: )?(?:"
     r"The user doesn't want to |\[Request interrupted by user|Interrupted by user|User rejected "
@@ -83,7 +84,7 @@ def command_line(command: Json) -> str:
     if not isinstance(command, list):
         return as_text(command)
     words = [as_text(word) for word in command]
-    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
+    if len(words) == 3 and words[1] in SCRIPT_FLAGS:
         return words[2]
     return shlex.join(words)
 

@@ -6,16 +6,16 @@ from msgspec.structs import replace
 from rootstep.model import STAGES, Capture, Event, Failure, Json, Receipt, Run, as_text
 from rootstep.readers.document import Document
 from rootstep.readers.recorded.gaps import run_gaps, step_gaps
-from rootstep.readers.recorded.lines import Lines
-from rootstep.readers.recorded.steps import Steps
+from rootstep.readers.recorded.lines import RecordedLines
+from rootstep.readers.recorded.steps import RecordedSteps
 from rootstep.recording.format import EndRecord
 
 
 def read_recording(document: Document) -> list[Run]:
-    lines = Lines(document)
+    lines = RecordedLines(document)
     if lines.spans:
         return _span_runs(lines, document.source)
-    header, steps = lines.header, Steps(lines)
+    header, steps = lines.header, RecordedSteps(lines)
     end = lines.end or EndRecord("unknown", 0)
     run = Run(
         header.id,
@@ -40,13 +40,13 @@ def _text(value: Json) -> str | None:
     return None if value is None else as_text(value)
 
 
-def _failure(end: EndRecord, steps: Steps) -> Failure | None:
+def _failure(end: EndRecord, steps: RecordedSteps) -> Failure | None:
     surface = None if end.surface_step is None else steps.number(end.surface_step)
     failure = Failure(_text(end.message), end.error_code, surface, tuple(map(steps.number, end.suspects)))
     return None if failure == Failure() else failure
 
 
-def _capture(lines: Lines, steps: Steps) -> Capture:
+def _capture(lines: RecordedLines, steps: RecordedSteps) -> Capture:
     stages = {*Capture().stages, "dispatched", *(event.stage for event in lines.events)}
     receipts = (
         replace(
@@ -67,7 +67,7 @@ def _capture(lines: Lines, steps: Steps) -> Capture:
     )
 
 
-def _span_runs(lines: Lines, source: str) -> list[Run]:
+def _span_runs(lines: RecordedLines, source: str) -> list[Run]:
     from rootstep.readers.spans import Span, Telemetry, build_runs
 
     spans = (

@@ -8,8 +8,8 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from rootstep.model import Gap, Step
-from rootstep.readers.recorded.lines import Lines
-from rootstep.readers.recorded.steps import Steps
+from rootstep.readers.recorded.lines import RecordedLines
+from rootstep.readers.recorded.steps import RecordedSteps
 from rootstep.recording.format import GapRecord
 
 _LOSSES = {
@@ -38,7 +38,9 @@ _TO_THE_END = "read the stream to its end through what run.tap returns"
 _WHOLE = 'record with content="whole"'
 
 
-def run_gaps(lines: Lines, steps: Sequence[Step], number: Callable[[int], int] = int) -> Iterator[Gap]:
+def run_gaps(
+    lines: RecordedLines, steps: Sequence[Step], number: Callable[[int], int] = int
+) -> Iterator[Gap]:
     by_reason: dict[str, list[GapRecord]] = defaultdict(list)
     for loss in lines.losses.values():
         by_reason[loss.reason].append(loss)
@@ -62,7 +64,7 @@ def run_gaps(lines: Lines, steps: Sequence[Step], number: Callable[[int], int] =
         )
 
 
-def step_gaps(lines: Lines, steps: Steps) -> Iterator[Gap]:
+def step_gaps(lines: RecordedLines, steps: RecordedSteps) -> Iterator[Gap]:
     if not any(loss.omitted_steps or loss.errors for loss in lines.losses.values()):
         for first, last in _holes(lines, steps.number) or ():
             reason = "the file lacks steps that were recorded"
@@ -93,7 +95,7 @@ def step_gaps(lines: Lines, steps: Steps) -> Iterator[Gap]:
             yield _cut_gap(lines, number, size, "a user's message in the model's input")
 
 
-def _cut_gap(lines: Lines, step: int | None, size: int, what: str) -> Gap:
+def _cut_gap(lines: RecordedLines, step: int | None, size: int, what: str) -> Gap:
     if lines.header.content == "summary":
         reason, remedy = f"only a summary of {what} was recorded", _WHOLE
     else:
@@ -101,7 +103,7 @@ def _cut_gap(lines: Lines, step: int | None, size: int, what: str) -> Gap:
     return Gap("truncated", step, reason=reason, size=size, unit="characters", remedy=remedy)
 
 
-def _holes(lines: Lines, number: Callable[[int], int]) -> list[tuple[int, int]] | None:
+def _holes(lines: RecordedLines, number: Callable[[int], int]) -> list[tuple[int, int]] | None:
     """Return the ranges of steps that were numbered and are not in the file, or None if unknown."""
     if lines.is_forked:
         return None

@@ -28,7 +28,9 @@ from rootstep.recording.steps import joined
 _TYPES = {kind.__struct_config__.tag: kind for kind in get_args(Record)}
 
 
-class Lines:
+class RecordedLines:
+    """The records of one recording, by type, with each result joined to its step."""
+
     def __init__(self, document: Document) -> None:
         self.header = _header(document)
         self.steps: dict[int, StepRecord] = {}

@@ -12,15 +12,17 @@ from rootstep.messages import split_message
 from rootstep.model import Call, Result, Step, Turn
 from rootstep.readers.conversation import UniqueIds
 from rootstep.readers.recorded.inputs import input_steps
-from rootstep.readers.recorded.lines import Lines
+from rootstep.readers.recorded.lines import RecordedLines
 from rootstep.recording.format import Request, StepRecord
 from rootstep.recording.steps import as_message, as_step
 
 _WAITING_REQUESTS = 256
 
 
-class Steps:
-    def __init__(self, lines: Lines) -> None:
+class RecordedSteps:
+    """Numbers a recording's steps, among them those that only a request's input shows."""
+
+    def __init__(self, lines: RecordedLines) -> None:
         self._lines = lines
         records = sorted(lines.steps.values(), key=lambda record: record.step)
         if lines.is_forked:

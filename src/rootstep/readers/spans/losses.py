@@ -39,7 +39,7 @@ _REDACTED_ERROR = "Error details are redacted"
 
 
 def find_losses(draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> list[Gap]:
-    losses = _Losses(draft, numbering, operations)
+    losses = _GapFinder(draft, numbering, operations)
     gaps = [
         *losses.in_steps(),
         *losses.in_inputs(),
@@ -50,7 +50,7 @@ def find_losses(draft: Draft, numbering: Numbering, operations: Sequence[Operati
     return sorted(dict.fromkeys(gaps), key=lambda gap: (gap.step is None, gap.step or 0))
 
 
-class _Losses:
+class _GapFinder:
     def __init__(self, draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> None:
         self.draft, self.numbering, self.operations = draft, numbering, operations
         self.numbers = numbering.numbers

@@ -20,7 +20,7 @@ _CANDIDATES_COMPARED = 32
 def add_tool_spans(draft: Draft, operations: Sequence[Operation]) -> None:
     slots = [slot for entry in draft.entries for slot in entry.slots]
     _find_untyped_tools(operations, slots)
-    matcher, chronology = _Matcher(slots), Chronology(draft)
+    matcher, chronology = _CallMatcher(slots), Chronology(draft)
     rebuilt = _Rebuilt(draft, chronology)
     owners: dict[Operation | None, DraftStep] = {}
     for tool in operations:
@@ -56,7 +56,7 @@ class Chronology:
         return replies[position - 1] if position else None
 
 
-class _Matcher:
+class _CallMatcher:
     """Takes tool spans in the order of their start. Many have no call id, and match by name and arguments."""
 
     def __init__(self, slots: list[Slot]) -> None:
@@ -100,7 +100,7 @@ class _Rebuilt:
     """The entries that only a later history tells of, which surviving tool spans can still be tied to."""
 
     def __init__(self, draft: Draft, chronology: Chronology) -> None:
-        self._draft, self._timeline = draft, chronology
+        self._draft, self._chronology = draft, chronology
         self._undated: dict[int, deque[DraftStep]] = defaultdict(deque)
         self._unexplained: dict[int, deque[tuple[DraftStep, DraftStep]]] = defaultdict(deque)
         for before, entry in pairwise(draft.entries[:1] + draft.entries):
@@ -113,7 +113,7 @@ class _Rebuilt:
 
     def date(self, entry: DraftStep, tool: Operation) -> None:
         """Put a rebuilt call, and what led to it, before the work of a subagent that it started."""
-        place = self._timeline.place(tool.start_ns)
+        place = self._chronology.place(tool.start_ns)
         if entry.place[1] == SHOWN and place[0] < entry.place[0]:
             undated = self._undated[entry.place[0]]
             while undated and undated[0].place <= entry.place:
@@ -122,7 +122,7 @@ class _Rebuilt:
 
     def adopt(self, tool: Operation) -> Slot | None:
         """Finds a tool's call in a history of smolagents, which names it only in code or in its error."""
-        waiting = self._unexplained[self._timeline.place(tool.start_ns)[0]]
+        waiting = self._unexplained[self._chronology.place(tool.start_ns)[0]]
         for before, answer in islice(waiting, _CANDIDATES_COMPARED):
             runner = answer.answers
             told = runner.call.text if runner else answer.result.text if answer.result else ""
