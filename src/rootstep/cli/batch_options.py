@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from rootstep.cli.inputs import finish
+from rootstep.cli.inputs import account_for
 from rootstep.cli.judging import Judging
 from rootstep.cli.options import Command, jobs_option, weights_option, with_options
 from rootstep.cli.progress import BAR
@@ -48,7 +48,7 @@ class Batch:
         ) as one:
             if judging.dry_run:
                 judging.print_estimate(one.estimate(keys))
-                finish(self.inputs)
+                account_for(self.inputs)
                 raise click.exceptions.Exit(0)
             yield one
 
@@ -66,7 +66,7 @@ class Batch:
     def shown(
         self, workspace: Workspace, keep: Callable[[Run, Diagnosis], T], keys: Collection[int]
     ) -> Iterator[T]:
-        """The same for a caller that prints as it goes. With a model, each run comes with its answer."""
+        """`map` for a caller that prints as it goes. With a model, each run comes with its answer."""
         with closing(BAR), self.consultant(workspace, keys) as consultant:
             groups = ([key] for key in consultant.each(keys)) if consultant else [keys]
             for _, result in (pair for group in groups for pair in workspace.map(keep, group)):
@@ -80,7 +80,7 @@ def diagnoses_runs(function: Command) -> Command:
 
 
 def batch_of(function: Command) -> Command:
-    """The same with --weights alone, and whichever of the other options the command adds itself."""
+    """Adds --weights, and passes a `Batch` first, with whichever other options the command adds itself."""
 
     @weights_option
     @wraps(function)

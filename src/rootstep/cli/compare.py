@@ -5,7 +5,7 @@ from dataclasses import replace
 import click
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
-from rootstep.cli.gate import finish, gate_of, gate_option
+from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reading_options, run_option
 from rootstep.cli.judging import judging_options
 from rootstep.cli.summary_options import Summarising, summary_options
@@ -69,4 +69,4 @@ def command(
         comparison = compare(workspace.sides(versions[0], versions[1]), summarising.alike, level)
     summarising.print(comparison, report(comparison, summarising.top))
     gate.note(read_comparison(gate.conditions, comparison, margin))
-    finish(gate)
+    enforce(gate)

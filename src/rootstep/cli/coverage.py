@@ -59,7 +59,7 @@ def command(
 
 
 def _unredacted_runs(inputs: Inputs) -> Iterator[Run]:
-    """`assess` redacts a run together with what it is compared to, so that equal secrets stay equal."""
+    """The runs unredacted. `assess` redacts each with its records, so that equal secrets stay equal."""
     options = replace(inputs.options, redaction=RedactionSettings(enabled=False), nearby=False)
 
     def report(error: InputError) -> None:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import click
 
-from rootstep.cli.ages import age_s
+from rootstep.cli.options import age_s
 from rootstep.counts import count
 from rootstep.errors import RootstepError
 from rootstep.judge.keeping import open_cache
@@ -54,7 +54,7 @@ def command(
 
 
 def _forget_cached(store: Store, runs: list[Summary]) -> None:
-    """A model's opinion quotes its run."""
+    """Delete the cached opinions on these runs, which quote them."""
     if (cache := open_cache()) is not None:
         with closing(cache.connection), suppress(sqlite3.Error):
             cache.connection.execute("PRAGMA secure_delete = ON")
@@ -87,7 +87,7 @@ def _chosen(store: Store, names: tuple[str, ...], source: str | None, before: fl
 
 
 def _from(store: Store, source: str) -> list[Summary]:
-    """By real path if that fits any run, since one spelling means other files in other folders."""
+    """The runs from a source, by real path if any fits: a spelling means other files in other folders."""
     runs = store.summaries.page() if source else []
     real, spelt = os.path.realpath(source), PurePath(source)
     found = [run for run in runs if PurePath(run.origin).is_relative_to(real)]
@@ -99,7 +99,7 @@ def _from(store: Store, source: str) -> list[Summary]:
 
 
 def _named(store: Store, name: str, among: set[int] | None) -> Summary:
-    """Unlike --run, it never takes the start of an id: a guess here could not be undone."""
+    """The one run with this id. Unlike --run, never the start of one: a guess could not be undone."""
     fits = (run for file, id in readings(name) for run in store.summaries.find(id, file))
     runs = [run for run in fits if among is None or run.key in among]
     if not runs:

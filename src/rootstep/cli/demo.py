@@ -39,7 +39,7 @@ def command() -> None:
 
 
 def _command_line(*arguments: str) -> str:
-    """It starts the program as this one was started, because `rootstep` may not be on the user's PATH."""
+    """A command that starts Rootstep as this process was started: it may not be on the user's PATH."""
     is_script = Path(sys.argv[0]).stem == "rootstep"
     program, *rest = [sys.argv[0]] if is_script else [sys.orig_argv[0], "-m", "rootstep"]
     if shutil.which(name := Path(program).name) == program:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from rootstep.cli.batch_options import Batch, diagnoses_runs
-from rootstep.cli.gate import finish, gate_of, gate_option
+from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
 from rootstep.cli.options import json_lines_option
@@ -35,7 +35,7 @@ class Rendered(NamedTuple):
 
 @dataclass
 class Renderer:
-    """Runs in the workers, so that only text crosses to the main process."""
+    """Renders a diagnosis in its worker, so that only text crosses to the main process."""
 
     style: str
     width: int
@@ -119,7 +119,7 @@ def command(
         if html and keys:
             _write_page(html, workspace, keys, printed)
         deque(printed, maxlen=0)
-    finish(gate, of_runs=True)
+    enforce(gate, of_runs=True)
 
 
 def _sessions(workspace: Workspace) -> frozenset[str]:

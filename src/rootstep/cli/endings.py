@@ -27,7 +27,7 @@ _CLEAN_UP_S = 3
 
 @contextmanager
 def clean_ending() -> Iterator[None]:
-    """Around a command: whatever stops it gives one line and an exit status, never a traceback."""
+    """Turn whatever stops a command into one line and an exit status, never a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -53,7 +53,7 @@ def clean_ending() -> Iterator[None]:
 
 
 def ignore_repeated_interrupts() -> None:
-    """People press Ctrl-C twice. The second must not break into the clean-up after the first."""
+    """Keep a second Ctrl-C from breaking into the clean-up after the first."""
     deaf_until = 0.0
 
     def interrupt(*_: object) -> None:
@@ -83,7 +83,7 @@ def _ending(error: BaseException) -> tuple[int, str | None]:
 
 
 def _drop_unwritable_output() -> None:
-    """Python flushes again as it exits, and would complain of the same pipe or disk."""
+    """Discard what cannot be flushed, or Python would complain of the same pipe or disk as it exits."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

@@ -8,7 +8,7 @@ import msgspec
 
 from rootstep.cli.inputs import may_read_runs
 from rootstep.cli.judging import Judging, judging_options
-from rootstep.cli.label_options import extra_option, labels_argument
+from rootstep.cli.options import extra_option, labels_argument
 from rootstep.cli.output import print_json, warn
 from rootstep.cli.overwriting import check_result
 from rootstep.diagnosis import Weights, conclude, load_weights

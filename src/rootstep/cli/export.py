@@ -3,7 +3,7 @@
 import gzip
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
@@ -26,25 +26,26 @@ from rootstep.store import Store
 from rootstep.workspace.label_file import label_rows
 from rootstep.workspace.workspace import Workspace
 
+_FORMATS = {"runs": exported.NAME, "step-log": "step-log", "otlp": "otlp", "otlp-json": "otlp"}
+"""What each form of a run is read back as."""
 
-def _runs(batch: Batch) -> Iterator[bytes]:
-    return (json_line(exported.write(run)) for run in batch.inputs.runs())
 
-
-def _step_logs(batch: Batch) -> Iterator[bytes]:
-    return batch.map(partial(_step_log, batch.inputs.settings))
+def _lines(batch: Batch, form: str) -> Iterator[bytes]:
+    if form == "labels":
+        return _labels(batch)
+    if form == "runs":
+        return (json_line(exported.write(run)) for run in batch.inputs.runs())
+    if form == "step-log":
+        return batch.map(partial(_step_log, batch.inputs.settings))
+    return batch.map(partial(_otlp_request, batch.inputs.settings, time.time(), form == "otlp-json"))
 
 
 def _step_log(settings: Settings, run: Run, diagnosis: Diagnosis) -> bytes:
     return json_line(step_log_writer.write(run, diagnosis, link(run, settings).dependencies()))
 
 
-def _otlp(batch: Batch, as_json: bool) -> Iterator[bytes]:
-    return batch.map(partial(_otlp_request, batch.inputs.settings, time.time(), as_json))
-
-
 def _otlp_request(settings: Settings, now: float, as_json: bool, run: Run, diagnosis: Diagnosis) -> bytes:
-    """Protobuf requests, one after another, are one request."""
+    """A run as an OTLP request. Protobuf requests, one after another, are one request."""
     from rootstep.platforms import otlp
 
     request = otlp.export_request(run, diagnosis, settings, now)
@@ -67,20 +68,14 @@ def _labels(batch: Batch) -> Iterator[bytes]:
     return iter(lines)
 
 
-_FORMS: dict[str, Callable[[Batch], Iterator[bytes]]] = {
-    "runs": _runs,
-    "step-log": _step_logs,
-    "otlp": partial(_otlp, as_json=False),
-    "otlp-json": partial(_otlp, as_json=True),
-    "labels": _labels,
-}
-_FORMATS = {"runs": exported.NAME, "step-log": "step-log", "otlp": "otlp", "otlp-json": "otlp"}
-"""What each form is read back as."""
-
-
 @click.command("export")
 @click.option(
-    "--as", "form", type=click.Choice(list(_FORMS)), default="runs", show_default=True, help="What to write."
+    "--as",
+    "form",
+    type=click.Choice([*_FORMATS, "labels"]),
+    default="runs",
+    show_default=True,
+    help="What to write.",
 )
 @click.option(
     "--out", "-o", default="-", metavar="FILE", help="Gzipped if it ends in .gz. [default: standard output]"
@@ -100,7 +95,7 @@ def command(batch: Batch, form: str, out: str) -> None:
     if form == "otlp" and out == "-" and sys.stdout.isatty():
         raise click.UsageError("OTLP is binary: give --out FILE, or use --as otlp-json.")
     check_output(out, _FORMATS.get(form))
-    lines, noun = _FORMS[form](batch), "label" if form == "labels" else "run"
+    lines, noun = _lines(batch, form), "label" if form == "labels" else "run"
     # With nothing to write, an earlier export is left as it is.
     if first := next(lines, None):
         with (

@@ -57,7 +57,7 @@ def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, ma
 
 
 def _briefs(batch: Batch, workspace: Workspace, names: tuple[str, ...], top: int) -> Iterator[FixBrief]:
-    """A model is asked about the runs that are named. Patterns go by what `patterns` has paid for."""
+    """The briefs on the named runs, asking the model, or on patterns, by the opinions already paid for."""
     everyone = workspace.store.summaries.keys()
     named = workspace.chosen() if batch.inputs.names or len(everyone) == 1 else []
     batch.consult(workspace, named)

@@ -18,7 +18,7 @@ def gate_option(help: str) -> Callable[[Command], Command]:
 
 
 def gate_of(given: tuple[str, ...], known: Collection[str], checks: Collection[str] = ()) -> BuildGate:
-    """The word `checks` stands for each of the user's."""
+    """The gate that --fail-on asks for. The word `checks` stands for each of the user's."""
     words = (name.strip().lower() for names in given for name in names.split(","))
     names = dict.fromkeys(name for word in words for name in (word == "checks" and checks) or [word])
     if unknown := [name for name in names if name not in known]:
@@ -26,7 +26,7 @@ def gate_of(given: tuple[str, ...], known: Collection[str], checks: Collection[s
     return BuildGate(names)
 
 
-def finish(gate: BuildGate, *, of_runs: bool = False) -> None:
+def enforce(gate: BuildGate, *, of_runs: bool = False) -> None:
     """End the command unless the gate passes."""
     if gate.met:
         warn(f"--fail-on tripped: {_counted(gate.met)}")

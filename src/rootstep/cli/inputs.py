@@ -50,7 +50,7 @@ _SETTINGS_OPTIONS = (
 )
 
 
-def finish(inputs: Inputs) -> None:
+def account_for(inputs: Inputs) -> None:
     """Account for what was not read, and end with the status that says so."""
     tally = inputs.tally
     if tally.passed_over:
@@ -79,12 +79,12 @@ def reads_runs(function: Command) -> Command:
 
 
 def may_read_runs(function: Command) -> Command:
-    """The same for a command that has another way to find its runs, so that it may be given neither."""
+    """Adds what `reads_runs` does, for a command that can find its runs without PATH... or --store."""
     return click.argument("paths", metavar="[PATH]...", nargs=-1)(run_option(reading_options(function)))
 
 
 def reading_options(function: Command) -> Command:
-    """The same without PATH... and --run, for a command that names its runs in another way."""
+    """Adds --store and the reading options, for a command that names its runs in a way of its own."""
 
     @wraps(function)
     def command(settings: Settings, **arguments: Any) -> None:
@@ -101,7 +101,7 @@ def reading_options(function: Command) -> Command:
             inputs, options=options, store=arguments.pop("store"), names=arguments.pop("names", ()), say=warn
         )
         function(inputs, **arguments)
-        finish(inputs)
+        account_for(inputs)
 
     return with_options(_OPTIONS, settings_options(command))
 

@@ -81,7 +81,7 @@ def _remove(review: Review, key: int) -> None:
 
 
 def _answer(review: Review, key: int, answer: str, note: str) -> None:
-    """`c`, `x`, or a step's number."""
+    """Save the label for an answer: `c`, `x`, or a step's number."""
     run, diagnosis = review.workspace.diagnosed(key)
     number = diagnosis.critical_step if answer == "c" else None
     if answer == "c" and number is None:
@@ -121,7 +121,7 @@ def _interview(review: Review, keys: list[int]) -> None:
 
 
 def _ask(review: Review, key: int, run: Run) -> bool:
-    """Until there is an answer. False says to stop."""
+    """Ask until there is an answer, and return whether to go on."""
     while True:
         # Not `input`, which swallows a Ctrl-C that comes while it writes its prompt.
         click.echo("> ", nl=False)

@@ -54,7 +54,7 @@ COMMANDS = {name: summary for commands in GROUPS.values() for name, summary in c
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """As the whole of a process, whose signals and garbage collector are therefore ours."""
+        """Run as the whole of a process, whose signals and garbage collector are therefore ours."""
         gc.set_threshold(100_000)  # Parsed JSON is millions of objects, with no cycles to find among them.
         atexit.register(gc.freeze)  # Nor is there any use in looking on the way out.
         ignore_repeated_interrupts()

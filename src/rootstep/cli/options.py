@@ -1,5 +1,6 @@
 """Options that several commands share, and the means to stack them."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -14,6 +15,15 @@ jobs_option = click.option(
 json_lines_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object a line for each run."
 )
+labels_argument = click.argument("labels", required=False)
+extra_option = click.option(
+    "--extra",
+    multiple=True,
+    metavar="LABELS",
+    help="Weak labels, from a rule or a model: fitted on, never scored.",
+)
+_AGE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _RECORDS_OPTIONS = (
     click.option(
         "--records", metavar="FILE", help="What the owning systems stored: JSON Lines, CSV or SQLite."
@@ -25,6 +35,12 @@ _RECORDS_OPTIONS = (
         "--scope", metavar="NAME", help="The tenant, user or project of runs whose trace names none."
     ),
 )
+
+
+def age_s(text: str) -> float | None:
+    """The seconds in an age as people type it, such as `12h`."""
+    match = _AGE.fullmatch(text.strip())
+    return float(match[1]) * _SECONDS[match[2]] if match else None
 
 
 def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:

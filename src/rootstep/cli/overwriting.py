@@ -40,7 +40,7 @@ def check_output(path: str | Path, own_format: str | None = None) -> None:
 
 
 def check_page(path: str) -> None:
-    """The same for a web page, which replaces nothing but another of ours."""
+    """Refuse to let a web page replace anything but another of ours."""
     check_output(path)
     start = _start(path).lstrip().lower() if _exists(path) else b""
     if start and not (start.startswith(b"<!doctype html") and _PAGE_MARK in start):
@@ -48,14 +48,14 @@ def check_page(path: str) -> None:
 
 
 def check_result(path: str | Path) -> None:
-    """The same for weights or a summary, which replace nothing but another result of ours."""
+    """Refuse to let weights or a summary replace anything but another result of ours."""
     check_output(path)
     if _exists(path) and _start(path) and not is_own_output(_document(path)):
         _refuse(path, "is not an earlier result of Rootstep's")
 
 
 def spare_runs(path: str | Path, own_format: str | None = None) -> None:
-    """Only the last two checks of `check_output`, for a file that a command both reads and writes."""
+    """Refuse a store, and a trace in any format but the output's. The file may be one of the inputs."""
     if not _exists(path):
         return
     if _start(path).startswith(_SQLITE_STARTS):
@@ -66,7 +66,7 @@ def spare_runs(path: str | Path, own_format: str | None = None) -> None:
 
 
 def losing_nothing(path: str, noun: str = "run") -> Callable[[Path], None]:
-    """For `writing`: the draft must hold each run, or each label, that the file holds."""
+    """A `vet` for `writing`, which refuses a draft that lacks any of the file's runs or labels."""
     held = _runs_in if noun == "run" else _labels_in
 
     def vet(draft: Path) -> None:
@@ -95,7 +95,7 @@ def _exists(path: str | Path) -> bool:
 
 
 def _is_input(path: str | Path) -> bool:
-    """What a folder holds is an input unless it is passed over, as an earlier report is."""
+    """Whether the command reads this file. In a folder it passes some over, such as an earlier report."""
     given = click.get_current_context().params
     values = filter(None, map(given.get, _INPUT_PARAMETERS))
     names = [name for value in values for name in ([value] if isinstance(value, str) else value)]

@@ -25,7 +25,7 @@ class ProgressBar:
             self._due = monotonic() + _REDRAW_S
 
     def make_way(self) -> None:
-        """Before a line on standard output. The bar comes back when the lines pause."""
+        """Hide the bar before a line on standard output. It comes back when the lines pause."""
         if sys.stdout is not None and sys.stdout.isatty():
             self.close()
             self._due = monotonic() + _QUIET_S

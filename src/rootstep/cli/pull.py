@@ -9,10 +9,10 @@ from pathlib import Path
 
 import click
 
-from rootstep.cli.ages import age_s
 from rootstep.cli.endings import SOME_UNREADABLE
 from rootstep.cli.ingest import change_counts, change_words
 from rootstep.cli.inputs import reading_options
+from rootstep.cli.options import age_s
 from rootstep.cli.output import print_json, warn
 from rootstep.cli.overwriting import check_output
 from rootstep.cli.platform_options import platform_named, platform_options

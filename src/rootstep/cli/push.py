@@ -68,7 +68,7 @@ def command(
 
 
 def _redacting(batch: Batch) -> Batch:
-    """Runs are redacted before they are diagnosed, as a quote may hold too little of a secret to tell."""
+    """The batch with redaction on. It precedes the diagnosis, whose quotes may split a secret."""
     inputs = batch.inputs
     redaction = replace(inputs.settings.redaction, enabled=True)
     settings, options = (
@@ -79,24 +79,24 @@ def _redacting(batch: Batch) -> Batch:
 
 
 def _note(platform: str, run: Run, diagnosis: Diagnosis) -> Note | None:
-    """Langfuse and MLflow keep the ids of the OTLP that they are sent. LangSmith makes its own."""
+    """The note on a run that has a trace there. Only LangSmith drops the ids of OTLP that it is sent."""
     if platform != "langsmith":
         return note_on(run, diagnosis) if run.format in (platform, "otlp") else None
     note = note_on(run, diagnosis) if run.format == platform else None
     return replace(note, metadata={}) if note else None  # Feedback's metadata could never be updated.
 
 
+@dataclasses.dataclass
 class _Clients:
-    """One for each project that the runs were pulled from."""
+    """Opens a client for each project that the runs were pulled from."""
 
-    def __init__(
-        self, name: str, url: str | None, project: str | None, exits: ExitStack, connect: bool
-    ) -> None:
-        self._name, self._url, self._project = name, url, project
-        self._exits = exits
-        self._connect = connect
-        self._by_origin: dict[tuple[str | None, str | None], Platform] = {}
-        self.server = ""
+    name: str
+    url: str | None
+    project: str | None
+    exits: ExitStack
+    connect: bool
+    server: str = ""
+    _by_origin: dict[tuple[str | None, str | None], Platform] = dataclasses.field(default_factory=dict)
 
     def batches(self, notes: Iterable[Note]) -> Iterator[tuple[Platform, list[Note]]]:
         for origin, alike in groupby(notes, self._origin):
@@ -106,28 +106,28 @@ class _Clients:
 
     def _origin(self, note: Note) -> tuple[str | None, str | None]:
         """The host and the project, which a run from a file does not name."""
-        if not note.source.startswith(f"{self._name}://"):
+        if not note.source.startswith(f"{self.name}://"):
             return None, None
         source = urlsplit(note.source)
         return source.netloc, unquote(source.path[1:]) or None
 
     def _open(self, host: str | None, project: str | None) -> Platform:
-        client = self._exits.enter_context(
-            closing(platform_named(self._name, self._url, self._project or project))
+        client = self.exits.enter_context(
+            closing(platform_named(self.name, self.url, self.project or project))
         )
         # The clients default to their makers' clouds, which must not get a private server's runs by a slip.
-        if host not in (None, client.server.host) and self._url is None:
+        if host not in (None, client.server.host) and self.url is None:
             raise RootstepError(
                 f"runs were pulled from {host}, not from {client.server}. Say where to push with --url"
             )
-        if self._connect:
+        if self.connect:
             client.connect()
         self.server = str(client.server)
         return client
 
 
 def _tell(client: Platform, note: Note, result: Pushed | None, as_json: bool) -> None:
-    """A result of None is a dry run's."""
+    """Print what became of a note. A result of None is a dry run's."""
     if result == "missing":
         warn(f"{client.server} has no trace `{note.trace_id}`")
     if as_json:

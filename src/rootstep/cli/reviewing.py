@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import click
 
 from rootstep.cli.batch_options import Batch
-from rootstep.cli.options import Command, with_options
+from rootstep.cli.options import with_options
 from rootstep.cli.overwriting import spare_runs
 from rootstep.cli.progress import BAR
 from rootstep.store import Store
@@ -31,15 +32,12 @@ _OPTIONS = (
     click.option("--labels", metavar="FILE", help=f"Where the labels of files go. [default: {_LABELS}]"),
     click.option("--labeller", metavar="NAME", help="Who is labelling. [default: your login]"),
 )
-
-
-def review_options(function: Command) -> Command:
-    return with_options(_OPTIONS, function)
+review_options = partial(with_options, _OPTIONS)
 
 
 @contextmanager
 def reviewing(batch: Batch, labels: str | None, labeller: str | None) -> Iterator[Review]:
-    """A store keeps its own labels. Those of files go to a file."""
+    """Open the runs for labelling. A store keeps its own labels, and those of files go to a file."""
     inputs = batch.inputs
     if path := inputs.lone_store:
         _refuse_reading_options()
@@ -57,7 +55,7 @@ def reviewing(batch: Batch, labels: str | None, labeller: str | None) -> Iterato
 
 
 def _ready(workspace: Workspace, labeller: str | None, file: LabelFile | None) -> Review:
-    """Lists need every diagnosis saved. From then on the terminal is not the progress bar's."""
+    """Save every diagnosis, which lists need, and then put the progress bar away for good."""
     workspace.refresh()
     BAR.close()
     workspace.manner = replace(workspace.manner, on_progress=lambda _: None)

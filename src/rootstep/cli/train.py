@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from rootstep.cli.inputs import may_read_runs
-from rootstep.cli.label_options import extra_option, labels_argument
+from rootstep.cli.options import extra_option, labels_argument
 from rootstep.cli.output import print_json, say_wrote
 from rootstep.cli.overwriting import check_result
 from rootstep.counts import count

@@ -76,6 +76,6 @@ def command(
 
 
 def _has_screen() -> bool:
-    """Without one, `webbrowser` would start a text browser in this very terminal."""
+    """Whether there is a desktop. Without one, `webbrowser` would start a text browser in this terminal."""
     desktop = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     return desktop and sys.stdout.isatty()

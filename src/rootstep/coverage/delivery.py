@@ -14,7 +14,7 @@ from rootstep.model.coverage import CallCoverage, Delivery, Layer, Traced
 
 
 def is_saved(status: str | None) -> bool | None:
-    """A record that gives no status is itself the confirmation. `pending`, or an unknown word, is none."""
+    """Whether a status says saved, as an absent one does. None for `pending` or an unknown word."""
     word = "saved" if status is None else status.strip().lower()
     return True if word in tool_says.SAVED else False if word in tool_says.NOT_SAVED else None
 

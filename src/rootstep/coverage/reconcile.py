@@ -87,7 +87,7 @@ class _RecordMatcher:
                 self._receipts |= dict.fromkeys(self._keys_of_receipt(delivery.receipt), delivery)
 
     def pair(self, records: Sequence[OwnerRecord]) -> dict[OwnerRecord, Delivery]:
-        """The same version first, so that only a receipt that is left over is set against another one."""
+        """Match records to the trace by version first, so that only a leftover receipt meets another one."""
         pairs = {record: found for record in records if (found := self._find(record, record.version))}
         taken = set(pairs.values())
         for record in records:
@@ -194,6 +194,6 @@ def _key(action: str, scope: str | None, request: str | None, version: str | Non
 
 
 def _plain(identity: str | None) -> str | None:
-    """A table may write the number 1 as `1.0`. Nothing else is read as a number: 1.10 is not 1.1."""
+    """An identity without the `.0` that a table adds to 1. Nothing else is a number: 1.10 is not 1.1."""
     whole = _WHOLE_FLOAT.fullmatch(identity or "")
     return whole[1] if whole else identity

@@ -47,13 +47,10 @@ class Langfuse:
             raise RootstepError("Langfuse takes no --project: its keys belong to one")
         url = url or os.environ.get("LANGFUSE_BASE_URL") or os.environ.get("LANGFUSE_HOST") or _CLOUD
         self.server = Server("Langfuse", url, " and ".join(_KEYS))
+        self.source = f"{self.NAME}://{self.server.host}"
         self._http = httpx.Client(timeout=_TIMEOUT_S, follow_redirects=True)
         self._has_v2 = True
         self._old_scores: dict[str, dict[str | None, list[Json]]] = {}
-
-    @property
-    def source(self) -> str:
-        return f"{self.NAME}://{self.server.host}"
 
     def connect(self) -> None:
         public, secret = (os.environ.get(name, "").strip() for name in _KEYS)
@@ -64,7 +61,7 @@ class Langfuse:
             base_url=self.server.address, username=public, password=secret, httpx_client=self._http
         )
         one = partial(self._api.observations.get_many, limit=1, request_options=_NO_RETRIES)
-        self._has_v2 = self.server.ask_unless(HTTPStatus.NOT_FOUND, one) is not None
+        self._has_v2 = self.server.find(one) is not None
         if not self._has_v2:
             self.server.ask(partial(self._old_route, "GET", "traces", params={"limit": 1}))
 
@@ -100,7 +97,7 @@ class Langfuse:
         self._send(requests)
         for score in surplus:
             delete = partial(self._api.scores.delete, score["id"], request_options=_NO_RETRIES)
-            self.server.ask_unless(HTTPStatus.NOT_FOUND, delete)
+            self.server.find(delete)
         return iter(results)
 
     def _observation_pages(self, score_name: str, **query: Any) -> Iterator[Page]:
@@ -139,7 +136,7 @@ class Langfuse:
         if not requests:
             return
         create = partial(self._api.scores.create, request=requests, request_options=_NO_RETRIES)
-        reply = self.server.ask_unless(HTTPStatus.BAD_REQUEST, create)
+        reply = self.server.find(create, [HTTPStatus.BAD_REQUEST])
         if reply is None:  # An older server takes one score a request.
             for request in requests:
                 body = request.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -149,7 +146,7 @@ class Langfuse:
 
     def _old_trace(self, trace_id: str) -> Page | None:
         get = partial(self._old_route, "GET", f"traces/{quote(trace_id, safe='')}")
-        if (trace := self.server.ask_unless(HTTPStatus.NOT_FOUND, get)) is None:
+        if (trace := self.server.find(get)) is None:
             return None
         observations, scores = as_list(trace.get("observations")), as_list(trace.get("scores"))
         return Page(spans_from(observations, traces=[trace], scores=scores), whole=True)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from rootstep.errors import RootstepError, needs_extra
 from rootstep.model import Json
-from rootstep.model.fields import as_dict, as_list, dig
+from rootstep.model.fields import as_dict, as_list, dig, without_nulls
 from rootstep.platforms.notes import NOTE_NAME, Note, stable_id
 from rootstep.platforms.platform import Page, Pushed
 from rootstep.platforms.server import PlatformError, Server, silenced
@@ -40,7 +40,7 @@ _WIDEST_WINDOW = timedelta(days=400)
 
 
 class LangSmith:
-    """LangSmith calls a span a run, and a project a session."""
+    """A LangSmith project. Its API calls a span a run, and a project a session."""
 
     NAME: ClassVar[str] = "langsmith"
 
@@ -62,12 +62,9 @@ class LangSmith:
         self.server = Server(
             "LangSmith", self._client.api_url, "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID"
         )
+        self.source = f"{self.NAME}://{self.server.host}/{quote(self._project_name, safe='')}"
         self._has_v2 = True
         self._answered: deque[float] = deque(maxlen=_MOST_QUERIES)
-
-    @property
-    def source(self) -> str:
-        return f"{self.NAME}://{self.server.host}/{quote(self._project_name, safe='')}"
 
     def connect(self) -> None:
         project = self.server.ask(self._read_project)
@@ -110,12 +107,8 @@ class LangSmith:
 
     def _query(self, since: datetime | None, trace_id: str | None, cursor: str | None) -> _Reply:
         if self._has_v2:
-            query = partial(self._query_v2, since, trace_id, cursor)
-            if (
-                reply := self.server.ask(query)
-                if cursor
-                else self.server.ask_unless(HTTPStatus.NOT_FOUND, query)
-            ):
+            ask = self.server.ask if cursor else self.server.find
+            if reply := ask(partial(self._query_v2, since, trace_id, cursor)):
                 return reply
             self._has_v2 = False
         return self.server.ask(partial(self._query_v1, since, trace_id, cursor))
@@ -127,27 +120,27 @@ class LangSmith:
 
     def _query_v2(self, since: datetime | None, trace_id: str | None, cursor: str | None) -> _Reply:
         earliest = self._now - _WIDEST_WINDOW
-        query = _present(
-            project_ids=[self._project_id],
-            min_start_time=max(since or earliest, earliest).isoformat(),
-            max_start_time=self._now.isoformat(),
-            trace_id=trace_id,
-            selects=[field.upper() for field in (*_FIELDS, "metadata")],
-            page_size=_RUNS_A_PAGE,
-            cursor=cursor,
-        )
+        query = {
+            "project_ids": [self._project_id],
+            "min_start_time": max(since or earliest, earliest).isoformat(),
+            "max_start_time": self._now.isoformat(),
+            "trace_id": trace_id,
+            "selects": [field.upper() for field in (*_FIELDS, "metadata")],
+            "page_size": _RUNS_A_PAGE,
+            "cursor": cursor,
+        }
         reply = self._post("/api/v2/runs/query", query)
         return [_as_v1(record) for record in reply["items"] or ()], reply.get("next_cursor")
 
     def _query_v1(self, since: datetime | None, trace_id: str | None, cursor: str | None) -> _Reply:
         """Fetches a page from a server before version 0.16."""
-        query = _present(
-            session=[self._project_id],
-            start_time=since and since.isoformat(),
-            trace=trace_id,
-            select=[*_FIELDS, "parent_run_id"],
-            cursor=cursor,
-        )
+        query = {
+            "session": [self._project_id],
+            "start_time": since and since.isoformat(),
+            "trace": trace_id,
+            "select": [*_FIELDS, "parent_run_id"],
+            "cursor": cursor,
+        }
         reply = self._post("/runs/query", query)
         return reply["runs"], dig(reply, "cursors", "next")
 
@@ -156,7 +149,7 @@ class LangSmith:
         if len(self._answered) == _MOST_QUERIES:
             time.sleep(max(self._answered[0] + _WITHIN_S - time.monotonic(), 0))
         try:
-            return self._client.request_with_retries("POST", route, json=query).json()
+            return self._client.request_with_retries("POST", route, json=without_nulls(query)).json()
         finally:
             self._answered.append(time.monotonic())
 
@@ -173,9 +166,7 @@ class LangSmith:
             self._update(kept.id, note)
         for feedback in earlier:
             if feedback is not kept:
-                self.server.ask_unless(
-                    HTTPStatus.NOT_FOUND, partial(self._client.delete_feedback, feedback.id)
-                )
+                self.server.find(partial(self._client.delete_feedback, feedback.id))
         return "unchanged" if unchanged else "updated" if earlier else "new"
 
     def _create(self, note: Note) -> bool:
@@ -193,7 +184,7 @@ class LangSmith:
             extend_trace_retention=False,  # Longer retention is billed.
         )
         try:
-            return self.server.ask_unless(HTTPStatus.NOT_FOUND, create) is not None
+            return self.server.find(create) is not None
         except PlatformError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
@@ -214,10 +205,6 @@ def _run(note: Note) -> str:
 
 def _runs(note: Note) -> list[str]:
     return list(dict.fromkeys(run for trace, runs in note.spans.items() for run in (trace, *runs)))
-
-
-def _present(**fields: object) -> dict[str, Json]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _as_v1(record: dict[str, Json]) -> dict[str, Json]:

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from unittest.mock import patch
 
 from rootstep.errors import RootstepError, needs_extra
 from rootstep.platforms.notes import NOTE_NAME, Note
@@ -28,13 +29,14 @@ _QUIET = {
     "MLFLOW_DISABLE_AGENT_HINT": "1",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
+_ABSENT = (HTTPStatus.NOT_FOUND, HTTPStatus.BAD_REQUEST)
 _TRACES_A_PAGE = 100
 _DEFAULT_EXPERIMENT = "0"
 _OTLP_TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
 class MLflow:
-    """The client reads its settings from the environment, some as it is imported and some at each request."""
+    """An MLflow server. Its client reads the environment both as it is imported and at each request."""
 
     NAME: ClassVar[str] = "mlflow"
 
@@ -46,15 +48,12 @@ class MLflow:
                 "give the address of the MLflow server with --url, or set MLFLOW_TRACKING_URI"
             )
         self.server = Server("MLflow", self._url, _KEYS, client_retries=True)
+        self.source = f"{self.NAME}://{self.server.host}"
         self._experiment_name = project or os.environ.get("MLFLOW_EXPERIMENT_NAME")
         self._exits = ExitStack()
 
-    @property
-    def source(self) -> str:
-        return f"{self.NAME}://{self.server.host}"
-
     def connect(self) -> None:
-        self._exits.enter_context(_environment(**_QUIET, MLFLOW_TRACKING_URI=self._url))
+        self._exits.enter_context(patch.dict(os.environ, _QUIET, MLFLOW_TRACKING_URI=self._url))
         with needs_extra("mlflow"), silenced():
             from mlflow import MlflowClient
             from mlflow.tracing.client import TracingClient
@@ -62,7 +61,7 @@ class MLflow:
             self._tracking: Any = MlflowClient(self._url)
             self._tracing: Any = TracingClient(self._url)
         # The client would go on trying a wrong address for four minutes.
-        with _environment(MLFLOW_HTTP_REQUEST_MAX_RETRIES="1"):
+        with patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1"):
             self._ask(partial(self._tracking.search_experiments, max_results=1))
 
     def close(self) -> None:
@@ -138,12 +137,7 @@ class MLflow:
 
     def _find(self, request: Callable[[], T]) -> T | None:
         """Returns the answer, or None if absent. A trace with missing or corrupt spans is a bad request."""
-        try:
-            return self._ask(request)
-        except PlatformError as error:
-            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.BAD_REQUEST):
-                raise
-            return None
+        return self.server.find(partial(_with_status, request), _ABSENT)
 
 
 def _with_status(request: Callable[[], T]) -> T:
@@ -175,17 +169,3 @@ def _feedback(note: Note) -> "Assessment":
 def _trace_id(recorded: str) -> str:
     """Returns MLflow's id for a trace, which has a prefix if it was sent as OTLP."""
     return f"tr-{recorded}" if _OTLP_TRACE_ID.fullmatch(recorded) else recorded
-
-
-@contextmanager
-def _environment(**variables: str) -> Iterator[None]:
-    earlier = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in earlier.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

@@ -54,7 +54,7 @@ def as_json(request: ExportTraceServiceRequest) -> Json:
 
 
 class _Trace:
-    """It has ids of its own, so that it never mingles with the run's original trace."""
+    """Makes a run's spans, under ids of their own, so that they never mingle with its original trace."""
 
     def __init__(self, run: Run, diagnosis: Diagnosis) -> None:
         self._run = run
@@ -135,7 +135,7 @@ def _attributes(values: dict[str, Json]) -> list[KeyValue]:
 
 
 def _any_value(value: Any) -> AnyValue:
-    """Objects go as JSON, since many backends drop nested attributes."""
+    """Returns an attribute's value. Objects go as JSON, since many backends drop nested attributes."""
     if isinstance(value, bool):
         return AnyValue(bool_value=value)
     if isinstance(value, int) and abs(value) < 2**63:

@@ -25,17 +25,15 @@ class Page(Struct, frozen=True):
 
 
 class Platform(Protocol):
-    """Making one sends nothing. Every request goes through `server`, and so fails as a `PlatformError`."""
+    """A platform's client. Making one sends nothing, and each request fails as a `PlatformError`."""
 
     NAME: ClassVar[str]
     """Also the name of its extra and of its format."""
     server: Server
+    source: str
+    """What the runs that are pulled from it give as their source."""
 
     def __init__(self, url: str | None, project: str | None) -> None: ...
-
-    @property
-    def source(self) -> str:
-        """What the runs that are pulled from it give as their source."""
 
     def connect(self) -> None:
         """Find out that the address, the keys and the project are right."""

@@ -65,7 +65,7 @@ def pull(
     destination: Destination,
     options: ReadOptions,
     tally: Tally,
-    on_progress: Callable[[int], None] = lambda _: None,
+    on_progress: Callable[[int], None],
 ) -> Pulled:
     """Fetches the selected traces and saves their runs. `on_progress` is told how many were met."""
     pulled = Pulled()
@@ -130,40 +130,35 @@ def _is_fuller(part: _SavedRun, run: Run, pulled: set[str]) -> bool:
     return _is_cut(run) and (not part.cut or part.steps > len(run.steps))
 
 
+@dataclass
 class _Fetcher:
-    def __init__(
-        self,
-        platform: Platform,
-        selection: Selection,
-        spool: Spool,
-        tally: Tally,
-        on_progress: Callable[[int], None],
-    ) -> None:
-        self._platform = platform
-        self._selection = selection
-        self._spool = spool
-        self._tally = tally
-        self._on_progress = on_progress
-        self._oldest = math.inf
-        """When the earliest span so far started."""
-        self._newest_first = True
+    """Fills the spool with the selected traces, and notes which of them are whole."""
+
+    platform: Platform
+    selection: Selection
+    spool: Spool
+    tally: Tally
+    on_progress: Callable[[int], None]
+    _oldest: float = math.inf
+    """When the earliest span so far started."""
+    _newest_first: bool = True
 
     def fetch(self, saved: _SavedRuns) -> None:
-        for trace in self._selection.traces:
+        for trace in self.selection.traces:
             if not self._fetch_trace(trace):
                 self._report(f"it has no trace `{trace}`, or none with spans")
-        if not self._selection.traces:
+        if not self.selection.traces:
             self._fetch_listed()
-        for trace in (*self._spool.partial(), *saved.rest_of(self._spool.traces)):
+        for trace in (*self.spool.partial(), *saved.rest_of(self.spool.traces)):
             self._fetch_trace(trace)
 
     def _fetch_listed(self) -> None:
-        since, spool = self._selection.since, self._spool
+        since, spool = self.selection.since, self.spool
         try:
-            for page in self._platform.pages(since, self._selection.score_name):
+            for page in self.platform.pages(since, self.selection.score_name):
                 self._add(self._within_limit(page))
                 self._note_order(page)
-                if len(spool.traces) == self._selection.limit:
+                if len(spool.traces) == self.selection.limit:
                     return
             # A trace that began before the window lacks its root.
             spool.mark_whole(spool.rooted_after(-math.inf) if since else spool.traces)
@@ -174,14 +169,14 @@ class _Fetcher:
 
     def _fetch_trace(self, trace: str) -> bool:
         found: set[str] = set()
-        for page in self._platform.trace(trace, self._selection.score_name):
+        for page in self.platform.trace(trace, self.selection.score_name):
             self._add(page)
             found.update(span.trace_id for span in page.found.spans)
-        self._spool.mark_whole({trace, *found})
+        self.spool.mark_whole({trace, *found})
         return bool(found)
 
     def _within_limit(self, page: Page) -> Page:
-        limit, known = self._selection.limit, self._spool.traces
+        limit, known = self.selection.limit, self.spool.traces
         if limit is None:
             return page
         new = list(dict.fromkeys(span.trace_id for span in page.found.spans if span.trace_id not in known))
@@ -198,11 +193,11 @@ class _Fetcher:
     def _add(self, page: Page) -> None:
         if page.lost:
             self._report(f"it lists the trace `{page.lost}`, and cannot give its spans")
-        self._spool.add(page)
-        self._on_progress(len(self._spool.traces))
+        self.spool.add(page)
+        self.on_progress(len(self.spool.traces))
 
     def _report(self, cause: str) -> None:
-        self._tally.add_error(InputError(self._platform.source, cause))
+        self.tally.add_error(InputError(self.platform.source, cause))
 
 
 def _runs(
@@ -218,9 +213,7 @@ def _runs(
                 continue
             try:
                 run = build_run(operations, platform.source, scores, selection.score_name)
-                if pulled.stopped_by and (
-                    not partial.isdisjoint(traces) or _may_have_more_traces(operations)
-                ):
+                if pulled.stopped_by and (partial & traces or _may_have_more_traces(operations)):
                     run = replace(run, gaps=(*run.gaps, _CUT))
                 else:
                     run = replace(run, capture=replace(run.capture, query="all pages of its traces"))

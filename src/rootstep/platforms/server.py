@@ -6,7 +6,7 @@ The clients' own messages and logs quote addresses, replies and parts of keys, s
 import logging
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -61,12 +61,12 @@ class Server:
         self._has_answered = True
         return answer
 
-    def ask_unless(self, status: int, request: Callable[[], T]) -> T | None:
-        """Returns the client's answer, or None where the server answers with this status."""
+    def find(self, request: Callable[[], T], absent: Container[int] = (HTTPStatus.NOT_FOUND,)) -> T | None:
+        """Returns the client's answer, or None where the server answers with one of these statuses."""
         try:
             return self.ask(request)
         except PlatformError as error:
-            if error.status != status:
+            if error.status not in absent:
                 raise
             return None
 

@@ -41,13 +41,13 @@ def saved_run(content: Json) -> Run:
 
 
 def _place(error: msgspec.ValidationError) -> str:
-    """The rest of msgspec's message may quote the value."""
+    """The field that an error names. The rest of msgspec's message may quote the value."""
     place = _PLACE.search(str(error))
     return place[1] if place else "content"
 
 
 def _is_consistent(run: Run) -> bool:
-    """Ids are unique, and a call that was written in a message is there to be quoted."""
+    """Whether ids are unique, and each call that was written in a message is there to be quoted."""
     calls = [(call, step) for step in run.steps for call in step.calls]
     return (
         len({step.id for step in run.steps}) == len(run.steps)

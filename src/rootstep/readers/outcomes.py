@@ -42,7 +42,7 @@ class OutcomeRow(Struct, frozen=True):
 
 
 class Outcomes(Struct, frozen=True):
-    """A run's row decides, then its own score, then its own word. `for_all` fills in what is left."""
+    """The user's verdicts. A run's row decides, then its score, then its own word, and then `for_all`."""
 
     for_all: Outcome | None = None
     pass_at: float | None = None

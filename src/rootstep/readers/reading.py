@@ -85,7 +85,7 @@ def runs_in(path: str, options: ReadOptions) -> Iterator[Run]:
 
 
 def _taken(errors: list[InputError], options: ReadOptions) -> Iterator[InputError]:
-    """A reader may have quoted the file."""
+    """Empty the list of errors, and yield each redacted: a reader may have quoted the file."""
     for error in errors:
         yield InputError(error.source, Redactor(options.redaction).text(error.cause), error.line)
     errors.clear()
@@ -126,7 +126,7 @@ def _why_unknown(document: Document) -> str:
 
 
 def _why_not(chosen: Reader, document: Document, errors: list[InputError]) -> str:
-    """A wrong `--format` is one fault, however many lines it trips over."""
+    """Why `--format` found no run. That is one fault, however many lines it trips over."""
     cause = f"it holds no run in the format `{chosen.NAME}`"
     if other := reader_for(document, readers()):
         return f"{cause}. It looks like `{other.NAME}`: leave --format out"

@@ -22,7 +22,7 @@ _ROW_VALUES = frozenset(
 
 
 def is_plainly_no_trace(document: Document) -> bool:
-    """Of a file that no reader knows. In doubt it is a trace, so that it is named and not lost in a count."""
+    """Whether to pass over a file that no reader knows. One in doubt is named, and not lost in a count."""
     named_like_one = _TRACE_ENDING.search(document.source)
     if document.fault in (EMPTY, NOT_JSON) or len(document.bad_lines) > len(document.records):
         return not named_like_one
@@ -34,7 +34,7 @@ def is_plainly_no_trace(document: Document) -> bool:
 
 
 def is_own_output(document: Document) -> bool:
-    """What a command printed with `--json`, or the weights that `train` wrote."""
+    """Whether it is what a command printed with `--json`, or the weights that `train` wrote."""
     first = as_dict(document.first)
     if "messages" in first or "steps" in first:
         return {"schema", "run", "source"} <= first.keys()

@@ -45,14 +45,14 @@ def is_off_scale(score: float | None) -> bool:
 
 
 def score_outcome(score: float | None, pass_at: float | None = None) -> Outcome:
-    """With no pass mark, a score from 0 to 1 must be full, and any other gives no outcome."""
+    """A score's outcome. With no pass mark, one from 0 to 1 must be full, and any other gives none."""
     if score is None or (pass_at is None and is_off_scale(score)):
         return "unknown"
     return "succeeded" if score >= (1 if pass_at is None else pass_at) - _ROUNDING else "failed"
 
 
 def parse_verdict(outcome: Json, score: Json = None) -> tuple[Outcome, float | None]:
-    """A word decides. Otherwise the score does, which may stand in the word's place."""
+    """An outcome and its score. A word decides, or else the score, which may stand in the word's place."""
     number = as_float(score)
     number = as_float(outcome) if number is None else number
     return parse_outcome(outcome) or score_outcome(number), number

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, get_args
 
@@ -25,35 +26,24 @@ class Unreplayable(RootstepError):
     """The run cannot be forked at this step. The message says why."""
 
 
+@dataclass(eq=False, repr=False)
 class Fork:
     """One trial's starting point. Each trial gets its own, in a process of its own."""
 
-    def __init__(
-        self,
-        prefix: Run,
-        step: int,
-        correction: str | None = None,
-        *,
-        trial: int = 0,
-        sandbox: bool = False,
-        placeholders: bool = False,
-        tools: ToolSettings | None = None,
-        on_step: Callable[[Step], None] = lambda step: None,
-    ) -> None:
-        self.prefix = prefix
-        """The steps before the fork, with their recorded results. It has no outcome."""
-        self.step = step
-        """The number of the first step that is taken anew."""
-        self.correction = correction
-        """What to tell the agent. None in a control."""
-        self.trial = trial
-        """Counts from 0, with and without the correction alike. Use it as a seed."""
-        self.sandbox = sandbox
-        """Whether tools that write may run."""
-        self.placeholders = placeholders
-        """Whether the prefix holds placeholders where the agent saw secrets."""
-        self._tools = tools or ToolSettings()
-        self._on_step = on_step
+    prefix: Run
+    """The steps before the fork, with their recorded results. It has no outcome."""
+    step: int
+    """The number of the first step that is taken anew."""
+    correction: str | None = None
+    """What to tell the agent. None in a control."""
+    trial: int = 0
+    """Counts from 0, with and without the correction alike. Use it as a seed."""
+    sandbox: bool = False
+    """Whether tools that write may run."""
+    placeholders: bool = False
+    """Whether the prefix holds placeholders where the agent saw secrets."""
+    tools: ToolSettings = field(default_factory=ToolSettings)
+    on_step: Callable[[Step], None] = lambda step: None
 
     def messages(self) -> list[dict[str, Json]]:
         """Return the prefix as OpenAI Chat messages. The correction, if there is one, is the last."""
@@ -62,7 +52,7 @@ class Fork:
 
     def note(self, message: Step | Mapping[str, Json] | str) -> None:
         """Add a chat message, or something that the agent said, to the stored replay."""
-        self._on_step(message if isinstance(message, Step) else parse_message(message))
+        self.on_step(message if isinstance(message, Step) else parse_message(message))
 
     def call(self, name: str, tool: Callable[..., Any], arguments: Mapping[str, Json]) -> str:
         """Run or await a tool, unless it is refused, and note the call. Returns what the model reads."""
@@ -83,7 +73,7 @@ class Fork:
 
     def refusal(self, call: Call) -> str | None:
         """Return why the call must not run, or None if it may."""
-        if self.sandbox or _is_declared_read(call, self._tools):
+        if self.sandbox or _is_declared_read(call, self.tools):
             return None
         return f"Refused: `{call.name}` is not declared a read, and this replay has no sandbox."
 

@@ -44,7 +44,7 @@ def _trace_id(trace: Json) -> str | None:
 
 
 def _feedback(info: dict[str, Json]) -> Iterator[tuple[str, Json]]:
-    """Assessments that were overridden stay in the trace, marked as not valid."""
+    """Yields each assessment's name and value. Overridden ones stay in the trace, marked as not valid."""
     for assessment in map(as_dict, as_list(info.get("assessments"))):
         name = as_str(pick(assessment, "assessment_name", "name"))
         if name and assessment.get("valid") is not False:

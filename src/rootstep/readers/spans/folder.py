@@ -87,7 +87,7 @@ def _load(path: Path, load: Load) -> Telemetry:
 
 
 class _Index:
-    """Across files, only a trace id or a repeated history makes one run. Scripts reuse conversation ids."""
+    """Joins a folder's files by trace id or repeated history. Not by conversation id: scripts reuse it."""
 
     def __init__(self, key: tuple[Path, str | None], listing: _Listing, load: Load) -> None:
         self.key, self.listing, self.unread = key, listing, set(listing)

@@ -51,7 +51,7 @@ def describe(operation: Operation) -> None:
 
 
 def _best_copy(operation: Operation, attributes: dict[str, Json], side: str, role: str) -> Messages | None:
-    """Messages are recorded twice: as flat keys, and in the provider's own shape."""
+    """Returns the better of the messages' two copies: as flat keys, and in the provider's own shape."""
     flat = read_messages(list(_flat_messages(attributes, f"llm.{side}_messages.")), role)
     raw = attributes.get(f"{side}.value")
     damaged = bool(operation.span.dropped_attributes)
