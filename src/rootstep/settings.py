@@ -20,11 +20,11 @@ _CHECK_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _IN_A_CHECK = re.compile(r" - at `\$\.checks\[(\d+)\]\.?(\w*)\S*`$")
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+class _StrictTable(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt key is an error, not a setting that silently does nothing."""
 
 
-class RedactionSettings(_Table, frozen=True):
+class RedactionSettings(_StrictTable, frozen=True):
     enabled: bool = True
     personal_data: bool = False
     patterns: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ class RedactionSettings(_Table, frozen=True):
         return RedactionSettings(True, self.personal_data or other.personal_data, patterns)
 
 
-class ToolSettings(_Table, frozen=True):
+class ToolSettings(_StrictTable, frozen=True):
     """Tool names, or shell-style patterns of them, whose effect is not what their name suggests."""
 
     read: tuple[str, ...] = ()
@@ -46,16 +46,16 @@ class ToolSettings(_Table, frozen=True):
     irreversible: tuple[str, ...] = ()
 
 
-class DetectorSettings(_Table, frozen=True):
+class DetectorSettings(_StrictTable, frozen=True):
     off: tuple[str, ...] = ()
 
 
-class GuardSettings(_Table, frozen=True):
+class GuardSettings(_StrictTable, frozen=True):
     confirm: tuple[str, ...] = ()
     """Tool names, or shell-style patterns of them, that always need approval."""
 
 
-class ModelSettings(_Table, frozen=True):
+class ModelSettings(_StrictTable, frozen=True):
     """Defaults for the model's options. `name` and `base_url` count only where the user asks for them."""
 
     name: str | None = None
@@ -69,7 +69,7 @@ class ModelSettings(_Table, frozen=True):
     max_tokens: int | None = None
 
 
-class Check(_Table, frozen=True, omit_defaults=True):
+class Check(_StrictTable, frozen=True, omit_defaults=True):
     """A detector of the team's own: a condition that calls must meet, or a question for a model."""
 
     name: str
@@ -99,7 +99,7 @@ class Check(_Table, frozen=True, omit_defaults=True):
         return (self.tool,) if isinstance(self.tool, str) and self.tool else tuple(self.tool)
 
 
-class Settings(_Table, frozen=True):
+class Settings(_StrictTable, frozen=True):
     redaction: RedactionSettings = RedactionSettings()
     tools: ToolSettings = ToolSettings()
     detectors: DetectorSettings = DetectorSettings()

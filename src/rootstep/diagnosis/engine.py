@@ -45,7 +45,7 @@ _CODE = (".py", ".json")
 _STATE_ORDER = ("persistent", "dormant", "repaired")
 
 
-class _Decision(NamedTuple):
+class _Ruling(NamedTuple):
     """A verdict with what it is about. The first candidate is the critical step."""
 
     verdict: Verdict
@@ -144,10 +144,10 @@ def conclude(analysis: Analysis, weights: Weights | None = None, opinion: Opinio
 
 def _decide(
     analysis: Analysis, case: TracedRun, candidates: tuple[Candidate, ...], confidence: float | None
-) -> _Decision:
+) -> _Ruling:
     top = _first(case, candidates)
     verdict, summary = decide(analysis, case.errors, top, _error_at(case.errors, top), confidence or 0.0)
-    return _Decision(verdict, summary, confidence, () if verdict == "no_fault_found" else candidates)
+    return _Ruling(verdict, summary, confidence, () if verdict == "no_fault_found" else candidates)
 
 
 def _weigh(
@@ -157,9 +157,9 @@ def _weigh(
     calibration: Calibration | None,
     keyless: Diagnosis,
     ranked: tuple[Candidate, ...],
-) -> _Decision:
+) -> _Ruling:
     """The model's step comes first, unless the rules have located one and the model has not."""
-    proven = _Decision(keyless.verdict, keyless.summary, keyless.confidence, keyless.candidates)
+    proven = _Ruling(keyless.verdict, keyless.summary, keyless.confidence, keyless.candidates)
     if opinion.step is None:
         if keyless.verdict == "located":
             return proven
@@ -176,7 +176,7 @@ def _weigh(
     is_misled = opinion.outcome == "failed" != analysis.run.outcome  # It was told what is no longer known.
     least = calibration.located_from if calibration and is_shown and not is_misled else None
     if gap := answering_gap(analysis, claim):
-        decision = _Decision(*undetermined(gap), confidence, _distinct(*chosen, *ranked))
+        decision = _Ruling(*undetermined(gap), confidence, _distinct(*chosen, *ranked))
     elif decision.verdict == "suspected" and confidence and least is not None and confidence >= least:
         return decision._replace(verdict="located")
     if keyless.verdict != "located":
@@ -188,7 +188,7 @@ def _weigh(
     )
 
 
-def _diagnosis(analysis: Analysis, case: TracedRun, decision: _Decision) -> Diagnosis:
+def _diagnosis(analysis: Analysis, case: TracedRun, decision: _Ruling) -> Diagnosis:
     run, flow = analysis.run, analysis.flow
     verdict, summary, confidence, candidates = decision
     top = _first(case, candidates)

@@ -27,7 +27,7 @@ class Training(NamedTuple):
     """Position and length alone, cross-validated."""
 
 
-class _Split(NamedTuple):
+class _Fold(NamedTuple):
     training: list[TrainingExample]
     testing: list[Sample]
 
@@ -74,7 +74,7 @@ def _faulty(samples: Sequence[Sample]) -> list[Sample]:
     return faulty
 
 
-def _splits(samples: list[Sample], extra: Sequence[TrainingExample]) -> list[_Split]:
+def _splits(samples: list[Sample], extra: Sequence[TrainingExample]) -> list[_Fold]:
     tasks = [sample.example.task for sample in samples]
     return [
         _split(samples, [samples[index] for index in testing], extra)
@@ -83,14 +83,14 @@ def _splits(samples: list[Sample], extra: Sequence[TrainingExample]) -> list[_Sp
     ]
 
 
-def _split(samples: list[Sample], testing: list[Sample], extra: Sequence[TrainingExample]) -> _Split:
+def _split(samples: list[Sample], testing: list[Sample], extra: Sequence[TrainingExample]) -> _Fold:
     """Everything that shares no task with the tested runs is for training."""
     tested = {sample.example.task for sample in testing}
     examples = (*(sample.example for sample in samples), *extra)
-    return _Split([example for example in examples if example.task not in tested], testing)
+    return _Fold([example for example in examples if example.task not in tested], testing)
 
 
-def _accuracy(splits: Sequence[_Split], start: Weights, features: Collection[str]) -> Accuracy:
+def _accuracy(splits: Sequence[_Fold], start: Weights, features: Collection[str]) -> Accuracy:
     guesses: list[Guess] = []
     for training, testing in splits:
         weights = fit_features(training, start, features)

@@ -113,7 +113,7 @@ def compare(
     batch: Iterable[tuple[bool, RunFacts]], alike: Alike = share_words, level: float = LEVEL
 ) -> Comparison:
     """Each facts comes with whether it is the later version's. Only tasks that both versions ran count."""
-    before, after = _Side(), _Side()
+    before, after = _VersionCounts(), _VersionCounts()
     for later, facts in batch:
         (after if later else before).add(facts)
     pairs = [(trials, after.tasks[key]) for key, trials in before.tasks.items() if key in after.tasks]
@@ -188,7 +188,7 @@ _Pair: TypeAlias = tuple[_Trials, _Trials]
 
 
 @dataclass(slots=True)
-class _Side:
+class _VersionCounts:
     runs: int = 0
     undetermined: int = 0
     replays: int = 0
@@ -207,7 +207,7 @@ class _Side:
         else:
             self.tasks.setdefault(facts.task_key, _Trials(facts.task, facts.suite)).add(facts)
 
-    def version(self, other: "_Side") -> Version:
+    def version(self, other: "_VersionCounts") -> Version:
         compared = [trials for key, trials in self.tasks.items() if key in other.tasks]
         spent = [spend for trials in compared for spend in trials.spent]
         return Version(
@@ -222,7 +222,7 @@ class _Side:
         )
 
 
-def _nothing_shared(before: _Side, after: _Side) -> str:
+def _nothing_shared(before: _VersionCounts, after: _VersionCounts) -> str:
     for name, side in (("earlier", before), ("later", after)):
         if not side.tasks:
             return f"the {name} version has no run{' whose outcome can be told' if side.runs else 's'}"

@@ -37,7 +37,7 @@ class StaleValue(Detector):
         """By shape, the position and value of the user's latest correction."""
         self._heard_at = OUTSIDE
         self._may_go_back = bool(user_says.GOES_BACK.search(self.links.run.task or ""))
-        self._change = lru_cache(maxsize=16)(_Change)
+        self._change = lru_cache(maxsize=16)(_Novelty)
         self._answers_by_term = cache(_answers_by_term)
 
     def on_user_step(self, node: Node) -> None:
@@ -108,7 +108,7 @@ class StaleValue(Detector):
         return correction if self._last_seen.get(field.value, correction[0]) < correction[0] else None
 
 
-class _Change:
+class _Novelty:
     """What a later result holds that an earlier one did not."""
 
     def __init__(self, earlier: Action, later: Action) -> None:

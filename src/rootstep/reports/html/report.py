@@ -32,7 +32,7 @@ _LISTED = 10_000
 _TASK_CHARS = 200
 
 
-class _Row(NamedTuple):
+class _ListedRun(NamedTuple):
     """What the list shows of a run, by the names that a store's summary has."""
 
     name: str
@@ -74,7 +74,7 @@ def html_report(
 class _Report:
     def __init__(self, file: BinaryIO, settings: Settings) -> None:
         self._file, self._settings = file, settings
-        self._rows: dict[str, _Row] = {}
+        self._rows: dict[str, _ListedRun] = {}
         self._batch: dict[str, RunFacts] = {}
         self._places: dict[str, tuple[int, int]] = {}
         self._successes: dict[tuple[str | None, str], str] = {}
@@ -85,7 +85,7 @@ class _Report:
         packed = msgspec.json.encode((run, diagnosis))
         self._places[name] = self._set_aside(packed)
         self._batch[name] = facts_of(run, diagnosis)
-        self._rows[name] = _Row(
+        self._rows[name] = _ListedRun(
             *(name, run.id, run.source, run.task and run.task[:_TASK_CHARS], run.agent, run.outcome),
             *(len(run.steps), diagnosis.verdict, diagnosis.critical_step, diagnosis.confidence),
             in_a_line(diagnosis),
@@ -116,7 +116,7 @@ class _Report:
             wholes=(self._whole(name, addresses) for name in names),
         )
 
-    def _that_fit(self, rows: list[_Row], overview: Overview) -> Iterator[str]:
+    def _that_fit(self, rows: list[_ListedRun], overview: Overview) -> Iterator[str]:
         """The best example of each pattern comes first, and then the most certain of the rest."""
         best = (overview.name_of(pattern.examples[0]) for pattern in overview.found.patterns)
         room = _PAGE_BYTES
