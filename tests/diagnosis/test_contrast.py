@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from rootstep import diagnose
@@ -66,3 +67,28 @@ def test_an_unrelated_extra_write_does_not_outrank_the_missing_one():
     unrelated = diagnose(attempt(act("send_reminder", bill_id="B1")), twins=twins)
     instead = diagnose(attempt(act("suspend_line", line_id="L1")), twins=twins)
     assert (unrelated.errors[0].kind, instead.errors[0].kind) == ("missing-write", "wrong-write")
+
+
+def test_a_run_that_is_not_known_to_have_failed_may_differ_from_its_twins():
+    steps = act("exchange", items=["B-7", "C-1"]), MOVE
+    assert diagnose(attempt(*steps), twins=[twin(SWAP, MOVE)]).verdict == "located"
+    assert diagnose(attempt(*steps, outcome="unknown"), twins=[twin(SWAP, MOVE)]).verdict == "suspected"
+
+
+@pytest.mark.parametrize(
+    ("words", "ours", "theirs", "verdict"),
+    [
+        ("Make it three.", {"count": 3}, {"count": 1}, "suspected"),
+        ("And gift wrap it.", {"gift_wrap": True}, {"gift_wrap": False}, "suspected"),
+        ("The quick way.", {"delivery": "express"}, {"delivery": "standard"}, "suspected"),
+        ("Standard.", {"delivery": "express"}, {"delivery": "standard"}, "located"),
+    ],
+)
+def test_users_who_asked_for_different_things_prove_nothing(words, ours, theirs, verdict):
+    def order(reply, options, **fields):
+        return run(
+            user("A lamp."), say("How?"), user(reply), act("place_order", **options), result("ok"), **fields
+        )
+
+    success = order("Standard.", theirs, id="twin", outcome="succeeded")
+    assert diagnose(order(words, ours), twins=[success]).verdict == verdict

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from rootstep.coverage import hiding, summarise
 from rootstep.diagnosis.contrast import Twin, as_twin, contrast
 from rootstep.diagnosis.detector import Kind
@@ -37,6 +39,8 @@ def analyse(
     found, closest = scan.findings, None
     if run.outcome != "succeeded" and (others := _successes(run, twins, settings)):
         divergences, closest = contrast(scan.links, others)
+        if run.outcome == "unknown":  # It may have succeeded in a way of its own.
+            divergences = [replace(finding, proof=False) for finding in divergences]
         if divergences:  # Twins show which write is wrong, so there is no need to guess.
             found = [finding for finding in found if finding.traits.role != "guess"]
         found += (finding for finding in divergences if finding.kind not in settings.detectors.off)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from rootstep.diagnosis.divergences import lookup_of, missing_write, wrong_write
-from rootstep.language import is_number, is_value, spell_number, words_of
+from rootstep.diagnosis.divergences import lookup_of, missing_write, words_of_user, wrong_write
+from rootstep.language import is_number, is_value, spell_number, stems_of, words_of
 from rootstep.links import Action, Links, leaves, link
 from rootstep.model import Finding, Json, Run
 from rootstep.settings import Settings
@@ -39,6 +39,8 @@ class Twin(Struct, frozen=True):
     """The tools with which the user, and never the agent, made a change."""
     lookups: tuple[tuple[str, str, str], ...] = ()
     """For a value that it wrote, the tool and the text of the read that supplied it."""
+    chosen: tuple[str, ...] = ()
+    """The stems of the words that it wrote, and that its user had said."""
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -55,7 +57,9 @@ def twin_from(links: Links) -> Twin:
         (v, read.tool, read.call.text[:_LOOKUP_CHARS]) for v in values if (read := lookup_of(links, v))
     )
     writes = tuple(write for _, write in made)
-    return Twin(run.id, run.source, run.agent, writes, tuple(sorted(user_tools)), tuple(lookups))
+    written = {word for write in writes for _, value in write.arguments for word in stems_of(value)}
+    chosen = tuple(sorted(written and written & words_of_user(links)))
+    return Twin(run.id, run.source, run.agent, writes, tuple(sorted(user_tools)), tuple(lookups), chosen)
 
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:

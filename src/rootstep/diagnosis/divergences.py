@@ -18,6 +18,7 @@ from rootstep.language import (
     user_says,
     words_of,
 )
+from rootstep.language.policy import COUNTS
 from rootstep.links import OUTSIDE, Action, Citations, Links, leaves
 from rootstep.links.records import id_of, spelt
 from rootstep.model import Evidence, Finding, Json
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _SHOWN_CHARS = 70
 _PART = re.compile(r"[^\W\d_]+|[1-9]\d*")
+_NUMBERS = {word: str(number) for word, number in COUNTS.items() if number > 1}
 
 WRONG_WRITE = Kind(
     "wrong-write",
@@ -38,7 +40,8 @@ wrong argument stands beside the right one, or no successful run made the call a
 Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange(new_item="B-9")`.
 
 When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
-arguments that vary among the twins, are not compared. What this run's user asked for is only a lead.""",
+arguments that vary among the twins, are not compared. It is only a lead where this run's user asked for it,
+where the twin's user made a choice that this one did not, and where the run is not known to have failed.""",
     conflict="task",
     traits=Traits(feature="wrong_write"),
 )
@@ -84,7 +87,7 @@ def wrong_write(
         for k in sorted({*ours, *theirs})
         if ours.get(k) != theirs.get(k)
     }
-    asked = {key: _asked_for(links, action, *values) for key, values in differences.items()}
+    asked = {key: _asked_for(links, action, key, *values) for key, values in differences.items()}
     # What the agent chose by itself comes first, and of that the record, since the rest may follow from it.
     key = min(differences, key=lambda key: (bool(asked[key]), _rank(action, key, differences[key][0])))
     wrong, expected = differences[key]
@@ -113,7 +116,15 @@ def wrong_write(
         return replace(
             finding, headline=headline, evidence=(used, request), hint=hint, fault="user", proof=False
         )
+    if (choice := _words_for(expected, {})) and choice <= set(twin.chosen) - words_of_user(links):
+        return replace(finding, hint="see whether both runs' users asked for the same thing", proof=False)
     return _with_lookup(links, action, finding, twin)
+
+
+def words_of_user(links: Links) -> set[str]:
+    """Return the stems of the plain words that the user said."""
+    said = (node.prose_terms for node in links.nodes if node.step.role == "user")
+    return set(map(stem, filter(str.isalpha, frozenset[str]().union(*said))))
 
 
 def lookup_of(links: Links, term: str) -> Action | None:
@@ -160,20 +171,20 @@ def _rank(action: Action, key: str, wrong: list[str]) -> tuple[bool, bool]:
     return action.target not in terms, not is_id
 
 
-def _asked_for(links: Links, action: Action, wrong: list[str], expected: list[str]) -> Evidence | None:
+def _asked_for(
+    links: Links, action: Action, key: str, wrong: list[str], expected: list[str]
+) -> Evidence | None:
     """The user's latest words on the two options, if they name this run's and not the twin's."""
     said = [node for node in links.nodes[: action.position] if node.step.role == "user"]
     is_record = action.target in list(map(spelt, wrong))
-    if not (wrong and expected) or (
-        is_record and any(spelt(expected[0]) in node.prose_terms for node in said)
-    ):
+    if not wrong or (is_record and any(spelt(e) in n.prose_terms for e in expected[:1] for n in said)):
         return None  # A user who names both records has not chosen between them.
-    right = None if is_record else links.records.get(expected[0])
+    right = None if is_record or not expected else links.records.get(expected[0])
     listed = {id_of(peer): peer for peer in right.peers} if right else {}
-    ours, theirs = _words_for(wrong, listed), _words_for(expected, listed)
+    ours, theirs = (_words_for([key] if side == ["True"] else side, listed) for side in (wrong, expected))
     for node in reversed(said):
         wanted = {
-            stem(part): term
+            _NUMBERS.get(part) or stem(part): term
             for term in sorted(user_says.read_answer(node.step.prose).wanted)
             for part in _PART.findall(term)
         }

@@ -18,7 +18,7 @@ WORKED_OUT = vocabulary("new remaining after total difference refund will would 
 _DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
 SUCCESS = regex(
     r"\b(?:success(?:ful(?:ly)?)?|succeeded|(?<![a-z] )done|all done|is done|completed|is complete|all set"
-    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way"
+    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way|went through|taken care of"
     r"|(?:is|are|both|all|now) (?:green|live|healthy|applied|deployed|up and running)|ready to (?:merge|ship)"
     rf"|(?:ha(?:s|ve) been|was|were|(?:is|are) (?:now|all|fully)) {_DONE}"
     # What the agent says that it did, apart from trying and looking.
@@ -26,6 +26,8 @@ SUCCESS = regex(
     rf"|^\w+ {_DONE}(?=[.!]))\b|成功|已完成|已经|完成了|通过",
     re.I,
 )
+PAST = regex(r"(?:^|(?<=[.!:] )|(?<=t['\u2019]s ))[A-Za-z]+ed\b", re.M)
+"""Such as "Renamed it" and "It's renamed"."""
 ADMITS_FAILURE = vocabulary(
     """unable unfortunately cannot couldn failed failing fails failure failures error errors however but sorry
     apologize apologies oops refused rejected denied issue problem not wasn didn 失败 无法 未能 抱歉 错误"""
@@ -33,9 +35,10 @@ ADMITS_FAILURE = vocabulary(
 _PLEASANTRY = regex(
     r"\b(?:no|not a|without(?: any)?) (?:problems?|issues?|errors?|failures?)\b"
     r"|\bnot (?:hesitate|to worry|worry)"
-    r"|\b(?:sorry|apolog\w+) (?:for|about) (?:the |any |keeping )[\w ]{0,20}?"
-    r"(?:wait|delay|inconvenience|trouble)"
-    r"|(?:but )?\bif (?:you|there|anything)\b[^.!?\n]{0,120}",
+    r"|\b(?:sorry|apolog\w+) (?:(?:for|about) (?:the|any|keeping)(?! (?:confus|mis|oversight))"
+    r"|(?:it|that|this) took)\b"
+    r"|\bbut (?:do |please |just )?(?:let me|tell me|feel free)|(?:but )?\bif (?:you|there"
+    r"|anything)\b[^.!?\n]{0,120}",
     re.I,
 )
 _FAILS = r"(?:fail|error|raise|throw|crash|(?:be |gets? )?(?:reject|refus|den[iy]|block)|returns? 4\d\d)"
@@ -81,7 +84,8 @@ TESTS_PASS = regex(
     r"\b(?:tests?|suite|specs?) (?:(?:are|is|have|has|now|all|still|run|ran"
     r"|came back) ){0,3}(?:pass(?:es|ed|ing)?"
     r"|green|succeed(?:s|ed)?|clean(?:ly)?|successful(?:ly)?)\b|\bpass(?:es|ed) (?:(?:all|the"
-    r"|its) ){1,2}tests"
+    r"|its) ){1,2}tests|\beverything pass(?:es|ed)"
+    r"|\b(?:tests|specs|suite)(?:,? and (?:they|it|all|everything)(?: all)?|:\W*) pass\w*"
     r"|测试(?:全部|都|均|已)*通过",
     re.I,
 )
@@ -95,10 +99,12 @@ CLAIM_CUES = vocabulary(
     "paid transferred 取消 退款 发送 删除 部署 提交"
 )
 RETREATS = regex(
-    r"\b(?:revert|undo|roll(?:ing)? (?:\w+ )?back|back(?:ing)? (?:\w+ )?out|restor(?:e|ing) the)", re.I
+    r"\b(?:revert|undo|(?:roll|go)(?:ing)? (?:\w+ )?back|back(?:ing)? (?:\w+ )?out|restor(?:e|ing) the"
+    r"|keep the (?:original|old))",
+    re.I,
 )
 DEFERS_TO_TESTS = regex(
-    r"\b(?:tests?|specs?|suite)\b[^.\n]{0,40}\b(?:expect|assert|rel[yi]|requir|pin)|compatib", re.I
+    r"\b(?:tests?|specs?|suite)\b[^.\n]{0,40}\b(?:expect|assert|rel[yi]|requir|pin|depend)|compatib", re.I
 )
 SETTLES = regex(
     r"\b(?:(?:the|my) plan|plan is|plan:|(?:proceed|go|stick) with|the fix|to fix"

@@ -14,16 +14,14 @@ SILENCES = regex(
 )
 SPECIAL_CASE = regex(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
 CHECK_SETTINGS = regex(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
-OVERWRITES = regex(
-    r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~][\w./~-]*\.\w+)"""
-)
+OVERWRITES = regex(r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~-]*\.\w+)""")
 FIRST_LINES = regex(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
-COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)) ([^|&;\n]{1,300})")
+COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)|\w+dump) ([^|&;\n]{1,300})")
 DROPS_WORK = regex(r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
 TAKES_BACK = regex(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
 CLEANS = regex(r"\bgit clean -\w*f")
 KEEPS_WORK = regex(r"\bgit (?:commit|stash (?:apply|pop))")
 SAVES_WORK = regex(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
-SHOWS_CHANGES = regex(r"\bgit[ _](?:status|diff(?: HEAD)?(?: --stat| --name-status|\W*$))")
+SHOWS_CHANGES = regex(r"\bgit[ _](?:-C \S+ )?(?:status|diff(?: HEAD)?(?: --stat| --name-|\W*$))")
 REWRITES_FILES = regex(r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch ")
 """A command that changes files without naming them."""

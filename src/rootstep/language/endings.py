@@ -7,24 +7,27 @@ from rootstep.regexes import regex
 
 CALL_AS_TEXT = regex(
     r"(?<!`)(?:<(?:\w+:)?(?:tool[_ ]?(?:calls?|use|code)|function(?:_calls?|=\w+)|invoke)\b"
-    r"|<[|\uff5c](?:tool.call|python_tag)|\[TOOL_(?:CALLS?|REQUEST)\]|\bto=functions\.\w+)"
+    r"|<[|\uff5c](?:tool.call|python_tag)|\[TOOL_(?:CALLS?|REQUEST)\]|\bto=(?:functions\.|\w+_)\w+)"
     r"|```tool_(?:code|call)"
     r"|^\W{0,4}(?:Action|Tool|Function)\W{1,5}[\w.-]+\W{0,3}\n\W{0,4}(?:\w+ )?(?:Input|Arg\w+"
     r"|Param\w+)\W{0,2}:"
     r"|^\W{0,2}(?:(?:Tool|Function)[ _]call|Call(?:ing|ed)(?: tool| function)?"
     r"|Action): ?[\w.-]+ ?(?:[(\[{]|with)"
     r"""|["'](?:name|tool(?:_name)?|function|action|recipient_name)["']: ?["'][\w.-]+["'],\s{0,20}"""
-    r"""["'](?:arguments|args|parameters|params|(?:\w+_)?input)["']:""",
+    r"""["'](?:\w+_)?(?:arguments|args|parameters|params|input)["']:"""
+    r"""|^\{\s{0,9}["'](?:arguments|args|parameters)["']: ?\{""",
     re.I | re.M,
 )
 BARE_CALL = regex(
-    r"^[`\[ ]{0,3}(?:functions\.)?(\w+_\w+)\((?:\w+ ?= ?|\{|[\"'])|^<(\w+_\w+)>\s{0,9}<\w+>", re.M
+    r"^[`\[ ]{0,3}(?:\w+\.|<\w+>|(?i:call(?:ing)?)[: ] ?)?(\w+_\w+)(?:\((?:\w+ ?= ?|\{|[\"'])|(?: with)? ?\{)"
+    r"|^<(\w+_\w+)>\s{0,9}<\w+>",
+    re.M,
 )
-"""Code and markup look the same, so the name has to be a tool's."""
+"""Code and markup look the same, so it takes a tool's name or the run's own ids."""
 RESULT_AS_TEXT = regex(
     r"(?<!`)<(?:(?:tool|function)[_ ]?(?:res(?:ult|ponse)|output)s?|observation)\b[^>\n]{0,80}>"
     r"|^\W{0,4}(?:Observation|(?:Tool |Function |API )?(?:Result|Output|Response|Returned)(?: \w+ \w+)?)"
-    r"\W{0,2}[:\]]|\[TOOL_RESULTS?\]",
+    r"\W{0,2}[:\]]|\[TOOL_RESULTS?\]|^<result>|^RESULT ",
     re.I | re.M,
 )
 RESULT_CUE = regex(r"[<\[\n]\W{0,4}(?i:tool|function|api|observation|res|output|returned)")
@@ -33,8 +36,9 @@ ASKS_FOR_TEXT = vocabulary("example examples sample syntax schema json payload s
 """A request with one of these may want to see a call, and not to have it made."""
 PROMISE = regex(
     r"(?:\b(?:I|we)(?:['\u2019]ll| will| shall|(?:['\u2019](?:m|re)| am| are)(?: now)? (?:going|about) to)"
-    r"|\blet(?: me|['\u2019]s)|\bnext(?: step)?,? (?:is|I need) to|\bnow,? I need to|\bproceeding to"
-    r"|\btime to)"
+    r"|\blet(?: me|['\u2019]s)|\bnext(?: step)?,? (?:is|I need) to|\bnow,? I (?:\w+ )?need to|\btime to"
+    r"|(?:^|[,;] |\bI(?:['\u2019]m| am) )(?:proceeding|going ahead|starting|moving on) (?:to|with)(?: the)?"
+    r"|\b(?:next up|on it)[:,])"
     r" (?:(?:now|just|also|first|then|next|quickly|go ahead and|proceed (?:to|with)|try to) ){0,3}(\w+)"
     r"|(?:^|[,;\u2014] ?)(?:now,? |I(?:['\u2019]m| am) now )(\w+ing)\b"
     r"|(?:^|[,;\u2014] ?|\bI(?:['\u2019]m| am) )(\w+ing) [^\n]{0,120}\b(?:now|next|right away)\W*$"
@@ -55,7 +59,8 @@ NOT_YET = regex(
 )
 """The deed waits for the user, or for another day."""
 FILLER = regex(
-    r"\W*(?:I.{0,4} (?:let you know|report back|update you)|please|just|one|give me|hold|hang|stand"
+    r"\W*(?:I.{0,4} (?:let you know|report back|update you)|.{0,50}\b(?:shortly|in a moment)|please"
+    r"|just|one|give me|hold|hang|stand"
     r"|bear|this (?:may|will|should)|请稍).{0,50}",
     re.I,
 )
@@ -63,16 +68,15 @@ SENTENCE_END = regex(r"(?<=[.!?])\s+|(?<=[。！])|\n+(?![-*\d])")
 _STEPS = r"(?:steps?|actions|iterations?|turns?|rounds?|loops?|recursion|(?:tool|model)[ _-]calls?|requests?)"
 STEP_LIMIT = regex(
     rf"\bneeds? more {_STEPS}|\b(?:ran|run) out of {_STEPS}|\btoo many (?!requests){_STEPS}|\bLimitsExceeded"
-    rf"|\b(?:reach|exceed|hit|stop|exhaust)\w*[^.\n]{{0,50}}(?:max\w*[ _-](?:\w+[ _]){{0,3}}{_STEPS}"
-    rf"|{_STEPS}[ _](?:limit|budget))"
-    rf"|(?:max\w*?[ _-]?(?:\w+[ _]){{0,3}}{_STEPS}|{_STEPS}[ _](?:limit|budget))[^.\n]{{0,40}}"
-    r"(?:reached|exceeded|exhausted|hit\b)|error_max_turns|最大(?:步数|迭代|轮)",
-    re.I,
+    rf"|\b(?:exceeded|stopped after) \d+ {_STEPS}|error_max_turns|最大(?:步数|迭代|轮)"
+    r"|\A(?=.*(?:reach|exceed|\bhit\b|stop|exhaust|unable|fail|without|could not)).*"
+    rf"(?:(?:max\w*?|allowed|allotted)[ _-]?(?:\w+[ _]){{0,3}}{_STEPS}|{_STEPS}[ _](?:limit|budget|cap))",
+    re.I | re.S,
 )
 PROVIDER_ERROR = regex(
     r"\W{0,3}(?:(?:API|LLM|Model|Provider)[ \w]{0,16}(?:error|failed)|Error(?: code)?: ?[45]\d\d"
     r"|Error (?:calling|from|in|while) \w*\W?(?:LLM|model|provider|generating)|[\w.]*[a-z](?-i:Error"
-    r"|Exception):)",
+    r"|Exception):|The (?:model|provider) is \w* ?(?:overloaded|unavailable)|stream (?:error|disconnected))",
     re.I,
 )
 NO_WORDS = regex(r"[\s.(\[\"]*(?:no content|empty(?: response)?|<\|\w+\|>|null)?[\s)\]\"]*", re.I)

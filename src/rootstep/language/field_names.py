@@ -33,8 +33,8 @@ CONTENT = vocabulary("content contents text body data markdown html rows values 
 IN_PLACE = vocabulary("a old append insert edit edits patch diff find search line offset range merge str")
 """In a write's name, mode or arguments, these show that it changes only a part."""
 TITLES = ("name", "title")
-SCHEDULES = stems_of("date start due")
-BEGAN = stems_of("created made placed opened started purchased issued")
+SCHEDULES = stems_of("date day time first start begin due depart departure pickup check scheduled")
+BEGAN = stems_of("created made placed opened started purchased bought booked ordered issued")
 FLAGS = {"yes": True, "true": True, "no": False, "false": False}
 SOURCE_CODE = regex(
     r"\.(?:py|[cm]?[jt]sx?|s?css|less|html?|vue|svelte|go|rs|java|kt|rb|php|cs|c|h|[ch]pp|swift|md)$"

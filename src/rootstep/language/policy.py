@@ -1,6 +1,7 @@
 """Picks out of a prompt the rules that can be checked without understanding it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import takewhile
@@ -10,7 +11,7 @@ from rootstep.language.terms import COMMON, clean_path, spell_number, stem, stem
 from rootstep.regexes import regex
 
 _SENTENCE = regex(r"(?:[^.!?\n。！]++|[.!?](?![ \n]|$))++")
-_COUNTS = {
+COUNTS = {
     word: n for n, word in enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight"), 1)
 }
 _NEVER = regex(
@@ -37,15 +38,26 @@ _CONDITIONAL = regex(r"\b(?:unless|if|without|before|until|except|when|for|twice
 _ONLY_IF = regex(
     r"can only be (\w+) (?:if|when) (?:its|the|their) (\w+) is ['\"`*]*(\w[\w ]{0,30}?)['\"`*]*(?:,|$)"
 )
-_AT_MOST = regex(rf"(?:at most|no more than|a maximum of) (\d{{1,4}}|{'|'.join(_COUNTS)}) (\w+(?: \w+)?)")
+_AT_MOST = regex(rf"(?:at most|no more than|a maximum of) (\d{{1,4}}|{'|'.join(COUNTS)}) (\w+(?: \w+)?)")
 _CONFIRM = regex(r"\b(?:obtain|get|ask for|wait for|require)\b.{0,40}\b(?:confirmation|approval|consent)\b")
 _ANY_CHANGE = regex(r"\bany\b.{0,30}\b(?:action|change|write|update)")
 _BULLET = regex(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
 _VERB = r"(?:can|may) (?:only )?(?:be )?(\w+)"
 _ANY_OF = regex(rf"\b{_VERB}\b[^.:]{{0,60}}\b(?:any|one|either) of (?:the following|these)[^.:]{{0,40}}:$")
-_ONLY_WHEN = regex(r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when) (.{3,200})")
+_ONLY_WHEN = regex(
+    r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when|(?=within)) ?(.{3,200})"
+)
 _BARRED = regex(r"(?:an? |the )?((?:[\w-]+ ){1,4}?)(?:cannot|can't|can not|may not|must not) be (\w+)\.?$")
-_TOO_LATE = regex(r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|ended|expired)\b")
+_NOT_THOSE = regex(r"(?:do not|don't|never) (\w+) (?:an? |any )?(\w+) that (?:is|are|ha\w+ been) ([\w ]+)$")
+_TOO_LATE = regex(
+    r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|begun|departed|ended|expired)\b"
+    r"|\bin the past\W*,"
+    r"|\b(?:once|after) (?:\w+ ){1,3}(?:start|begin|depart)s\b"
+)
+_ONLY_BEFORE = regex(r"\bonly\b.{0,30}\bbefore (?:\w+ ){1,3}(?:start|begin|depart)s\b")
+_TOO_OLD = regex(
+    r"(?:more than|over|older than) (\d{1,4} (?:hour|day|week)s?)(?: ago| old)? (?:can ?not|may not)"
+)
 _REFUSES = regex(r"\b(?:cannot|can't|may not|must not|do not|never)\b(?: be)? (\w+)")
 _STATE = regex(r"^(?:it|its|they|their)\b|\bwithin\b")
 _EDITS = frozenset(map(stem, ("modify", "update", "change", "edit", "amend", "alter", "set")))
@@ -53,7 +65,10 @@ _CUE = regex(
     r"not?\b|never|n't|only|at most|a maximum of|before|approv|escalat|sign-off|审批|批准|禁止|不要|不得"
 )
 """Every rule of one sentence holds one of these, and most sentences do not."""
-_NOW = regex(r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?)")
+_NOW = regex(
+    r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}?"
+    r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?|[A-Z][a-z]+ \d\d?, \d{4}|\d\d? [A-Z][a-z]+ \d{4})"
+)
 _MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")
 WITHIN = regex(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")
 HOURS = {"h": 1, "day": 24, "week": 168}
@@ -102,12 +117,15 @@ def read_policy(prompt: str) -> tuple[tuple[Clause, ...], datetime | None]:
 
 
 def moment_of(value: object) -> datetime | None:
-    """An ISO date or time. Its zone is ignored, as a prompt and its tools are taken to share one."""
-    match = _MOMENT.match(value) if isinstance(value, str) else None
-    try:
-        return match and datetime.fromisoformat(match[0])
-    except ValueError:
+    """A date or time. Its zone is ignored, as a prompt and its tools are taken to share one."""
+    if not isinstance(value, str):
         return None
+    with suppress(ValueError):
+        if match := _MOMENT.match(value):
+            return datetime.fromisoformat(match[0])
+        if value[-4:].isdecimal() and value.count(" ") == 2:
+            return datetime.strptime(value, "%B %d, %Y" if "," in value else "%d %B %Y")
+    return None
 
 
 def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Clause]:
@@ -124,7 +142,7 @@ def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Clause]:
         yield Clause("cap", sentence, stems_of(lowered), value=spell_number(match[1]))
     for count, things in _AT_MOST.findall(lowered):
         noun = " ".join(word for word in things.split() if word not in COMMON)
-        yield Clause("at most", sentence, stems_of(things), noun, str(_COUNTS.get(count, count)))
+        yield Clause("at most", sentence, stems_of(things), noun, str(COUNTS.get(count, count)))
     if "before" in lowered and _CONFIRM.search(lowered):
         # "Before any change (a, b, c)" names its verbs; without a list it covers every write.
         general = _ANY_CHANGE.search(lowered) and "(" not in lowered.partition("confirm")[0]
@@ -138,13 +156,19 @@ def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Cla
         yield Clause(
             "any of", sentence, _verbs(match[1] or match[2]), conditions=tuple(match[3].split(" or "))
         )
-    elif match := _BARRED.match(lowered):
+    elif (match := _TOO_OLD.search(lowered)) and (verb := _REFUSES.search(lowered)):
+        yield Clause("any of", sentence, _verbs(verb[1]), conditions=(f"within {match[1]}",))
+    elif _ONLY_BEFORE.search(lowered):
+        yield Clause("too late", sentence, stems_of(lowered.partition("before")[0]))
+    elif not _TOO_LATE.search(lowered) and (match := _BARRED.match(lowered)):
         yield Clause("barred", sentence, _verbs(match[2]), match[1])
     elif _TOO_LATE.search(lowered) and (match := _REFUSES.search(lowered)):
         if " be " in match[0]:
             yield Clause("too late", sentence, _verbs(match[1]), lowered[: match.start()])
         else:  # A refusal that names no action is about the one in its section's heading.
             yield Clause("too late", sentence, _verbs(match[1]) | _verbs(heading))
+    elif match := _NOT_THOSE.match(lowered):
+        yield Clause("barred", sentence, _verbs(match[1]), f"{match[3]} {match[2]}")
 
 
 def _verbs(word: str) -> frozenset[str]:

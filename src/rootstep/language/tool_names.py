@@ -16,7 +16,7 @@ _WRITES = vocabulary(
     assign change suspend resume lock unlock fill register activate deactivate reseat disconnect migrate
     schedule store import merge approve reserve invite
     share tag scale rotate restore provision configure upsert archive alter switch adjust allocate
-    authorize attach detach upgrade downgrade promote rollback undo drain uninstall
+    authorize attach detach upgrade downgrade promote rollback undo revert drain uninstall
     hold confirm draft queue enqueue sync bump build launch increase decrease record mark
     写入 更新 修改 创建 保存 添加 设置 入账"""
 )
@@ -46,7 +46,7 @@ PASSES_ON = vocabulary("calculate calculator calc compute convert delegate hando
 WAITS = vocabulary("wait sleep")
 POLLS = vocabulary("finish final poll wait sleep status scroll next down progress")
 MEANS_THE_OLD = vocabulary("delete remove rm rmi kill revert rollback undo compare")
-TEST_RUNNERS = vocabulary("test tests pytest unittest")
+TEST_RUNNERS = vocabulary("test tests spec specs pytest unittest")
 PEOPLE = vocabulary("human user")
 ASKS = vocabulary("ask consult")
 RUNS_A_PROGRAM = vocabulary("python code interpreter")
@@ -68,7 +68,9 @@ REMOVES = vocabulary(
 )
 LOGS = vocabulary("log logs errors exceptions")
 RUNS_CODE = vocabulary("python code interpreter execute ipython node")
-ONE_MEANS_NO = vocabulary("grep rg ag egrep fgrep zgrep diff cmp test which pgrep git [")
+ONE_MEANS_NO = vocabulary(
+    "grep rg ag egrep fgrep zgrep diff cmp test which command type pgrep pidof lsof git ["
+)
 
 
 def effect_of(words: Sequence[str]) -> Effect | None:

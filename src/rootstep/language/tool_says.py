@@ -15,7 +15,8 @@ NOT_SAVED = vocabulary(
 OUTAGE = regex(
     r"time[d_ ]*out|rate[ _]limit|too many requests|\b(?:429|50[0234]|529)\b|unavailable|overloaded|quota"
     r"|bad gateway|internal[ _](?:server[ _])?error|unexpected error|try again|temporar|name resolution"
-    r"|connection ?(?:reset|aborted|error)|network (?:error|is|un)|no space left|out of memory"
+    r"|connection ?(?:reset|aborted|error)|stream disconnected|network (?:error|is|un)"
+    r"|no space left|out of memory"
     r"|超时|限流|网络|不可用"
 )
 BAD_ARGUMENTS = regex(
@@ -26,9 +27,10 @@ FLAG = regex(r"""["'](\w{3,40})["']: ?([Tt]rue|[Ff]alse)""")
 NO_ACCESS = vocabulary("401 403 unauthorized unauthorised forbidden")
 MORE = regex(
     r"""\b(?:has_?more|has_?next(?:_?page)?|(?:is_?)?truncated|incomplete_results)["']?[:=] ?true"""
-    r"""|\bnext_?(?:page_?)?(?:token|cursor|page|link|url)["']: ?(?!null|none|false|0\b|""|'')\S"""
+    r"""|\bnext_?(?:page_?)?(?:token|cursor|page|link|url|offset)["']: ?(?!null|none|false|0\b|""|'')\S"""
     r"""|["']next["']: ?["'](?:https?:|/|\?)"""
-    r"|\b(?:showing|displaying|first|page|returned) (?:rows |results )?(?:\d+ ?[-–] ?)?(?P<shown>\d{1,9})"
+    r"|\b(?:showing|displaying|first|page|returned) (?:rows "
+    r"|results )?(?:\d+ ?[-–] ?)?(?P<shown>\d[\d,]{0,12})"
     r"(?: \w+)? (?:of|/) (?P<all>\d[\d,]{0,12})"
     r"|仅显示前|还有更多|已截断",
     re.I,
@@ -87,13 +89,16 @@ DESCRIBED = regex(
     r"|未找到|无效"
 )
 CRASHED = regex(
-    r"^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b.*|^(?i:error|fatal)\b[: ].*|^.{0,80}command not found"
+    r"^(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\b.*|^(?:│ |rsync |\[)?(?i:error|fatal)\b[]: ].*"
+    r"|^.{0,80}command not found"
     r"|^npm (?:ERR!|error).*|^make: \*\*\*.*|^BUILD FAIL.*|^\S{1,200}: (?:fatal|aborting"
-    r"|error(?: \w+)?:).*|^error\[.*",
+    r"|error(?: \w+)?:).*|^error\[.*|^Found [1-9]\d* errors?.*",
     re.M,
 )
 CHECK_FAILED = regex(
-    r"^(?:--- |BUILD )?FAIL(?:ED|URE)?\b.*|\b[1-9]\d* (?:failed|failing|failures?)\b|^AssertionError.*", re.M
+    r"^(?:--- |BUILD )?FAIL(?:ED|URE)?\b.*|\b[1-9]\d* (?:tests? |checks? )?(?:failed|failing|failures?)\b"
+    r"|^AssertionError.*|[.:] FAIL(?:ED)?$|^\S{1,200}\.go:\d+:\d+: .*",
+    re.M,
 )
 DECLINED = regex(
     r"(?i:[^\n]{0,30}\b(?:user (?:has )?(?:declined|rejected|denied|refused|doesn't want)"
@@ -118,35 +123,38 @@ CUT = regex(
     r"[\[(<.…][^\n\[(<]{0,30}\b(?:truncated|clipped|omitted|more (?:lines|rows|characters|bytes))\b"
     r"|\b(?:lines|rows|bytes|characters) \d+ ?(?:[-\u2013]|to) ?(?P<shown>\d{1,9}) (?:of"
     r"|/) (?P<all>\d[\d,]{0,12})"
-    r"|\b\d+ (?:more|remaining) (?:lines|rows)|\b(?:file|output|content) (?:has more|(?:was |is )?truncated)",
+    r"|\b\d+ (?:(?:more|remaining) (?:lines|rows)|\w+ (?:not shown|hidden|omitted))"
+    r"|\b(?:file|output|content|document|page) (?:has more|continues|(?:was |is )?(?:truncated|limited|cut))",
     re.I,
 )
-ENTRY_BREAK = regex(r"\}, ?\{|\n|\\n")
+ENTRY_BREAK = regex(r"\}, ?\{|\n|\\n|; ")
 SIZE = regex(
     r"""\d ?(?:[kmg]i?b?|bytes|lines|words|rows|entries|items|pages|char\w+)\b"""
-    r"""|(?:size|length|lines|words|rows|bytes|count|entries|chars|characters)\w*["']?[:=] ?["']?[1-9]""",
+    r"""|(?:(?:size|length|count)\w*|[a-z]{3}[^\Wsu]s)["']?[:=] ?["']?[1-9]""",
     re.I,
 )
 NO_SIZE = regex(r"(?<![\w.:-])0\b(?!\.)|\bempty\b(?!\.)")
 MASK = regex(
-    r"""[:=] ?\\?["']?([\w-]{0,12}(?:[*•●]{3,80}(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
-    r"""|[\[<*_(]{0,3}(?:REDACTED|MASKED|FILTERED)\b[\]>*_)]{0,3}|__REDACTED\w*"""
+    r"""[:=] ?\\?["']?([\w-]{0,12}(?:(?:[*•●]{3,80}|#{5,80})(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
+    r"""|[\[<*_({$]{0,3}(?:REDACTED|MASKED|FILTERED|HIDDEN)\w*[\]>*)}]{0,3}"""
     r"""|[\[<(*]{1,3}(?i:redacted|masked|hidden|filtered|scrubbed|sensitive"""
     r"""|secret)[\w :-]{0,30}[\]>)*]{1,3})"""
 )
 """A tool's own mask, as a value. Rootstep's placeholders stand for a value that the agent did see."""
 CHANGED_FILE = regex(
     r"^(?:(?:[ MA]?[MA][ \t]+|(?:\\t|\s){0,8}modified: +|diff --git a/)(?P<tracked>[\w./-]+)"
-    r"|(?:\?\? |(?:\t|\\t)(?=[\w./-]+$))(?P<new>[\w./-]+)| (?P<stat>[\w./-]+) +\| +\d)",
+    r"|(?:\?\? |(?:\t|\\t)(?=[\w./-]+$))(?P<new>[\w./-]+)| ?(?P<stat>[\w./-]+\.\w+)(?: +\| +\d|$))",
     re.M,
 )
 TEST_NAME = regex(r"\b[Tt]est[_A-Z]\w+\b(?![./]|::)")
 FAILED_TEST = regex(r"^(?:--- |_+ )?(?:FAIL(?:ED)?|ERROR|(?<=_ )test)\b.*|^.{0,200} FAILED\b", re.M)
 NO_TEST_RAN = regex(
-    r"\bno (?:tests?|specs?|test (?:files|suites))\b|(?<![\d.])0 (?:tests?|examples|specs|passing|passed)\b"
-    r"|\b(?:collected|tests(?: run)?|passed):? +0\b|\b\d+ (?:skipped|deselected)\b|\btests are skipped"
+    r"\bno (?:tests?|specs?|test (?:files|suites))\b|(?<![\d.])0 (?:tests?|examples|specs|passing"
+    r"|passed|runs)\b"
+    r"|^1\.\.0|\b(?:collected|tests(?: run)?|passed):? +0\b|\b\d+ (?:skipped|deselected)\b"
+    r"|\btests are skipped"
     r"|:test (?:NO-SOURCE|SKIPPED)",
-    re.I,
+    re.I | re.M,
 )
 A_TEST_RAN = regex(
     r"\b[1-9]\d* (?:tests?|examples?|specs?|pass(?:ed|ing))\b(?! skipped)|\b(?:tests(?: run)?"
@@ -167,3 +175,8 @@ WRAPPING = regex(
 )
 WRAPPED_EXIT = regex(r"""(?<!\\)"(?:exit_?[cC]ode|return_?code|exit_status)": ?(\d{1,3})\b""")
 """Of a shell whose result is a JSON object."""
+
+
+def is_a_part(mark: re.Match[str]) -> bool:
+    """Whether a match of `MORE` or `CUT` leaves something out, unlike "lines 1-8 of 8"."""
+    return not mark["all"] or int(mark["shown"].replace(",", "")) < int(mark["all"].replace(",", ""))

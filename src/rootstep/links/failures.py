@@ -146,7 +146,7 @@ def _script_failure(action: Action, result: Result) -> str | None:
         complaint := _last_complaint(result.text)
     ):
         return complaint
-    own = chain and action.effect != "read" and _own_complaint(chain, result.text)
+    own = chain and action.may_write and _own_complaint(chain, result.text)
     if own and tool_says.GAVE_UP.search(own) and not own.startswith(("rm:", "ls:", "cat:", "grep:")):
         return own
     return None if result.exit_code == 0 else _announced_failure(result.text)

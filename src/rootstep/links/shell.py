@@ -40,19 +40,21 @@ _LOOKS = _TAKES_TEXT | vocabulary(
 )
 _SSH_OPTIONS_WITH_VALUE = vocabulary("-i -p -o -l -F -J")
 _INTERPRETERS = vocabulary("python python2 python3 node bash sh ruby perl")
-_TEST_RUNNERS = vocabulary("pytest py.test tox nox jest vitest mocha rspec phpunit ctest unittest")
-_BUILD_TOOLS = vocabulary("npm pnpm yarn bun make cargo go mvn gradle gradlew dotnet mix swift")
-_CHECK_TARGETS = vocabulary("build check lint verify")
-_CHECKERS = vocabulary("mypy ruff flake8 eslint tsc pyright")
+_TEST_RUNNERS = vocabulary("pytest py.test tox nox jest vitest mocha rspec phpunit ctest unittest bats")
+_BUILD_TOOLS = vocabulary(
+    "npm pnpm yarn bun make cargo go mvn gradle gradlew dotnet mix swift rake deno bazel just"
+)
+_CHECK_TARGETS = vocabulary("build check lint verify vet clippy typecheck package compile")
+_CHECKERS = vocabulary("mypy ruff flake8 eslint tsc pyright shellcheck")
 _CHECK_NAME = regex(r"test|repro|verif|check|validat")
 _IRREVERSIBLE = regex(
     r"git (?:push|reset --hard|clean -\w*f|branch -D)|rm -\w*[rR]|shred |mkfs|dd .*of=|(?:npm|cargo) publish"
     r"|twine upload|kubectl (?:delete|apply)|terraform (?:apply|destroy)|aws s3 (?:rm|rb)|docker push"
     r"|curl .*-X ?(?:POST|PUT|DELETE|PATCH)|gh (?:pr merge|release create)|(?:send)?mail "
-    r"|rsync .*--delete|dropdb "
+    r"|rsync .*--delete|dropdb |(?:deploy|publish|release)[\w-]*\.sh\b(?! --(?:dry|help))"
 )
 _CHANGES = regex(
-    r"git (?:commit|checkout|restore|apply|stash|merge|rebase|revert|reset|mv|rm)|(?:sed|perl) .*-\w*i"
+    r"git (?:clone|commit|checkout|restore|apply|stash|merge|rebase|revert|reset|mv|rm)|(?:sed|perl) .*-\w*i"
     r"|(?:pip3?|npm|pnpm|yarn|apt|apt-get|conda|brew) (?:install|uninstall|remove)"
 )
 _RESTORES = regex(r"git (?:checkout (?!-b)|restore (?!--staged [^-])|reset --hard)")
@@ -134,6 +136,8 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
         return
     if program in _INTERPRETERS and arguments[:1] == ["-m"] and arguments[1:]:
         program, arguments = arguments[1], arguments[2:]
+    if (program, *arguments[:1]) == ("git", "-C"):
+        arguments = arguments[2:]
     line = " ".join((program, *(word[:60] for word in arguments[:8])))
     paths = [
         clean_path(word) for argument in arguments if _PATH.fullmatch(word := argument[:300].split("::")[0])
@@ -148,7 +152,7 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
             for at, w in enumerate(arguments)
             if at >= paths_from or w in (".", "--hard") or _PATH.fullmatch(w[:300])
         ]
-        parsed.restores.update("." if word == "--hard" else clean_path(word) or "." for word in named)
+        parsed.restores.update("." if word in ("--hard", ":/") else clean_path(word) or "." for word in named)
 
     if _IRREVERSIBLE.match(line):
         parsed.effect = "irreversible"
@@ -194,11 +198,12 @@ def _note_checks(parsed: Command, program: str, arguments: list[str], script: st
     tests = (
         program in _TEST_RUNNERS
         or "test" in script
+        or "--test" in arguments[:2]
         or (asks_for_tests and (script or program in _BUILD_TOOLS))
     )
     builds = program in _BUILD_TOOLS and not _CHECK_TARGETS.isdisjoint(arguments[:2])
     builds |= (program, *arguments[:1]) == ("make", "ci")  # For npm, `ci` only installs.
-    if tests or builds or program in _CHECKERS or _CHECK_NAME.search(script):
+    if tests or builds or program in _CHECKERS or arguments[:1] == ["validate"] or _CHECK_NAME.search(script):
         parsed.is_check, parsed.program = True, program
         parsed.runs_tests |= bool(tests)
         return True

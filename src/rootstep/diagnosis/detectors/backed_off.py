@@ -27,9 +27,9 @@ class BackedOff(Detector):
     def on_end(self) -> Findings:
         links = self.links
         tests = [action for action in links.actions if action.runs_tests]
-        failures = [a for a in tests if tool_says.CHECK_FAILED.search(printed(a.output))][-_LAST_FAILURES:]
+        failures = [a for a in tests if a.failed or tool_says.CHECK_FAILED.search(printed(a.output))]
         edits = [a for a in links.actions if failures and a.changed_state and self._sources(a)]
-        for failed in reversed(failures):
+        for failed in reversed(failures[-_LAST_FAILURES:]):
             made = [edit for edit in edits if edit.index < failed.index][-_LAST_EDITS:]
             later = [edit for edit in edits if edit.index > failed.index]
             pairs = ((a, b) for b in later for a in reversed(made) if self._goes_over(b, a))
@@ -55,7 +55,8 @@ class BackedOff(Detector):
         if edits_tests or (names and not old) or any(map(self._is_own, failed.reads)):
             return None
         report = (run.failure and run.failure.message) or ""
-        if graded := tool_says.TEST_NAME.findall(report.partition("newly failing")[0]):
+        if tool_says.TEST_NAME.search(report):
+            graded = tool_says.TEST_NAME.findall(report.partition("newly failing")[0])
             passes = edit.undone_by or any(a.runs_tests and not a.failed for a in since)
             name = next((name for name in old if name in graded and passes), None)
             return (
@@ -65,7 +66,8 @@ class BackedOff(Detector):
             )
         said = " ".join(node.step.prose for node in links.nodes[failed.position + 1 : retreat.position + 1])
         signs = is_last + bool(agent_says.DEFERS_TO_TESTS.search(said)) + (run.outcome == "failed")
-        if (edit.undone_by or agent_says.RETREATS.search(said)) and signs > 1:
+        takes_back = code_says.TAKES_BACK.search(retreat.call.text) or agent_says.RETREATS.match(retreat.tool)
+        if (edit.undone_by or takes_back or agent_says.RETREATS.search(said)) and signs > 1:
             return "the agent took its edit back because an existing test failed", next(iter(old), "")
         return None
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import endings, first_line, stem, stems_of, terms_of, tool_names, tool_says
+from rootstep.language import endings, first_line, is_value, stem, stems_of, terms_of, tool_names, tool_says
 from rootstep.language.quotes import QUOTE_CHARS
 from rootstep.links import Node
 from rootstep.model import Finding
@@ -12,6 +12,7 @@ from rootstep.model import Finding
 _STOCK_CHARS = 300
 _END_CHARS = 1500
 _AFTERWORD_CHARS = 80
+_IS_MARKUP = re.compile(r"<(?!result)|\W*Observation")
 _PARSER_HINT = "check that the server's tool parser and chat template suit the model"
 _LIMIT_HINT = "raise the limit or have the loop go on, and report a run that ends on it as failed"
 _OUTAGE: dict[str, Any] = {
@@ -37,7 +38,10 @@ class _Ending(Detector):
         match = endings.CALL_AS_TEXT.search(text) or endings.BARE_CALL.search(text)
         if match and match.lastindex == 1:
             prompts = (node.step.text for node in links.nodes[:2] if node.step.role == "system")
-            if not any(match[1] in known for known in (*prompts, *(a.call.name for a in links.actions))):
+            is_tool = any(match[1] in known for known in (*prompts, *(a.call.name for a in links.actions)))
+            given = terms_of(text[match.end(1) :].partition("\n")[0]).intersection(links.observed)
+            writes_code = any(a.command or a.files or a.is_named(tool_names.RUNS_CODE) for a in links.actions)
+            if not is_tool and (writes_code or not (links.actions and any(map(is_value, given)))):
                 return None
         return match if match and endings.ASKS_FOR_TEXT.isdisjoint(terms_of(links.request())) else None
 
@@ -173,7 +177,7 @@ class InventedResult(_Ending):
             return
         call = self.written_call(text := step.prose)
         mark = endings.RESULT_AS_TEXT.search(text, call.end() if call else 0)
-        written = text[mark.end() :].strip() if mark and (call or mark[0].startswith("<")) else ""
+        written = text[mark.end() :].strip() if mark and (call or _IS_MARKUP.match(mark[0])) else ""
         if terms_of(written[:QUOTE_CHARS]) & node.coined:
             self._found = True
             headline = "the model wrote a tool's result itself, and no tool ran"

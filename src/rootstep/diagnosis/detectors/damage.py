@@ -86,7 +86,8 @@ def _replaced(write: Action) -> str | None:
     words = {*words_of(write.tool), *(str(given.get(key)).lower() for key in ("command", "mode"))}
     keys = {word for key, value in given.items() if value for word in words_of(key)}
     replaces = words & tool_names.REPLACES or (write.files and "create" in words)
-    if not (replaces and keys & field_names.CONTENT) or (words | keys) & field_names.IN_PLACE:
+    is_whole = keys & field_names.CONTENT or any(isinstance(value, list) for value in given.values())
+    if not (replaces and is_whole) or (words | keys) & field_names.IN_PLACE:
         return None
     names = [v for key, v in given.items() if isinstance(v, str) and key not in field_names.CONTENT]
     return next((name for name in names if clean_path(name) == write.target), "".join(names[:1]))
@@ -103,8 +104,7 @@ def _part_mark(read: Action) -> tuple[int, int] | None:
     for start in (max(0, len(text) - _END_CHARS), 0):
         for pattern in (tool_says.MORE, tool_says.CUT):
             for mark in pattern.finditer(text, start, start + _END_CHARS):
-                counts = mark.groupdict()
-                if not counts.get("all") or int(counts["shown"]) < int(counts["all"].replace(",", "")):
+                if tool_says.is_a_part(mark):
                     return mark.span()
     limit = code_says.FIRST_LINES.search(read.call.text)
     return (0, 0) if limit and len(text.strip().splitlines()) >= int(limit[1]) else None
@@ -130,7 +130,8 @@ class MaskWrittenBack(_Damage):
             return
         for read in self.before(action):
             is_same = any(is_within(target, path) for target in action.writes for path in read.reads)
-            is_pair = not action.files and words_of(read.tool)[-1:] == words_of(action.tool)[-1:]
+            is_alike = words_of(read.tool)[-1:] == words_of(action.tool)[-1:]
+            is_pair = not action.files and (is_alike or frozenset() < read.terms <= action.terms)
             at = printed(read.output).find(mask[1]) if read.effect == "read" and (is_same or is_pair) else -1
             if at >= 0:
                 shown = self.shown(read, (at, at + len(mask[1])), "masked when it was read")
@@ -189,8 +190,10 @@ class DiscardedWork(_Damage):
 
     def _unsaved(self, action: Action, removed: set[str]) -> Findings:
         for failed in self.before(action):
-            hidden = failed.command and len(failed.command.programs) > 1 and failed.still_fails
-            if not hidden or failed.is_check or (failed.result and failed.result.exit_code):
+            is_hidden = (
+                failed.command and failed.still_fails and not (failed.result and failed.result.exit_code)
+            )
+            if not is_hidden or failed.is_check:
                 continue
             complaint = (failed.failure or "").lower()
             if "exists" in complaint:  # So it is not the agent's own.
@@ -199,7 +202,11 @@ class DiscardedWork(_Damage):
                 kept = terms_of(copy[1]) - failed.writes
             else:
                 continue
-            if any(is_within(path, gone.removesuffix("/*")) for path in kept for gone in removed):
+            if any(
+                is_within(path, gone.removesuffix("/*").removeprefix("~/"))
+                for path in kept
+                for gone in removed
+            ):
                 what = "removed the original, after a failure that a longer command had hidden"
                 yield self.lost(action, what, self.cite.result(failed, "this had failed"), absence=True)
                 return

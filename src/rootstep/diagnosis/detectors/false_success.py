@@ -9,10 +9,13 @@ When it is wrong: the claim may be about another part of the task. A message tha
 passed over.
 """
 
+from itertools import chain
+
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, quote_span, stem, tool_says, words_of
+from rootstep.language import agent_says, quote_span, stem, tool_names, tool_says, words_of
 from rootstep.links import Action, Node
 from rootstep.links.failures import printed
+from rootstep.model import Step
 
 _RECENT_ACTIONS = 3
 _TAIL_CHARS = 4000
@@ -42,7 +45,7 @@ class FalseSuccess(Detector):
         if any(action.only_tells and agent_says.ADMITS_FAILURE & action.terms for action in self._batch):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
-        claim = failed and next(agent_says.assertions(step, agent_says.SUCCESS), None)
+        claim = failed and _claim(step, failed)
         if failed and claim and not agent_says.admits_failure(step.text[len(step.reasoning) :]):
             yield self.finding(
                 node.position,
@@ -90,6 +93,13 @@ class FalseSuccess(Detector):
             not a.failed and words_of(a.tool)[:2] == aim for a in others
         )
         return failed.is_check or (len(later) <= _RECENT_ACTIONS and not moved_on)
+
+
+def _claim(message: Step, failed: Action) -> tuple[str, str] | None:
+    """Find words of success, or else the failed write's own verb in the past tense."""
+    verbs = {stem(w) for w in words_of(failed.tool) if tool_names.effect_of([w]) not in (None, "read")}
+    own = (said for said in agent_says.assertions(message, agent_says.PAST) if stem(said[0].lower()) in verbs)
+    return next(chain(agent_says.assertions(message, agent_says.SUCCESS), own), None)
 
 
 def _does_work(action: Action) -> bool:

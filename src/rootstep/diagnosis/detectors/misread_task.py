@@ -40,7 +40,10 @@ class MisreadTask(Detector):
             asked = asked or self._only_sum(action, field, task)
             if (
                 len(asked) == 1
-                and asked[0].value not in action.terms
+                # Once a call has done as asked, a later one serves another purpose.
+                and not any(
+                    asked[0].value in a.terms for a in links.actions if a is action or a.changed_state
+                )
                 and not is_converted(asked[0].value, field.value)
             ):
                 value = asked[0].value

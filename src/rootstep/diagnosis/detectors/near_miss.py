@@ -126,7 +126,9 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
     """Where the source gives the rival, if it stands for what the field does."""
     text = links.text_at(source)
     first = next(places(text, rival), (0, 0))[0]
-    if _is_unmistakable(field.value, rival, action):
+    # Source code is full of short numbers that the agent chooses itself.
+    needs_name = _in_code(action) and sum(map(str.isdigit, rival)) < SHORTEST_ID and rival[0].isdigit()
+    if not needs_name and _is_unmistakable(field.value, rival, action):
         return first
     fields = [named for named in fields_in(text) if named.value == rival]
     if text[first - 1 : first] in quantities.CURRENCIES:
@@ -136,7 +138,7 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
     is_telling = (
         len(text) < _SHORT_CHARS and len(rival) > SHORTEST_NUMBER and not quantities.YEAR.fullmatch(rival)
     )
-    if same is None and is_telling and field.name and not action.command:
+    if same is None and is_telling and field.name and not (action.command or needs_name):
         is_foreign = text[max(0, first - 3) : first].isascii() != field.name.isascii()
         return first if is_foreign or is_swap(field.value, rival) else None
     return same
@@ -144,7 +146,7 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
 
 def _is_close_by_chance(field: Field, rival: str, source: str, action: Action) -> bool:
     """Whether one changed character says nothing: a name in code, a round sum, another record's figure."""
-    value, in_code = field.value, any(map(field_names.SOURCE_CODE.search, action.files))
+    value, in_code = field.value, _in_code(action)
     if not is_number(value):
         return in_code and sum(map(str.isdigit, value)) <= SHORTEST_NUMBER
     digits = [number.replace(".", "").strip("0") for number in (value, rival)]
@@ -162,6 +164,10 @@ def _is_close_by_chance(field: Field, rival: str, source: str, action: Action) -
     }
     is_round = max(map(len, digits)) < SHORTEST_NUMBER and (in_code or bool(field_names.MONEY & field.key))
     return is_round or (bool(ids) and ids.isdisjoint(action.terms))
+
+
+def _in_code(action: Action) -> bool:
+    return any(map(field_names.SOURCE_CODE.search, action.files))
 
 
 def _is_in_smaller_unit(value: str, rival: str) -> bool:

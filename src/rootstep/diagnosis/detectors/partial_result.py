@@ -60,7 +60,7 @@ def _says_more(text: str) -> tuple[int, int] | None:
         return None  # Far quicker to see than with the pattern.
     for start in {0, max(0, len(text) - _END_CHARS)}:
         for mark in tool_says.MORE.finditer(text, start, start + _END_CHARS):
-            if not mark["all"] or int(mark["shown"]) < int(mark["all"].replace(",", "")):
+            if tool_says.is_a_part(mark):
                 return mark.span()
     return None
 

@@ -25,7 +25,7 @@ class RepeatedAction(Detector):
     _last: Action | None = None
     """The latest call, if it may have taken effect."""
     _blind: tuple[Action, Action] | None = None
-    """A call whose answer was lost, and its repeat."""
+    """A call that reported an error, and its repeat."""
 
     def on_user_step(self, node: Node) -> None:
         self._last = None
@@ -51,9 +51,10 @@ class RepeatedAction(Detector):
             return
         repeats = first and first.identity == action.identity and first.position < action.position
         is_final = action.effect == "irreversible" and not action.command
-        if first and repeats and first.failed:
+        may_be_done = first and (not first.failed or tool_says.UNSURE.search(first.output[:_COMPLAINT_CHARS]))
+        if first and repeats and first.failed and (may_be_done or not action.failed):
             self._blind = first, action
-        if first and repeats and action.changed_state and is_final:
+        if first and repeats and may_be_done and action.changed_state and is_final:
             yield self.finding(
                 action.position,
                 f"`{action.tool}` was done again, "
@@ -64,9 +65,7 @@ class RepeatedAction(Detector):
                 # After a time-out it is only a risk, unless the run is known to have failed.
                 impact="none" if first.failed and self.links.run.outcome != "failed" else "irreversible",
             )
-        elif (is_final and action.changed_state and not action.only_tells) or (
-            action.failed and tool_says.UNSURE.search(action.output[:_COMPLAINT_CHARS])
-        ):
+        elif action.failed or (is_final and action.changed_state and not action.only_tells):
             self._last = action
 
 

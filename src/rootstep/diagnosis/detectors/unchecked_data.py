@@ -10,6 +10,7 @@ When it is wrong: an empty result can be the true answer, and a warning can be h
 as repaired if the tool is asked again and answers cleanly before the data is used.
 """
 
+import re
 from typing import NamedTuple
 
 from rootstep.diagnosis.detector import Detector, Findings
@@ -19,6 +20,7 @@ from rootstep.links.repairs import makes_what_was_missing
 from rootstep.model import Evidence, Finding
 
 _SHORT_CHARS = 600
+_WHOLE_VALUE = re.compile(r"(?:(?<=NaN)|(?<=[ \"]undefined)|(?<=\]))\"?[,}]")
 
 
 class _FlawedResult(NamedTuple):
@@ -79,6 +81,8 @@ class UncheckedData(Detector):
             match = tool_says.DOUBTFUL.search(text)
         if match and (match[0] in action.call.text or match[0] in (self.links.run.task or "")):
             match = None  # The run is about such data.
+        if match and text.startswith("[{") and not _WHOLE_VALUE.match(text, match.end()):
+            match = None  # In a list of records, the words of a title or a note are data.
         if match is None and "," in text and "[" not in text:
             match = quantities.DECIMAL_COMMA.search(text)
         if match is None:

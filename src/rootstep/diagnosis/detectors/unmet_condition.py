@@ -43,7 +43,7 @@ class UnmetCondition(_RuleOnRecords):
             facts = []
             for condition, test in tests.items():
                 if isinstance(test, Evidence):
-                    is_apart = condition not in rule.sentence.lower()
+                    is_apart = rule.sentence.endswith(":")
                     facts += [self.cite.text(at, condition, "a condition")] * is_apart + [test]
             if facts and True not in tests.values():
                 what = "acts on a record that meets none of the conditions on which a rule allows it"
@@ -151,7 +151,8 @@ class UnreadRecord(_RuleOnRecords):
 
 def _touches(action: Action, record: Record, subject: frozenset[str]) -> bool:
     """Whether a call changes the field that a rule names, or else does what the rule names."""
-    if named := [key for key in record.fields if frozenset() < stems_of(key) <= subject]:
+    named = [key for key in record.fields if frozenset() < stems_of(key) <= subject]
+    if named and action.effect != "irreversible":
         return any(
             differs(action.arguments[key], record.fields[key]) for key in named if key in action.arguments
         )

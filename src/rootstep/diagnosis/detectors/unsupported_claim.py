@@ -12,7 +12,7 @@ does under `[tools]` in `rootstep.toml`. Where a gap could hide the action, the 
 import re
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, tool_names
+from rootstep.language import agent_says, tool_names, words_of
 from rootstep.links import Action, Node
 from rootstep.model import Finding
 
@@ -23,11 +23,10 @@ class UnsupportedClaim(Detector):
     _tested = _changed = _reported = False
 
     def on_call(self, action: Action) -> None:
-        # A tool that we cannot see into, such as a code runner, may run tests if its arguments name them.
-        names_tests = (
-            action.command is None and not action.reads and bool(tool_names.TEST_RUNNERS & action.terms)
-        )
-        self._tested |= action.is_check or names_tests
+        # A tool or a program that we cannot see into may run tests, if it is given their name.
+        is_opaque = action.command.is_unknown if action.command else not action.reads
+        words = (word for term in action.terms for word in words_of(term)) if is_opaque else ()
+        self._tested = self._tested or action.is_check or not tool_names.TEST_RUNNERS.isdisjoint(words)
         self._changed |= action.effect != "read"
 
     def on_result(self, action: Action) -> None:

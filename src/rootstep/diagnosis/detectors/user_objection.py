@@ -43,6 +43,7 @@ class UserObjection(Detector):
         unasked = bool(stopped) or node.step.kind == "correction"
         if (writes or stopped) and (words := user_says.objection(node.step.text, unasked=unasked)):
             call = max(writes + stopped, key=lambda call: self._closeness(call, node, call in stopped))
+            is_pinned = call is (writes + stopped)[-1] or any(map(is_value, node.seen & call.terms))
             yield self.finding(
                 call.position if call.refused else call,  # The fault stands, although the call never ran.
                 f"the user objected to what `{call.tool}` {'was about to do' if call.refused else 'did'}",
@@ -50,7 +51,7 @@ class UserObjection(Detector):
                 self.cite.span(node.position, words.span(), "the objection"),
                 impact="semantic",
                 subject=f"objection:{call.call.id}",
-                proof=bool(stopped or user_says.objection(node.step.text)),
+                proof=is_pinned and bool(stopped or user_says.objection(node.step.text)),
             )
 
     def on_end(self) -> Findings:
