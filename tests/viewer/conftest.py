@@ -21,8 +21,7 @@ def page(browser):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=20_000)
-    as_they_are = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
-    context = browser.new_context(viewport={"width": 1400, "height": 900}, **as_they_are)
+    context = browser.new_context(viewport={"width": 1400, "height": 900})
     page, faults = context.new_page(), []
 
     def check(request):
@@ -35,7 +34,7 @@ def page(browser):
             faults.append(message.text)
 
     page.on("request", check)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", note)
     yield page
     context.close()
