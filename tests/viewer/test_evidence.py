@@ -4,15 +4,18 @@ import re
 import threading
 
 import httpx
+import msgspec
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from rootstep.cli.demo import EXAMPLES
+from rootstep.model import Gap
 from tests.batch.shop import idle, right, save, trial, wrong_item
 from tests.judge.scripted import Raw, ScriptedModel, cite, claim, direct
 from tests.store.samples import rootstep
-from tests.viewer.browsing import FIREFOX, RUN_LINKS, STEPS, open_run, step, viewing
-from tests.viewer.samples import ATTACK
+from tests.viewer.browsing import RUN_LINKS, STEPS, open_run, step, viewing
+from tests.viewer.samples import ATTACK, example
 
 FILLER = "".join(f"Line {n} of a long and dull listing.\n" for n in range(1000))
 RULE = "Opened items get store credit only"
@@ -27,6 +30,18 @@ def refund(id):
     ]
     messages[1]["reasoning_content"] = FILLER[:4000]
     return {"id": id, "outcome": "failed", "system": f"{FILLER[:9000]}\n{RULE}.", "messages": messages}
+
+
+def dated(day):
+    said = {"role": "assistant", "content": "I would rather not.", "timestamp": f"2025-03-0{day}T12:00:00Z"}
+    asked = {"role": "user", "content": "Count the stock." if day < 4 else "Close the shop."}
+    return {"id": f"day-{day}", "outcome": "failed", "messages": [asked, said]}
+
+
+def cut_off():
+    whole, gap = example("payout"), Gap("unfinished", 37, reason="it was killed")
+    cut = replace(whole, id="killed", steps=whole.steps[:38], gaps=(gap,))
+    return {"format": "rootstep-export", "version": 1, "content": msgspec.to_builtins(cut)}
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +67,11 @@ def project(tmp_path_factory):
         "chatty", "C1", *(("read_page", {"page": n}) for n in range(60)), answer=f"{FILLER[:3000]}a pin"
     )
     save(folder / "after" / "more.jsonl", huge, chatty, *map(refund, ("refund-a", "refund-b")))
+    save(folder / "before" / "days.jsonl", *map(dated, (1, 2, 3, 4)))
+    rambling = dated(9) | {"id": "rambling"}
+    rambling["messages"][1] = {"role": "assistant", "content": "I charge" + " refundable" * 60}
+    save(folder / "after" / "odd.jsonl", rambling, wrong_item("lone", "L1"))
+    save(folder / "before" / "killed.jsonl", cut_off())
     return folder
 
 
@@ -91,6 +111,7 @@ def test_each_count_of_a_comparison_lists_as_many_runs(page, viewer):
     expect(page.locator(".found")).to_have_text("25 runs")
     page.go_back()
     expect(page.locator(".result")).to_contain_text("From before to after Better: 100% of runs failed before")
+    expect(page.locator(".figures")).to_contain_text("better by more than noise explains")
     last = page.locator(".cause").last
     expect(last).to_be_hidden()
     page.get_by_text("and 5 more tasks").click()
@@ -112,6 +133,59 @@ def test_the_list_agrees_with_its_filters_after_back_and_after_a_run(page, viewe
     page.wait_for_url(re.compile("/runs/"))
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator(RUN_LINKS)).to_have_text(["old-7", "new-7"])
+
+
+def test_the_list_shows_and_filters_by_day_and_by_task(page, viewer):
+    page.goto(f"{viewer}/runs?q=day-&sort=time&order=up")
+    expect(page.locator(".runs tbody tr").last).to_contain_text(
+        re.compile(r"Close the shop.*2025-03-04", re.S)
+    )
+    for name, day, left in (("From", "2025-03-02", "234"), ("To", "2025-03-03", "23")):
+        page.wait_for_load_state()
+        page.get_by_label(name, exact=True).fill(day)
+        expect(page.locator(RUN_LINKS)).to_have_text([f"day-{day}" for day in left])
+    page.get_by_title("All runs of this task").first.click()
+    expect(page.locator(".found")).to_have_text("3 runs")
+
+
+def test_the_list_finds_what_patterns_name_and_each_row_tells_of_its_run(page, viewer):
+    page.goto(f"{viewer}/runs?q=day-1")
+    expect(page.locator("td.why-column")).to_contain_text("I would rather not.")
+    page.get_by_label("Search the runs").fill("near-miss add_payout_line")
+    page.keyboard.press("Enter")
+    expect(page.locator(RUN_LINKS)).to_have_text([re.compile("killed|payout-november")] * 2)
+
+
+def test_a_trace_that_was_cut_off_says_so_and_has_no_terminal_step(page, viewer):
+    open_run(page, viewer, "killed")
+    expect(page.get_by_label("Verdict")).to_contain_text(re.compile("trace cut off.*it was killed", re.S))
+    expect(page.locator(".cards .stage").first).to_have_text("latent")
+    assert page.locator("main .terminal").count() == 0
+    page.get_by_role("link", name="Coverage").click()
+    expect(page.locator(".layer").first).to_contain_text("it was killed")
+
+
+def test_a_quote_ends_at_a_word_with_an_ellipsis(page, viewer):
+    open_run(page, viewer, "rambling")
+    expect(page.get_by_label("Verdict").locator(".said")).to_have_text(
+        re.compile(r"^I charge .* refundable…$")
+    )
+
+
+def test_where_nothing_is_proved_the_page_tells_what_was_done_and_draws_no_path(page, viewer, tmp_path):
+    runs = save(tmp_path / "run.json", wrong_item("lone", "L1"))
+    rootstep("diagnose", runs, "--html", tmp_path / "lone.html")
+    open_run(page, viewer, "lone")
+    for address in (page.url, (tmp_path / "lone.html").as_uri()):
+        page.goto(address)
+        ending = page.locator(".ending")
+        expect(ending).to_contain_text(
+            re.compile(r"Did last.*That is all.*Changed\s+step 3 update_order", re.S)
+        )
+        expect(page.locator("main")).to_contain_text("To have a model say why")
+        assert page.locator("main :is(.latent:not(.bar), .arc, .cards)").count() == 0
+        ending.get_by_role("link", name="step 5").click()
+        expect(step(page, 5).locator(".body")).to_be_in_viewport()
 
 
 def test_a_word_in_the_middle_of_a_huge_result_is_found_each_time(page, viewer):
@@ -141,7 +215,8 @@ def test_escape_keeps_the_query_and_hits_are_stepped_through(page, viewer):
 
 def test_the_address_follows_the_keyboard_and_folding_keeps_the_place(page, viewer):
     open_run(page, viewer, "chatty")
-    page.keyboard.type("j" * 71)
+    step(page, 68).locator("summary").focus()
+    page.keyboard.type("jj")
     page.reload()
     here = step(page, 70).locator("summary")
     expect(here).to_be_focused()
@@ -159,15 +234,16 @@ def test_a_pattern_s_quote_lands_on_its_words(page, viewer):
     expect(step(page, 9).locator("mark")).to_be_in_viewport()
 
 
-@pytest.mark.skipif(FIREFOX, reason="a test may read only Chromium's clipboard")
 def test_a_fix_brief_is_copied_from_a_run_and_from_a_pattern(page, viewer):
     def copied(place):
-        page.evaluate("navigator.clipboard.writeText('')")
         place.get_by_role("link", name="Copy fix brief").click()
         expect(place.get_by_role("link", name="Copied")).to_be_visible()
-        return page.evaluate("navigator.clipboard.readText()")
+        page.goto(f"{viewer}/runs?q=nothing")
+        field = page.get_by_label("Search the runs")
+        field.press("ControlOrMeta+v")
+        expect(field).not_to_have_value("nothing")
+        return field.input_value()
 
-    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     open_run(page, viewer, "old-7")
     assert "rootstep verify before after" in (brief := copied(page)) and "--run=old-7" in brief
     page.goto(f"{viewer}/patterns")

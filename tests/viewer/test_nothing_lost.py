@@ -108,9 +108,12 @@ def test_labels_outlive_a_renamed_project_and_a_stopped_viewer_says_so(page, tmp
         page.get_by_role("button", name="Confirm step").click()
         expect(page.locator("h1")).to_have_text("good")
         page.goto("about:blank")
+    by_the_first_release = {"file": str(tmp_path / "old" / "runs.jsonl"), "run": "good", "step": None}
+    with (tmp_path / "old" / "rootstep-labels.jsonl").open("a") as file:
+        print(json.dumps(by_the_first_release), file=file)
     with viewing("runs.jsonl", folder=(tmp_path / "old").rename(tmp_path / "new")) as viewer:
         page.goto(f"{viewer}/review")
-        expect(page.locator(".figures dd").first).to_have_text("1 of 2 runs")
+        expect(page.locator(".figures dd").first).to_have_text("2 of 2 runs")
         page.evaluate("document.fonts.ready")
     expect(page.get_by_text("The server does not answer")).to_be_in_viewport()
 

@@ -3,7 +3,6 @@
 import html
 import json
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from starlette.testclient import TestClient
 import rootstep
 from rootstep.cli.demo import EXAMPLES
 from rootstep.language.quotes import first_line, quote_span
-from rootstep.model import Gap, Run
+from rootstep.model import Run
 from rootstep.reports.html.addresses import Served
 from rootstep.reports.html.passages import clipped, excerpt
 from rootstep.store import Store
@@ -119,6 +118,7 @@ def test_the_list_is_paged(store, client):
     [
         "/runs?page=-1&sort=;drop&order=x&verdict=%00&labelled=2",
         f"/runs?page={'9' * 50}&cause=none&phase=none&gap=odd",
+        "/runs?from=soon&to=9999-12-31",
         "/compare?before=x&after=y",
         "/review?saved=gone",
         "/review/next",
@@ -177,24 +177,6 @@ def test_namesakes_are_told_apart_by_their_folders(store, client):
         assert shown in client.get("/runs").text and shown in client.get(page).text
 
 
-def test_the_list_finds_what_patterns_name_and_each_row_tells_of_its_run(store, client):
-    vague = run(user("Hi."), say("I would rather not help with that."), id="vague")
-    add(store, example("payout"), exchange("bad"), exchange("good", "B-9", "succeeded"), vague)
-    for words in ("near-miss", "add_payout_line", "wrong-write exchange_item", "unexplained", "rather not"):
-        assert listed(client.get("/runs", params={"q": words})) == 1, words
-    assert "I would rather not help" in client.get("/runs").text
-
-
-def test_the_list_is_filtered_by_task_and_by_day(store, client):
-    noon = datetime(2025, 3, 1, 12, tzinfo=UTC).timestamp()
-    days = ((n, replace(say("No."), time=noon + n * 86_400)) for n in range(4))
-    add(store, *(run(user("Go."), last, id=f"r{n}", task=f"Task {n // 3}.") for n, last in days))
-    assert "2025-03-04" in (page := client.get("/runs")).text
-    assert {listed(client.get(link)) for link in links(page) if "task=" in link} == {3, 1}
-    assert listed(client.get("/runs?from=2025-03-02&to=2025-03-03")) == 2
-    assert listed(client.get("/runs?from=soon&to=9999-12-31")) == 4
-
-
 @pytest.mark.parametrize(
     ("quote", "shown"),
     [
@@ -202,10 +184,13 @@ def test_the_list_is_filtered_by_task_and_by_day(store, client):
         ("your credit card now.", "…your credit card now."),
         ("Hello.", "Hello."),
         ("Next line", "Next line"),
+        ("Total: 2", "Total: 2,736.00…"),
     ],
 )
 def test_a_quote_shows_where_it_was_cut(quote, shown):
-    assert excerpt("Hello. I will charge your credit card now.\nNext line", quote) == shown
+    assert (
+        excerpt("Hello. I will charge your credit card now.\nNext line\nTotal: 2,736.00 EUR", quote) == shown
+    )
 
 
 def test_no_quote_is_cut_inside_a_word():
@@ -213,17 +198,8 @@ def test_no_quote_is_cut_inside_a_word():
         text = "x" * shift + " refundable" * 40
         for quote in (first_line(text), quote_span(text, 200, 210), clipped(text, 50).removesuffix("…")):
             assert quote.endswith(" refundable")
-
-
-def test_a_trace_that_was_cut_off_says_so_and_has_no_terminal_step(store, client):
-    whole = example("payout")
-    cut = replace(
-        whole, id="cut", steps=whole.steps[:38], gaps=(Gap("unfinished", 37, reason="it was killed"),)
-    )
-    pages = [client.get(address).text for address in add(store, whole, cut)]
-    assert ['"stage">terminal' in page for page in pages] == [True, False]
-    verdict = re.search(r'(?s)aria-label="Verdict".*?</section>', pages[1])[0]
-    assert "trace cut off" in verdict and "it was killed" in verdict
+    told = {clipped("Batch PB-50917 is 2,736.00 over.", width) for width in range(7, 32)}
+    assert told == {"Batch…", "Batch PB-50917…", "Batch PB-50917 is…", "Batch PB-50917 is 2,736.00…"}
 
 
 def test_the_catalogue_works_again_only_for_a_change_and_forgets_what_is_outdated(store):

@@ -129,8 +129,7 @@ def sections(run: Run, diagnosis: Diagnosis, room: int, *, detail: bool) -> Iter
         yield "task", [one_line(run.task, room)]
     if error:
         yield "error", [nature(error, detail=detail)]
-    elif is_open:
-        yield from _ending(run, diagnosis, room)
+    yield from ending(run, diagnosis, room)
     marks = diagnosis.phases
     if detail and len(marks) > 1:
         yield "path", [path(marks)]
@@ -176,8 +175,10 @@ def _is_open(diagnosis: Diagnosis) -> bool:
     return diagnosis.verdict != "located" and diagnosis.outcome != "succeeded"
 
 
-def _ending(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, list[str]]]:
-    """Yield the run's last call and last words, and the changes that it left behind."""
+def ending(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, list[str]]]:
+    """Yield, where no error explains a failure, the run's last call and words, and its lasting changes."""
+    if diagnosis.critical_error or not _is_open(diagnosis):
+        return
     own = [
         s for s in run.steps if s.role == "agent" and not s.history and s.kind in (None, "answer") and s.text
     ]
@@ -280,8 +281,12 @@ def hint(diagnosis: Diagnosis) -> str | None:
 
 def advice(diagnosis: Diagnosis) -> list[str]:
     """Return the hint and, where nothing is proved, the way to ask a model."""
-    asks = _is_open(diagnosis) and diagnosis.verdict != "undetermined" and not diagnosis.judgement
-    return list(filter(None, (hint(diagnosis), _ASK_A_MODEL if asks else None)))
+    return list(filter(None, (hint(diagnosis), _ASK_A_MODEL if wants_model(diagnosis) else None)))
+
+
+def wants_model(diagnosis: Diagnosis) -> bool:
+    """Whether nothing is proved, and a model that has not been asked might say why."""
+    return _is_open(diagnosis) and diagnosis.verdict != "undetermined" and not diagnosis.judgement
 
 
 def layers(diagnosis: Diagnosis) -> str:

@@ -15,7 +15,8 @@ _Part: TypeAlias = tuple[str, int, int, Result | None]
 _AROUND_MARK = 600
 _FENCE = re.compile(r"^ {0,8}```.*", re.MULTILINE)
 _FENCES = 40
-_REST_OF_WORD = re.compile(r"(?<=\w)\w{1,24}", re.ASCII)
+_WORD_CHARS = 24
+_REST_OF_WORD = re.compile(rf"(?<=\w)(?:\w|[-.,](?=\d)){{1,{_WORD_CHARS}}}", re.ASCII)
 _EDGE_CHARS = 80
 _OPENING = re.compile(r"(?:\A|\n|[.!?] |[。！？])\s*\Z")
 _CLOSING = re.compile(r"[ \t]*[.!?]?(?:[\r\n]|\Z)|[.!?] ")
@@ -68,9 +69,12 @@ def excerpt(text: str, quote: str) -> str:
 
 
 def clipped(text: str, width: int | None = None) -> str:
-    """Plain text on one line, cut after a whole word."""
+    """Plain text on one line, cut after a whole word, number or id."""
     line = one_line(text)
-    return line if width is None or len(line) <= width else f"{whole_words(line, 0, width - 1)}…"
+    if width is None or len(line) <= width:
+        return line
+    space = line.rfind(" ", max(1, width - _WORD_CHARS), width)
+    return f"{(line[:space] if space > 0 else whole_words(line, 0, width - 1)).rstrip('.,')}…"
 
 
 def pieces(text: str, marks: list[Span], most: int | None, within: Span | None = None) -> list[Piece]:

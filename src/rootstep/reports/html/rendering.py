@@ -33,7 +33,7 @@ PHASES = {
     "terminal": "it ends the run",
 }
 
-_CODE_OR_STEP = re.compile(r"`([^`]{1,200})`|\bstep (\d{1,18})\b")
+_CODE_OR_STEP = re.compile(r"`(?! )([^`]{1,200})(?<! )`|\bstep (\d{1,18})\b")
 
 
 def render(template: str, **context: object) -> str:

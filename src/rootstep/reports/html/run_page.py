@@ -4,6 +4,8 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rootstep.model import Diagnosis, Evidence, Gap, Run, Step
 from rootstep.reports import story
 from rootstep.reports.html.addresses import Addresses
@@ -36,9 +38,8 @@ def is_by_model(diagnosis: Diagnosis) -> bool:
 
 def in_a_line(diagnosis: Diagnosis) -> str:
     """What a list says of a run."""
-    return "The model says: " * (is_by_model(diagnosis) and diagnosis.verdict != "undetermined") + story.why(
-        diagnosis
-    )
+    is_quoted = is_by_model(diagnosis) and diagnosis.verdict != "undetermined"
+    return "The model says: " * is_quoted + story.why(diagnosis)
 
 
 class RunPage:
@@ -52,6 +53,8 @@ class RunPage:
         origin: str | None = None,
     ) -> None:
         """`origin` is the file's real path, which a report must not hold."""
+        if diagnosis.critical_error is None:  # A path from a step that is only ranked would be a guess.
+            diagnosis = replace(diagnosis, path=(), phases=(), path_links=(), signals=())
         self.origin = origin
         self.name, self.run, self.diagnosis, self.window = name, run, diagnosis, window
         self.quotes = story.quotes(run, diagnosis)

@@ -26,7 +26,7 @@ function addFolds(rows) {
     if (row.nextElementSibling?.hidden) continue;
     const hidden = stretch;
     const fold = Object.assign(document.createElement("button"), { className: "between", type: "button" });
-    fold.textContent = `${counted(hidden.length, "step")} off the path`;
+    fold.textContent = `${counted(hidden.length, "step")} folded`;
     fold.addEventListener("click", () => {
       for (const step of hidden) step.hidden = false;
       hidden[0].querySelector("summary").focus();
