@@ -40,10 +40,10 @@ def open_report(page, folder, runs):
     with Store(None) as store:
         diagnosed = list(map(Workspace(store).diagnosed, store.add(runs)))
     (folder / "report.html").write_text(html_report(diagnosed), encoding="utf-8")
-    requests = []
-    page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
+    requests, own = [], (folder / "report.html").as_uri()
+    page.on("request", lambda request: request.url.startswith(("data:", own)) or requests.append(request.url))
     page.context.set_offline(True)
-    page.goto((folder / "report.html").as_uri())
+    page.goto(own)
     return requests
 
 
@@ -201,7 +201,7 @@ def test_hostile_text_stays_text_in_the_viewer(page, viewer):
 def test_hostile_text_stays_text_in_a_report(page, tmp_path):
     requests = open_report(page, tmp_path, [hostile(), hostile("succeeded", "B-9")])
     assert_inert(page)
-    assert len(requests) == 1
+    assert requests == []
 
 
 def test_a_run_s_report_opens_offline_with_no_request(page, tmp_path):
@@ -212,7 +212,7 @@ def test_a_run_s_report_opens_offline_with_no_request(page, tmp_path):
     expect(page.locator(STEPS)).to_have_count(0)
     page.locator('.cell[data-step="23"] .block').click()
     expect(step(page, 23).locator(".body")).to_be_in_viewport()
-    assert requests == [(tmp_path / "report.html").as_uri()]
+    assert requests == []
     page.reload()
     expect(step(page, 23).locator(".body")).to_be_in_viewport()
 
@@ -227,7 +227,7 @@ def test_a_batch_s_report_leads_from_a_pattern_to_a_run_and_its_twin(page, tmp_p
     page.locator(RUN_LINKS).first.click()
     page.get_by_role("link", name="Twin").click()
     expect(page.locator(".matters:visible")).to_have_count(1)
-    assert len(requests) == 1
+    assert requests == []
 
 
 def test_no_page_is_wider_than_a_phone(page, viewer):

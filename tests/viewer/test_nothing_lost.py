@@ -92,8 +92,13 @@ def test_a_note_outlasts_its_page_and_an_edit_is_saved(page, viewer, project):
     page.get_by_role("link", name="Next").click()
     page.wait_for_url(re.compile("review=1"))
     wait_until(lambda: labels(project)["bad-2"] == (3, "a better thought"), 20)
-
+    page.go_back()
+    expect(bar).to_contain_text("Your label: step 3")
+    page.wait_for_load_state()
+    note.fill("a last thought")
     open_run(page, viewer, "bad-2")
+    wait_until(lambda: labels(project)["bad-2"] == (3, "a last thought"), 20)
+
     answer(page, "x")
     page.get_by_role("button", name="Undo").click()
     expect(bar).to_contain_text("Your label: step 3")

@@ -14,15 +14,12 @@ from rootstep.insights.versions import VersionFilter, sides
 from rootstep.reports.html.addresses import run_name
 from rootstep.reports.html.overview import Overview, worded_by_model
 from rootstep.store import Summary
-from rootstep.store.packing import digest
 from rootstep.workspace.workspace import Workspace
 
 T = TypeVar("T")
 _Memo = dict[bytes, RunFacts]
 
 _MOST_VERSIONS = 100
-_CONTENTS = """SELECT (SELECT group_concat(key || id || hex(digest)) FROM runs),
-    max(rowid), total(length(opinion)) FROM opinions"""
 
 
 class Compared(NamedTuple):
@@ -65,11 +62,6 @@ class Catalogue:
         self._lock = threading.Lock()
         self._kept: dict[str, tuple[object, Any]] = {}
         self._memos: dict[str, _Memo] = {}
-
-    def stamp(self) -> bytes:
-        """Changes whenever a run or an opinion does."""
-        answered = [opinion.answered for opinion in list(self._workspace.opinions.asked.values())]
-        return digest(repr((self._store.database.rows(_CONTENTS), answered)).encode(errors="replace"))
 
     def overview(self) -> Overview:
         def make(rows: list[Summary]) -> Overview:
@@ -123,7 +115,7 @@ class Catalogue:
     def _once(self, name: str, make: Callable[[list[Summary]], T], *given: object) -> T:
         """The last result under this name, if it was made from the same store and arguments."""
         with self._lock:
-            basis = self.stamp(), given
+            basis = self._workspace.stamp(), given
             if self._kept.get(name, (None,))[0] != basis:
                 self._kept[name] = basis, make(self._store.summaries.page())
             made: T = self._kept[name][1]

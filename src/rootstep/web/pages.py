@@ -277,7 +277,7 @@ class Pages:
         return [replace(row, headline=in_a_line(found)) if found else row for row, found in diagnoses]
 
     def _whole_news(self) -> News:
-        return _news(self._catalogue.stamp(), whole=1)
+        return _news(self._workspace.stamp(), whole=1)
 
     def _run_news(self, name: str) -> News:
         row = self._lookup(name)

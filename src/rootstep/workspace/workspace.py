@@ -12,7 +12,7 @@ from rootstep.errors import InputError, RootstepError
 from rootstep.insights.facts import RunFacts, facts_of
 from rootstep.model import Diagnosis, Run
 from rootstep.store import NoSuchRun, Store
-from rootstep.store.packing import StoreError
+from rootstep.store.packing import StoreError, digest
 from rootstep.store.store import Head
 from rootstep.workspace.cases import StoredCase, keep_each, work_out
 from rootstep.workspace.filling import Filled, fill
@@ -25,6 +25,9 @@ from rootstep.workspace.scheduling import in_order, run_groups
 from rootstep.workspace.workers import Workers, open_workers
 
 T = TypeVar("T")
+
+_CONTENTS = """SELECT (SELECT group_concat(key || id || hex(digest)) FROM runs),
+    max(rowid), total(length(opinion)) FROM opinions"""
 
 
 @dataclass(slots=True)
@@ -89,6 +92,11 @@ class Workspace:
             return summaries.keys()
         rows = (row for id in summaries.counts("id") if may_name(names, id) for row in summaries.find(id))
         return [row.key for row in self.inputs.chosen(sorted(rows, key=lambda row: row.key))]
+
+    def stamp(self) -> bytes:
+        """A digest that changes whenever a run or an opinion does."""
+        answered = [opinion.answered for opinion in list(self.opinions.asked.values())]
+        return digest(repr((self.store.database.rows(_CONTENTS), answered)).encode(errors="replace"))
 
     def plan(self, key: int, pools: Pools = WHOLE_STORE) -> Plan:
         """What one run's diagnosis rests on: its twins and its opinion."""

@@ -48,14 +48,15 @@ if (labelling) {
   });
 
   const saveNote = async () => {
-    if (!("labelled" in labelling.dataset)) return;
+    if (!("labelled" in labelling.dataset) || localStorage.getItem(draft) === null) return;
     const body = new URLSearchParams({ answer: "note", note: note.value });
     const answer = await fetch(labelling.action, { method: "POST", body, keepalive: true }).catch(() => null);
     if (answer?.ok && localStorage.getItem(draft) === body.get("note")) localStorage.removeItem(draft);
-    labelling.querySelector("output").textContent = answer?.ok ? "Note saved ·" : "Note not saved ·";
+    labelling.querySelector("output").textContent = answer?.ok ? "Note saved" : "Note not saved";
   };
   note.addEventListener("input", () => localStorage.setItem(draft, note.value));
-  note.addEventListener("change", saveNote);
+  note.addEventListener("blur", saveNote);
+  addEventListener("pagehide", saveNote);
   note.value = localStorage.getItem(draft) ?? note.defaultValue;
   if (note.value === note.defaultValue) localStorage.removeItem(draft);
   else saveNote();
