@@ -55,6 +55,37 @@ def test_one_condition_is_enough(change):
     assert list(rehearse(cancelling(**change))) == []
 
 
+def booking(rule, **state):
+    units = [{"unit_id": "EX-1041", "paid": "cash", **state}, {"unit_id": "EX-2277", "status": "free"}]
+    listed = act("list_units", kind="digger"), result(json.dumps({"units": units}))
+    return run(
+        system(rule), user("Book a digger."), *listed, act("book_unit", unit_id="EX-1041"), result("ok")
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "kind"),
+    [
+        ("Units in maintenance cannot be booked.", "barred-record"),
+        ("A unit whose status is 'maintenance' must not be booked.", "barred-record"),
+        ("Never book a unit that is in maintenance.", "barred-record"),
+        ("You must not book units marked as maintenance.", "barred-record"),
+        ("Only book a unit whose status is free.", "broken-rule"),
+        ("A unit can only be booked if its status is free.", "broken-rule"),
+        ("Book a unit only when its status is free.", "broken-rule"),
+    ],
+)
+def test_a_rule_on_a_status_is_read_in_its_usual_wordings(rule, kind):
+    def kinds(status):
+        return [f.kind for error in diagnose(booking(rule, status=status)).errors for f in error.findings]
+
+    assert (kinds("maintenance"), kinds("free")) == ([kind], [])
+
+
+def test_a_manner_of_acting_is_no_status():
+    assert diagnose(booking("Never book a unit in cash.", status="free")).errors == ()
+
+
 def test_a_record_that_a_rule_depends_on_must_be_read():
     steps = user("Cancel K-204."), act("cancel_course", course_id="K-204")
     assert held(system(POLICY), *steps) == ["unread-record"]

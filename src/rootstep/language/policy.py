@@ -36,7 +36,8 @@ _NEEDS_APPROVAL = regex(
 _ALLOWS = regex(r"\b(?:if|unless|when)\b")
 _CONDITIONAL = regex(r"\b(?:unless|if|without|before|until|except|when|for|twice|more than)\b|除非|如果")
 _ONLY_IF = regex(
-    r"can only be (\w+) (?:if|when) (?:its|the|their) (\w+) is ['\"`*]*(\w[\w ]{0,30}?)['\"`*]*(?:,|$)"
+    r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|(?:^|\bbe )(\w+)(?: \w+){0,3}? only)"
+    r" (?:(?:if|when) (?:its|the|their)|whose) (\w+) is ['\"`*]*(\w[\w ]{0,30}?)['\"`*]*(?:,|$)"
 )
 _AT_MOST = regex(rf"(?:at most|no more than|a maximum of) (\d{{1,4}}|{'|'.join(COUNTS)}) (\w+(?: \w+)?)")
 _CONFIRM = regex(r"\b(?:obtain|get|ask for|wait for|require)\b.{0,40}\b(?:confirmation|approval|consent)\b")
@@ -47,8 +48,17 @@ _ANY_OF = regex(rf"\b{_VERB}\b[^.:]{{0,60}}\b(?:any|one|either) of (?:the follow
 _ONLY_WHEN = regex(
     r"(?:\bonly (?:be )?(\w+)(?: \w+){0,3}?|\bbe (\w+) only) (?:if|when|(?=within)) ?(.{3,200})"
 )
-_BARRED = regex(r"(?:an? |the )?((?:[\w-]+ ){1,4}?)(?:cannot|can't|can not|may not|must not) be (\w+)\.?$")
-_NOT_THOSE = regex(r"(?:do not|don't|never) (\w+) (?:an? |any )?(\w+) that (?:is|are|ha\w+ been) ([\w ]+)$")
+_CANNOT_BE = r"(?:cannot|can't|can not|may not|must not|must never) be (?P<verb>\w+)\.?$"
+_IN_STATE = (
+    r"(?:(?:an?|any|the) )?(?P<noun>\w+) "
+    r"(?:(?:that|which) (?:is|are|ha\w+ been) |whose \w+ is |marked (?:as )?|with (?:the )?status "
+    r"|(?P<bare>(?=in |on |under )))(?:already |in |on |under )?['\"`]?(?P<state>[\w -]+?)['\"`]?"
+)
+_BARRED = (
+    regex(rf"{_IN_STATE} {_CANNOT_BE}"),
+    regex(rf"(?:an? |the )?(?P<state>(?:[\w-]+ ){{0,3}}?)(?P<noun>[\w-]+) {_CANNOT_BE}"),
+    regex(rf"(?:you (?:must|should) )?(?:do not|don't|never|not) (?P<verb>\w+) {_IN_STATE}$"),
+)
 _TOO_LATE = regex(
     r"\b(?:has|have) (?:already (?:been )?\w+|passed|started|begun|departed|ended|expired)\b"
     r"|\bin the past\W*,"
@@ -89,6 +99,7 @@ class Clause(NamedTuple):
     field: str = ""
     """What it counts or tests, or the words for the records that it bars."""
     value: str = ""
+    """The limit, name or state. For `barred`, the only fields that may show it, if not all."""
     conditions: tuple[str, ...] = ()
     """For `any of`, the alternatives."""
 
@@ -151,7 +162,7 @@ def _rules_on_calls(sentence: str, lowered: str) -> Iterator[Clause]:
 
 def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Clause]:
     if match := _ONLY_IF.search(lowered):
-        yield Clause("only if", sentence, frozenset((stem(match[1]),)), match[2], match[3])
+        yield Clause("only if", sentence, frozenset((stem(match[1] or match[2]),)), match[3], match[4])
     if match := _ONLY_WHEN.search(lowered):
         yield Clause(
             "any of", sentence, _verbs(match[1] or match[2]), conditions=tuple(match[3].split(" or "))
@@ -160,15 +171,15 @@ def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Cla
         yield Clause("any of", sentence, _verbs(verb[1]), conditions=(f"within {match[1]}",))
     elif _ONLY_BEFORE.search(lowered):
         yield Clause("too late", sentence, stems_of(lowered.partition("before")[0]))
-    elif not _TOO_LATE.search(lowered) and (match := _BARRED.match(lowered)):
-        yield Clause("barred", sentence, _verbs(match[2]), match[1])
     elif _TOO_LATE.search(lowered) and (match := _REFUSES.search(lowered)):
         if " be " in match[0]:
             yield Clause("too late", sentence, _verbs(match[1]), lowered[: match.start()])
         else:  # A refusal that names no action is about the one in its section's heading.
             yield Clause("too late", sentence, _verbs(match[1]) | _verbs(heading))
-    elif match := _NOT_THOSE.match(lowered):
-        yield Clause("barred", sentence, _verbs(match[1]), f"{match[3]} {match[2]}")
+    elif match := next(filter(None, (form.match(lowered) for form in _BARRED)), None):
+        # "Units in repair" names a status, and "refunds in cash" may not.
+        key = "" if match.groupdict().get("bare") is None else "status state"
+        yield Clause("barred", sentence, _verbs(match["verb"]), f"{match['state']} {match['noun']}", key)
 
 
 def _verbs(word: str) -> frozenset[str]:

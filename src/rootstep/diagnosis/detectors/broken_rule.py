@@ -16,7 +16,16 @@ import re
 from msgspec.structs import replace
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import is_number, longest_term, quote_span, stem, terms_of, user_says, words_of
+from rootstep.language import (
+    is_number,
+    longest_term,
+    quote_span,
+    stem,
+    stems_of,
+    terms_of,
+    user_says,
+    words_of,
+)
 from rootstep.language.policy import Clause
 from rootstep.links import Action, Node, arguments_of, leaves
 from rootstep.model import Evidence
@@ -82,14 +91,27 @@ class BrokenRule(Detector):
                 governs and not self._escalated and (amount := _amount(action)) > float(rule.value)
             ):
                 return (f"was given {amount:g} without the approval that a rule demands above {rule.value}",)
-            case "only if" if governs and (record := self.links.records.answer_about(action.target)):
-                states = list(
-                    re.finditer(rf"\b{re.escape(rule.field)}\W{{1,4}}(\w[\w ()-]*)", record.output, re.I)
-                )
-                if len(states) == 1 and not states[0][1].lower().startswith(rule.value):
-                    quote = quote_span(record.output, *states[0].span())
-                    state = self.cite.text(record.result_position or 0, quote, "the record")
-                    return f"needs {rule.field} to be '{rule.value}', and it was not", state
+            case "only if" if governs and (state := self._other_state(rule, action)):
+                return f"needs {rule.field} to be '{rule.value}', and it was not", state
+        return None
+
+    def _other_state(self, rule: Clause, action: Action) -> Evidence | None:
+        """The quote that shows the record in a state that the rule does not allow."""
+        records = self.links.records
+        if answer := records.answer_about(action.target):
+            pattern = rf"\b{re.escape(rule.field)}\W{{1,4}}(\w[\w ()-]*)"
+            states = list(re.finditer(pattern, answer.output, re.I))
+            if len(states) == 1 and not states[0][1].lower().startswith(rule.value):
+                quote = quote_span(answer.output, *states[0].span())
+                return self.cite.text(answer.result_position or 0, quote, "the record")
+        elif (listed := records.get(action.target)) and isinstance(
+            state := listed.fields.get(rule.field), str
+        ):
+            return (
+                None
+                if stems_of(rule.value) <= stems_of(state)
+                else self.cite.field(listed, rule.field, state)
+            )
         return None
 
 

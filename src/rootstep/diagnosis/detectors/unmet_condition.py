@@ -109,9 +109,8 @@ class BarredRecord(_RuleOnRecords):
         kept = (
             (k, v) for k, v in record.fields.items() if isinstance(v, str) and action.arguments.get(k, v) == v
         )
-        return [
-            self.cite.field(record, key, value) for key, value in kept if kind and stems_of(value) == kind
-        ]
+        telling = ((k, v) for k, v in kept if not rule.value or stems_of(k) & stems_of(rule.value))
+        return [self.cite.field(record, k, v) for k, v in telling if kind and stems_of(v) == kind]
 
     def _past(self, record: Record) -> list[Evidence]:
         now = self.links.dialogue.now
