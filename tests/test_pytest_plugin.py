@@ -31,9 +31,9 @@ def test_passes(rootstep_run):
 def test_fails(rootstep_run):
     assert agent(rootstep_run, "ACC-48231") == "paid ACC-48213"
 
-def test_own_recording(rootstep_run, tmp_path):
+def test_own_recording(rootstep_run):
     async def work():
-        with rootstep.record("Pay the rent to ACC-48213.", tmp_path) as run:
+        with rootstep.record("Pay the rent to ACC-48213.") as run:
             pay("ACC-48231", password=os.environ["WORD"])
             run.finish("succeeded")
 
@@ -104,7 +104,9 @@ def test_the_kept_runs_have_the_tests_result_as_their_outcome(suite):
     runs = {run.id.partition("::")[2]: run for run in rootstep.read(kept)}
     assert (len(runs), runs["test_passes"].outcome, runs["test_fails"].outcome) == (7, "succeeded", "failed")
     assert "assert 'paid ACC-48231' == 'paid ACC-48213'" in runs["test_fails"].failure.message
-    assert (runs[""].outcome, runs[""].failure.message) == (
+    own = runs["test_own_recording.1"]
+    assert not (suite[0] / "runs").exists()
+    assert (own.outcome, own.failure.message) == (
         "failed",
         "Failed: wrong account for [password#1]",
     )

@@ -14,7 +14,7 @@ from rootstep.recording import Recording
 from rootstep.recording.faults import Faults
 from rootstep.recording.format import EndRecord
 from rootstep.recording.journal import Journal
-from rootstep.recording.process import COLLECTORS
+from rootstep.recording.process import COLLECTORS, Collector
 from rootstep.recording.start import open_journal
 from rootstep.settings import Settings, load_settings
 
@@ -93,7 +93,7 @@ def recorded_test(name: str, home: Path, scratch: Path, folder: Path) -> Iterato
     with chdir(home):
         settings = load_settings()
     journals: list[Journal] = []
-    COLLECTORS.append(journals)
+    COLLECTORS.append(Collector(name, scratch / "live", journals))
     try:
         open_journal(scratch / "live", None, None, {"id": name, "redaction": settings.redaction}, Faults())
         with RecordedTest(journals, settings, scratch, folder) as run:

@@ -29,6 +29,7 @@ NEEDS = {
     "rootstep diagnose runs --model compatible:m --base-url http://127.0.0.1:PORT --no-cache": "judge",
     "rootstep eval labels.jsonl --model compatible:m --base-url http://127.0.0.1:PORT --no-cache": "judge",
     "rootstep backtest runs --config checks.toml": "checks",
+    "rootstep fix runs --model command:false": "checks",
     "rootstep train labels.jsonl --out weights.json": "train",
     "rootstep eval labels.jsonl --cross-validate": "train",
     "rootstep mcp": "mcp",

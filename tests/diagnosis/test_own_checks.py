@@ -126,6 +126,10 @@ def test_it_reaches_patterns_gates_and_the_back_test(tmp_path, monkeypatch):
     assert (counts, tried["applied"]) == ([(2, 1, 1), (2, 1, 0)], 4)
     Path("misspelt.toml").write_text(toml.replace("refund", "Refund"))
     assert "no run calls a tool named Refund" in rootstep("backtest", ".", "--config", "misspelt.toml").stdout
+    gated = "diagnose", ".", "--fail-on", "checks", "--config", "misspelt.toml"
+    assert "is on `Refund`, but the runs call `refund`" in rootstep(*gated).stderr
+    Path("misspelt.toml").write_text(toml.replace("refund", "undo_refund"))
+    assert rootstep(*gated).exit_code == 0
     assert (
         json.dumps(tried["succeeded"]["examples"]).count('"odd"')
         and "At most 50" in rootstep("explain", "small").stdout

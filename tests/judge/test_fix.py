@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from rootstep import record
+from rootstep.guard import Guard, GuardGate
+from rootstep.recording import tool
 from tests.batch.shop import as_json, rootstep, save, trial
 from tests.judge.scripted import claim, direct
 
@@ -50,6 +53,36 @@ def test_a_check_that_holds_up_successes_is_never_offered(model, asking):
     model.first += [drafted("args.amount < 10")] * 3
     text = rootstep("fix", "runs.jsonl", *asking).stdout
     assert ("No check is offered" in text, "[[checks]]" in text, len(model.requests)) == (True, False, 3)
+
+
+def test_a_success_that_the_guard_saved_is_not_held_against_the_check(asking):
+    Path("rootstep.toml").write_text(
+        '[[checks]]\nname = "cap"\ntool = "refund"\nrequire = "args.amount <= 50"'
+    )
+    refund = tool(lambda amount: "done", name="refund", effect="irreversible")
+    with record("Refund 20.", "guarded", gate=GuardGate(Guard())) as run:
+        assert ("was not run" in refund(70), refund(20)) == (True, "done")
+        run.finish("succeeded")
+    good = as_json("backtest", "guarded")["succeeded"]
+    assert (good["of"], good["fired"]) == (1, 0)
+    assert "tool protocol [complete]" in rootstep("coverage", "guarded").stdout
+
+
+def test_where_nothing_is_explained_the_model_is_first_asked_why(model, asking):
+    failed = (
+        trial(task, task, ("refund", {"amount": 70})) | {"failure": "Too much"} for task in ("W1", "W2")
+    )
+    save(Path("runs.jsonl"), *failed)
+    assert "Fix: no finding explains the failure" in rootstep("fix", "runs.jsonl").stdout
+    seen = direct(claim((5, "That is all."), (0, "Please sort out")))
+    model.first += [
+        seen,
+        seen,
+        {"causes": [{"name": "Ends curtly", "faults": [1, 2]}]},
+        drafted("args.amount <= 50"),
+    ]
+    assert "Fix: Ends curtly" in rootstep("fix", "runs.jsonl", *asking).stdout
+    assert "why it failed\nToo much" in model.requests[-1].text
 
 
 def test_a_question_is_answered_in_the_call_that_is_made_anyway(model, asking):

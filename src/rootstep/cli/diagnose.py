@@ -49,7 +49,8 @@ class Renderer:
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
         diagnosed = (run, diagnosis) if self.keeps_runs else None
-        reading = self.read_gate(diagnosis)
+        tools = frozenset(call.name for step in run.steps for call in step.calls)
+        reading = self.read_gate(diagnosis)._replace(tools=tools)
         return Rendered(diagnosis.verdict, self._text(run, diagnosis), reading, diagnosed)
 
     def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes | ListedRequest:
@@ -119,6 +120,7 @@ def command(
         if html and keys:
             _write_page(html, workspace, keys, printed)
         deque(printed, maxlen=0)
+    gate.note_misspelt(settings.checks)
     enforce(gate, of_runs=True)
 
 

@@ -10,6 +10,7 @@ from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
 from rootstep.cli.output import warn
 from rootstep.cli.summary_options import print_report, report_options
+from rootstep.conditions import condition_of
 from rootstep.fixes.brief import FixBrief, brief_on, brief_on_run, patterns_named
 from rootstep.fixes.drafting import draft
 from rootstep.insights.patterns import find_patterns
@@ -40,6 +41,8 @@ def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, ma
         raise click.UsageError("--pattern cannot be used with --run.")
     if judging and judging.dry_run:
         raise click.UsageError("--dry-run cannot count drafts: each takes one to three calls.")
+    if judging:
+        condition_of("true")  # Without its extra no draft can be tried, so stop before one is paid for.
     with batch.open() as workspace:
         if not inputs.tally.runs:
             return
@@ -57,12 +60,15 @@ def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, ma
 
 
 def _briefs(batch: Batch, workspace: Workspace, names: tuple[str, ...], top: int) -> Iterator[FixBrief]:
-    """The briefs on the named runs, asking the model, or on patterns, by the opinions already paid for."""
+    """The briefs on the named runs, or on patterns. The model reads all runs only if none is explained."""
     everyone = workspace.store.summaries.keys()
     named = workspace.chosen() if batch.inputs.names or len(everyone) == 1 else []
     batch.consult(workspace, named)
     facts = dict(workspace.facts(keys=everyone))
     found = find_patterns(facts.values())
+    if batch.judging and found.unexplained and not (named or names or found.patterns):
+        batch.consult(workspace, everyone)
+        found = find_patterns(facts for _, facts in workspace.facts(keys=everyone))
     if named:
         return (brief_on_run(found, facts[key]) for key in named if key in facts)
     return (brief_on(pattern, found.totals.failures) for pattern in patterns_named(found, names, top))

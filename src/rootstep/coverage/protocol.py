@@ -27,13 +27,14 @@ def call_rows(run: Run, gaps: Sequence[Gap]) -> tuple[CallCoverage, ...]:
     unseen: dict[str, Mark] = {s: "missing" if s in run.capture.stages else "unrecorded" for s in STAGES}
     unseen_in_steps = unseen if _events_join_steps(run) else unseen | _EVENTS_UNRECORDED
     excuses = {call.id: excuse for _, call, excuse in unanswered(run)}
+    refused = {result.call for step in run.steps for result in step.results if result.status == "refused"}
     notes = {gap.call: _CONTENT_LOSSES[gap.kind] for gap in gaps if gap.hides and gap.kind in _CONTENT_LOSSES}
     rows = []
     for step in run.steps:
         for call in step.calls:
             seen = {*(() if call.partial else ("aggregated",)), *call.stages, *evidence.pop(call.id, ())}
             excuse = excuses.get(call.id)
-            marks = _marks(unseen_in_steps, seen, _EXECUTION if excuse else _NOTHING)
+            marks = _marks(unseen_in_steps, seen, _EXECUTION if excuse or call.id in refused else _NOTHING)
             note = "rebuilt from a later history" if call.rebuilt else excuse or notes.get(call.id)
             rows.append(CallCoverage(call.id, call.name, step.number, marks, note))
     rows += (

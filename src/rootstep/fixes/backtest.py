@@ -99,7 +99,11 @@ def _count(hits: Hits, example: Example | None, why: str | None) -> None:
 def _tried(checks: Sequence[Check], run: Run, diagnosis: Diagnosis) -> _Tried:
     names = {check.name for check in checks}
     findings = sorted((f for error in diagnosis.errors for f in error.findings), key=lambda f: -f.step)
-    fired = {finding.kind: example_of(run, finding) for finding in findings if finding.kind in names}
+    # Where a guard had stopped the call, the success is the check's doing, and not its victim.
+    results = (result for step in run.steps for result in step.results if run.outcome == "succeeded")
+    stopped = {result.call for result in results if result.status == "refused" and result.call}
+    findings = [f for f in findings if f.kind in names and f.evidence[0].call not in stopped]
+    fired = {finding.kind: example_of(run, finding) for finding in findings}
     unverifiable = {held.kind: held.reason or held.gap for held in diagnosis.withheld if held.kind in names}
     answered = diagnosis.judgement.questions if diagnosis.judgement else ()
     unverifiable |= {c.name: "no model was asked" for c in checks if c.question and c.name not in answered}

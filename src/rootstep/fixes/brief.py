@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rootstep.errors import RootstepError
 from rootstep.fixes.backtest import CheckTrial
-from rootstep.insights.causes import UNEXPLAINED
+from rootstep.insights.causes import NO_FINDING, UNEXPLAINED
 from rootstep.insights.facts import Example, RunFacts
 from rootstep.insights.patterns import Pattern, Patterns
 
@@ -51,7 +51,7 @@ def brief_on(pattern: Pattern, failures: int, first: Example | None = None) -> F
     examples = tuple(dict.fromkeys(filter(None, (first, *pattern.examples))))[:_EXAMPLES]
     return FixBrief(
         key=pattern.key,
-        cause=pattern.name,
+        cause=NO_FINDING.name if pattern.kind == UNEXPLAINED else pattern.name,
         kind=pattern.kind,
         runs=pattern.runs,
         failures=failures,

@@ -137,6 +137,8 @@ def _evidence(workspace: Workspace, brief: FixBrief, mark: str) -> Iterator[str]
     for run, example in zip(runs, brief.examples, strict=True):
         yield f"{mark} A failed run, with the fault at step {example.step}"
         yield example.headline
+        for title, text in (("its task", run.task), ("why it failed", run.failure and run.failure.message)):
+            yield from (f"{mark} {title}", text[:_STEP_CHARS]) if text else ()
         yield from _steps(run, example.step, mark)
 
 

@@ -150,7 +150,7 @@ def _wrong_write(finding: Finding) -> str:
 def _detail(finding: Finding, letters: Iterator[str]) -> str:
     """What tells apart findings with one headline: the rule that was broken, or the tool's complaint."""
     if finding.rule:
-        detail = finding.rule
+        detail = finding.rule + f" {_BLANK}" * finding.rule.endswith(":")
     elif finding.traits.role == "failure" and len(finding.evidence) > 1:
         detail = _general(finding.evidence[-1].quote, finding, letters)
     else:

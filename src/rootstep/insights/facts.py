@@ -11,7 +11,7 @@ from rootstep.diagnosis import task_key
 from rootstep.insights.causes import Cause, causes_of, model_cause, root_error, shortened, unexplained
 from rootstep.model import Candidate, Diagnosis, Error, Evidence, Finding, Outcome, Run, Step, Verdict
 
-_QUOTES = 3
+_QUOTES = 4
 _TASK_CHARS = 200
 
 

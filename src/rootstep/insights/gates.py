@@ -4,7 +4,9 @@ A gate that cannot tell does not pass.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from rootstep.counts import count
@@ -12,10 +14,13 @@ from rootstep.insights.causes import UNEXPLAINED
 from rootstep.insights.comparison import Change, Comparison
 from rootstep.insights.noise import Split, p_value
 from rootstep.model import Diagnosis
+from rootstep.settings import Check
 
 OF_A_RUN = ("failed", "located", "suspected", "undetermined", "irreversible")
 """Every kind of finding is a condition too."""
 OF_A_COMPARISON = ("worse", "worse-pattern", "worse-task", "new-pattern", "new-failure")
+_NEARLY = 0.93
+"""One letter in a usual name, and not `lock` for `unlock`."""
 
 
 class Reading(NamedTuple):
@@ -25,6 +30,8 @@ class Reading(NamedTuple):
     """A condition comes once for each time that it is met."""
     unknown: tuple[str, ...]
     """Why some condition cannot be told."""
+    tools: frozenset[str] = frozenset()
+    """Those that the run calls."""
 
 
 def read_run(conditions: Collection[str], diagnosis: Diagnosis, questions: Collection[str] = ()) -> Reading:
@@ -66,10 +73,20 @@ class BuildGate:
     def __init__(self, conditions: Collection[str]) -> None:
         self.conditions = tuple(conditions)
         self.met, self.unknown = Counter[str](), Counter[str]()
+        self._tools: set[str] = set()
 
     def note(self, reading: Reading) -> None:
         self.met.update(reading.met)
         self.unknown.update(reading.unknown)
+        self._tools |= reading.tools
+
+    def note_misspelt(self, checks: Iterable[Check]) -> None:
+        """A check on a tool that no run calls would always pass. That is right unless the name is a slip."""
+        for check in (check for check in checks if check.name in self.conditions):
+            for name in check.tools:
+                if not any(fnmatchcase(tool, name) for tool in self._tools):
+                    near = get_close_matches(name.lower(), self._tools - {*check.tools}, 1, _NEARLY)
+                    self.unknown.update(f"{check.name} is on `{name}`, but the runs call `{t}`" for t in near)
 
 
 def _met(comparison: Comparison, margin: float) -> Iterator[str]:

@@ -4,7 +4,8 @@ import atexit
 import os
 import threading
 from functools import cache
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakSet
 
 from rootstep.recording import exporting
@@ -18,17 +19,24 @@ LOCK = threading.RLock()
 """Held to number, redact and write. Re-entrant, since a signal handler or a finaliser may record."""
 UNSETTLED: set["Journal"] = set()
 """The runs with something left to write, redact or export, at the latest when the process exits."""
-COLLECTORS: list[list["Journal"]] = []
-"""Lists that gain each run as it starts."""
+COLLECTORS: list["Collector"] = []
 _journals: WeakSet["Journal"] = WeakSet()
+
+
+class Collector(NamedTuple):
+    """Gains each run as it starts, and gives a name and a folder to those that are given none."""
+
+    name: str
+    folder: Path
+    journals: list["Journal"]
 
 
 def register(journal: "Journal") -> None:
     with LOCK:
         _install()
         _journals.add(journal)
-        for journals in COLLECTORS:
-            journals.append(journal)
+        for collector in COLLECTORS:
+            collector.journals.append(journal)
 
 
 @cache

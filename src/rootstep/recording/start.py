@@ -19,6 +19,7 @@ from rootstep.recording.format import FORMAT, VERSION, Content, RunRecord
 from rootstep.recording.gate import Gate
 from rootstep.recording.journal import Journal
 from rootstep.recording.limits import Limits
+from rootstep.recording.process import COLLECTORS
 from rootstep.recording.run import Recording
 from rootstep.recording.steps import Watcher
 from rootstep.settings import RedactionSettings, load_redaction
@@ -46,14 +47,17 @@ class RunOptions(Options, total=False):
 
 def record(
     task: object = None,
-    directory: str | os.PathLike[str] = "runs",
+    directory: str | os.PathLike[str] | None = None,
     *,
     instructions: object = None,
     gate: Gate | None = None,
     **about: Unpack[RunOptions],
 ) -> Recording:
-    """Start recording a run to a new file in `directory`."""
-    journal = open_journal(directory, task, instructions, about, Faults())
+    """Start recording a run to a new file in `directory`: by default `runs`, or the pytest fixture's."""
+    for name, folder, earlier in COLLECTORS[-1:]:
+        directory = folder if directory is None else directory
+        about.setdefault("id", f"{name}.{len(earlier)}")
+    journal = open_journal("runs" if directory is None else directory, task, instructions, about, Faults())
     if gate is None:
         return Recording(journal)
     watcher = Watcher(gate, journal.faults)

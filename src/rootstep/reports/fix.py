@@ -17,7 +17,7 @@ _PLACES = {
     "tool": "the tool",
     "environment": "the environment, or how the agent is told to cope with it",
     "task": "the task, or what the user was asked for",
-    None: "not known, as no finding explains the failure. --model asks a model",
+    None: "not known. The steps below are only leads, and --model asks a model why",
 }
 
 
@@ -27,7 +27,7 @@ def brief_report(brief: FixBrief, paths: Sequence[str] = ("RUNS",)) -> Iterator[
     yield Heading(f"Fix: {brief.cause}")
     share = f"{brief.runs:,} of {count(brief.failures, 'failure')}, in {count(brief.tasks, 'task')}"
     points = [
-        Point("shared by", share),
+        Point("shared by", share) if brief.belongs else Point("alike", f"{share}, whose causes may differ"),
         Point("belongs in", _PLACES[draft.belongs if draft else brief.belongs]),
     ]
     yield points + [Point("try", first.hint)] * bool(first.hint)
@@ -41,8 +41,10 @@ def brief_report(brief: FixBrief, paths: Sequence[str] = ("RUNS",)) -> Iterator[
             yield Code(as_toml(trial.check), "toml")
             yield list(_figures(trial))
         if not draft.checks:
-            tried = "".join(f" One {_summary(trial)}." for trial in draft.rejected)
-            yield f"No check is offered, since past runs bear out none.{tried}"
+            yield "No check is offered, since past runs bear out none."
+            for trial in draft.rejected:
+                held_up = (example_point(example, "held up") for example in trial.succeeded.examples[:1])
+                yield [Point("rejected", trial.check.require or ""), *_figures(trial), *held_up]
     yield Heading("Prove it", minor=True)
     yield "Replay the run with and without the correction, and then compare the changed agent with this one:"
     step = () if first.step is None else ("--step", str(first.step))
@@ -88,10 +90,6 @@ def _figures(trial: CheckTrial) -> Iterator[Point]:
         yield Point("fires on", f"{_share(trial.unknown, 'run')} of unknown outcome")
     if unverifiable := sum(hits.unverifiable for hits in (trial.failed, good, trial.unknown)):
         yield Point("unverifiable", f"on {count(unverifiable, 'run')}", trial.why_unverifiable)
-
-
-def _summary(trial: CheckTrial) -> str:
-    return f"caught {_share(trial.failed, 'failure')} and held up {_share(trial.succeeded, 'success')}"
 
 
 def _share(hits: Hits, noun: str) -> str:
