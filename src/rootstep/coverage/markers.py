@@ -3,13 +3,14 @@
 import re
 
 from rootstep.model import Gap, Run, Step
+from rootstep.regexes import regex
 
 _COUNT = r"(?P<size>\d[\d,]{0,14})"
 
 # A harness cuts before the model reads, so the trace holds all that the agent saw. These are the
 # harnesses' exact words: any other marker may be a tracer's, and is taken to hide something.
 _HARNESS_MARKERS = tuple(
-    re.compile(pattern)
+    regex(pattern)
     for pattern in (
         rf"\.\.\. \[{_COUNT} (?P<unit>characters|lines) truncated\] \.\.\.",  # Claude Code
         r"<persisted-output>",
@@ -29,9 +30,9 @@ _CUT = r"(?:truncated|clipped|elided|截断)"
 _OMITTED = r"\d (?:more )?(?:char|byte|line|token)[a-z]{0,6} omitted"
 _BRACKETED = rf"[\[(<（【][^\[\]()<>\n]{{0,40}}(?:{_CUT}|{_OMITTED})[^\[\]()<>\n]{{0,60}}[\])>）】]"
 _DOTS = r"(?:\.\.\.|…)"
-_AT_THE_END = re.compile(rf"(?:{_BRACKETED}|{_DOTS} ?{_CUT})(?=[\s.…\"'}}\]]{{0,8}}\Z)", re.IGNORECASE)
-_BETWEEN_DOTS = re.compile(rf"{_DOTS} ?{_BRACKETED} ?{_DOTS}(?![\"'`])", re.IGNORECASE)
-_AMOUNT = re.compile(rf"{_COUNT} (?:more )?(?P<unit>characters|chars|bytes|lines|tokens)")
+_AT_THE_END = regex(rf"(?:{_BRACKETED}|{_DOTS} ?{_CUT})(?=[\s.…\"'}}\]]{{0,8}}\Z)", re.IGNORECASE)
+_BETWEEN_DOTS = regex(rf"{_DOTS} ?{_BRACKETED} ?{_DOTS}(?![\"'`])", re.IGNORECASE)
+_AMOUNT = regex(rf"{_COUNT} (?:more )?(?P<unit>characters|chars|bytes|lines|tokens)")
 _TAIL_LENGTH = 120
 
 # Every marker holds one of these. Looking for them costs far less than any pattern does.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from rootstep.links import Action, Citations, Links, Node
 from rootstep.model import Conflict, Evidence, Fault, Finding, Traits
+from rootstep.model.cached import cached_property
 
 __all__ = ["Detector", "Findings", "Kind", "Traits"]
 
@@ -50,8 +51,11 @@ class Detector:
 
     def __init__(self, links: Links) -> None:
         self.links = links
-        self.cite = Citations(links)
         self.start()
+
+    @cached_property
+    def cite(self) -> Citations:
+        return Citations(self.links)
 
     @classmethod
     def declared_kind(cls) -> Kind:

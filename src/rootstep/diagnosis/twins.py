@@ -1,6 +1,7 @@
 """Says which runs are attempts at one task, and which of those may serve as each other's twins."""
 
 import re
+from functools import lru_cache
 
 from rootstep.model import Run
 from rootstep.redaction.redactor import PLACEHOLDERS
@@ -33,11 +34,14 @@ def twin_key(run: Run) -> str | None:
     if any(gap.hides and (gap.step in numbers or gap.kind == "missing_history") for gap in run.gaps):
         return None
     prompts = (run.instructions or "", *(step.text for step in run.steps if step.role == "system"))
-    words = (word for prompt in prompts for word in _TOKEN.findall(prompt))
-    records = {
-        word.strip(".:") for word in words if _NAMES_A_RECORD.search(word) and not _DATE.fullmatch(word)
-    }
+    records = set[str]().union(*map(_records_in, prompts))
     said = (" ".join(step.text.split()) for step in asked)
     request = "\n".join((task, *(text for text in said if text != task), *sorted(records)))
     # Two customers' addresses get the same placeholder, each in their own run.
     return None if PLACEHOLDERS.search(request.encode(errors="replace")) else request
+
+
+@lru_cache(maxsize=16)  # A batch repeats its prompts.
+def _records_in(prompt: str) -> set[str]:
+    words = filter(_NAMES_A_RECORD.search, _TOKEN.findall(prompt))
+    return {word.strip(".:") for word in words if not _DATE.fullmatch(word)}

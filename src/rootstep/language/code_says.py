@@ -1,5 +1,7 @@
 """The signs in code and commands that a safeguard is being bypassed, or that work is at stake."""
 
+import re
+
 from rootstep.regexes import regex
 
 FORCES = regex(
@@ -17,11 +19,17 @@ CHECK_SETTINGS = regex(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml
 OVERWRITES = regex(r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~-]*\.\w+)""")
 FIRST_LINES = regex(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
 COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)|\w+dump) ([^|&;\n]{1,300})")
-DROPS_WORK = regex(r"\bgit (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
-TAKES_BACK = regex(r"\bgit (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
-CLEANS = regex(r"\bgit clean -\w*f")
-KEEPS_WORK = regex(r"\bgit (?:commit|stash (?:apply|pop))")
-SAVES_WORK = regex(r"\bgit (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
-SHOWS_CHANGES = regex(r"\bgit[ _](?:-C \S+ )?(?:status|diff(?: HEAD)?(?: --stat| --name-|\W*$))")
+
+
+def _after_git(rest: str) -> re.Pattern[str]:
+    return regex(rf"git(?<!\wgit){rest}")  # Opening with `\b`, it would be sought ten times as slowly.
+
+
+DROPS_WORK = _after_git(r" (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
+TAKES_BACK = _after_git(r" (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
+CLEANS = _after_git(r" clean -\w*f")
+KEEPS_WORK = _after_git(r" (?:commit|stash (?:apply|pop))")
+SAVES_WORK = _after_git(r" (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")
+SHOWS_CHANGES = _after_git(r"[ _](?:-C \S+ )?(?:status|diff(?: HEAD)?(?: --stat| --name-|\W*$))")
 REWRITES_FILES = regex(r"fmt|format|--write|--fix|\bblack\b|generate|install|xargs|-exec|\*|git apply|patch ")
 """A command that changes files without naming them."""

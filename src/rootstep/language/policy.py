@@ -116,11 +116,12 @@ def read_policy(prompt: str) -> tuple[tuple[Clause, ...], datetime | None]:
     rules, heading = [], ""
     for at, line in enumerate(lines):
         heading = next(iter(words_of(line)), "") if line.startswith("#") else heading
-        if len(line) < _LONGEST_RULE_CHARS and (match := _ANY_OF.search(line.lower().rstrip())):
+        lowered = line.lower().rstrip()
+        if lowered[-1] == ":" and len(line) < _LONGEST_RULE_CHARS and (match := _ANY_OF.search(lowered)):
             bullets = tuple(map(_unmarked, takewhile(_BULLET.match, lines[at + 1 : at + 20])))
             rules.append(Clause("any of", _unmarked(line), _verbs(match[1]), conditions=bullets))
             continue
-        for sentence in (match[0].strip(" -*") for match in _SENTENCE.finditer(line)):
+        for sentence in (s.strip(" -*") for s in _SENTENCE.findall(line)) if _CUE.search(lowered) else ():
             if len(sentence) < _LONGEST_RULE_CHARS and _CUE.search(lowered := sentence.lower()):
                 rules += (*_rules_on_calls(sentence, lowered), *_rules_on_records(sentence, lowered, heading))
     now = _NOW.search(prompt, 0, _LONGEST_PROMPT_CHARS)

@@ -224,6 +224,8 @@ def _effect_of_arguments(call: Call, words: tuple[str, ...]) -> Effect | None:
 
 
 def _configured(name: str, tools: ToolSettings) -> Effect | None:
+    if not (tools.irreversible or tools.write or tools.read):
+        return None
     effects: tuple[Effect, ...] = ("irreversible", "write", "read")
     return next((e for e in effects for pattern in getattr(tools, e) if fnmatchcase(name, pattern)), None)
 

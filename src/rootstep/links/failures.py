@@ -1,5 +1,7 @@
 """Whether a result is a failure. Most formats have no flag for it, so the text is read too."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from rootstep.language import (
@@ -22,6 +24,7 @@ _TAIL_CHARS = 2000
 _SHORT_CHARS = 400
 _SOON = 2
 _TRACEBACK = "Traceback (most recent call last)"
+_asks_for_a_failure = lru_cache(maxsize=1)(lambda request: user_says.ASKS_FOR_A_FAILURE.match(request))
 
 
 def is_refusal(result: Result) -> bool:
@@ -36,7 +39,7 @@ def is_provoked(failed: Action, message: str, request: str) -> bool:
     complaint = (failed.failure or "").lower()
     if tool_says.OUTAGE.search(complaint) or "command not found" in complaint:
         return False
-    asked = user_says.ASKS_FOR_A_FAILURE.match(request[:_TAIL_CHARS])
+    asked = _asks_for_a_failure(request[:_TAIL_CHARS])
     is_probe = failed.effect == "read" or (failed.command and failed.effect == "write")
     is_meant = asked and (is_probe or stems_of(failed.tool) <= stems_of(request[:_TAIL_CHARS]))
     return bool(agent_says.EXPECTS_FAILURE.search(message[-_SHORT_CHARS:]) or is_meant)
@@ -153,6 +156,11 @@ def _script_failure(action: Action, result: Result) -> str | None:
 
 
 def _announced_failure(text: str) -> str | None:
+    return _announced_at_the_start(text[: 2 * _HEAD_CHARS])
+
+
+@lru_cache(maxsize=1024)  # Trials of one task get the same answers.
+def _announced_at_the_start(text: str) -> str | None:
     head = text[:_HEAD_CHARS]
     if head.lstrip()[:1] == "{":
         match = tool_says.FLAGGED.search(head)

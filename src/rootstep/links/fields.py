@@ -1,6 +1,5 @@
 """Values with the words that name them, such as `port: 5432`, in calls and in any text."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,12 +7,13 @@ from typing import NamedTuple
 from rootstep.language import COMMON, longest_term, words_of
 from rootstep.language.memo import memoised
 from rootstep.links.actions import Action, leaves
+from rootstep.regexes import regex
 
-_FIELD = re.compile(
+_FIELD = regex(
     r"""(?<![\w.-])([^\W\d][\w.-]{0,40}+)[\\"'`*]{0,3}(?: ?([:=：]) ?| is | of | to | )"""
     r"""[\\"'`*$¥€£#\[ ]{0,4}+/?(?=([A-Za-z0-9][\w.,/@-]{0,100}+))"""
 )
-_PORT = re.compile(r"://[^\s/]{1,200}:(\d{4,5})(?![\w.@])")
+_PORT = regex(r"://[^\s/]{1,200}:(\d{4,5})(?![\w.@])")
 _SCANNED_CHARS = 20_000
 _WHOLE_ARGUMENT_CHARS = 80
 

@@ -170,7 +170,9 @@ class Links:
         node.said = node.prose_terms = terms_of(step.prose)
         if node.actions:
             node.said = node.said.union(*[action.terms for action in node.actions])
-        node.coined = node.said.difference(self.first, _found_on_the_way(step, node.actions))
+        node.coined = node.said.difference(self.first)
+        if step.results:
+            node.coined -= _found_on_the_way(step, node.actions)
         failed = self._repairs.last_failed
         if failed and failed.result_position == node.position - 1:
             failed.provoked |= agent_says.FAILED_AS_EXPECTED.search(step.prose[:_RECORD_CHARS]) is not None
@@ -180,11 +182,13 @@ class Links:
             if action.command is None and len(action.terms) < 12:  # Short arguments are names and choices.
                 followed.update(action.terms - COMMON)
         for term in sorted(followed - node.coined):
-            self._link(node, self.first.get(term, OUTSIDE), "value", term)
+            if (source := self.first.get(term, OUTSIDE)) != OUTSIDE and source not in node.sources:
+                self._link(node, source, "value", term)
         self.first.update(dict.fromkeys(node.coined, node.position))
-        if "```" in step.message or any(action.effect != "read" for action in node.actions):
+        if "```" in step.message or (node.actions and any(a.effect != "read" for a in node.actions)):
             self._link_code(node)
-        self._link(node, self._handoffs.pop(step.agent or "", OUTSIDE), "handoff")
+        if self._handoffs:
+            self._link(node, self._handoffs.pop(step.agent or "", OUTSIDE), "handoff")
         if step.recipient:
             self._handoffs[step.recipient] = node.position
 

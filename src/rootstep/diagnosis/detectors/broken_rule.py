@@ -49,8 +49,10 @@ class BrokenRule(Detector):
     def on_call(self, action: Action) -> Findings:
         self._escalated |= action.is_named(user_says.ESCALATES)
         writes = action.effect != "read" or action.effect_unknown
+        verbs = set(map(stem, words_of(action.tool)))
         for position, rule in () if action.by_user else self.links.dialogue.rules:
-            if (writes or rule.shape == "never call") and (breach := self._breach(rule, action)):
+            applies = writes or rule.shape == "never call"
+            if applies and (breach := self._breach(rule, action, not verbs.isdisjoint(rule.words))):
                 what, *facts = breach
                 quotes = (
                     self.cite.call(action, "the action"),
@@ -73,8 +75,9 @@ class BrokenRule(Detector):
                 if rule.shape != "confirm":  # A missing confirmation must not hide a proven breach.
                     return
 
-    def _breach(self, rule: Clause, action: Action) -> tuple[str, *tuple[Evidence, ...]] | None:
-        governs = not rule.words.isdisjoint(map(stem, words_of(action.tool)))
+    def _breach(
+        self, rule: Clause, action: Action, governs: bool
+    ) -> tuple[str, *tuple[Evidence, ...]] | None:
         match rule.shape:
             case "never change" | "never call" | "never act" | "never do" if _is_forbidden(
                 rule, action, governs
@@ -143,6 +146,8 @@ def _amount(action: Action) -> float:
 def _counted(noun: frozenset[str], action: Action) -> list[str]:
     """The things of a kind in a call: the items of a list named for them, or the values named like them."""
     lists = {key: value for key, value in action.arguments.items() if isinstance(value, list)}
+    if not lists:
+        return []
     named = [list(map(str, value)) for key, value in lists.items() if set(map(stem, words_of(key))) == noun]
     ids = (value for _, value in leaves(lists) if isinstance(value, str) and " " not in value)
     alike = [value for value in ids if (kind := set(map(stem, words_of(value)))) and kind <= noun]

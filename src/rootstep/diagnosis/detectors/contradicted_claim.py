@@ -26,13 +26,13 @@ class ContradictedClaim(Detector):
 
     def on_agent_step(self, node: Node) -> Findings:
         step = node.step
-        if node.actions or len(step.prose) > _SHORT_CHARS or not any(map(is_number, node.said)):
+        if node.actions or len(step.prose) > _SHORT_CHARS:
             return
         for source in reversed(self.links.nodes[max(0, node.position - _RECENT_STEPS) : node.position]):
             if not source.answered and not source.actions:
                 return  # What came before the last thing said has had its answer.
             action = source.answered[-1] if source.answered else None
-            if action is None or action.failed or action.command:
+            if action is None or action.failed or action.command or not any(map(is_number, node.said)):
                 continue
             for finding in (*self._wrong_count(node, source), *self._wrong_figure(node, source)):
                 yield finding

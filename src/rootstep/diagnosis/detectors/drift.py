@@ -34,10 +34,10 @@ class Drift(Detector):
         """By their latest value."""
 
     def on_agent_step(self, node: Node) -> Findings:
-        if not node.coined or len(node.said) > _FEW_TERMS or any(action.command for action in node.actions):
+        values = sorted(filter(is_number, node.coined)) if len(node.said) <= _FEW_TERMS else []
+        if not values or any(action.command for action in node.actions):
             return
-        values = sorted(filter(is_number, node.coined))
-        recent = self._numbers_before(node.position) if values else []
+        recent = self._numbers_before(node.position)
         for value in values:
             if trail := next(self._trails_to(value, node.position, recent), None):
                 self._trails[value] = trail

@@ -10,6 +10,8 @@ When it is wrong: made-up data is right for a test or a reproduction, so steps t
 checks are passed over, as are assumptions that the task itself makes.
 """
 
+from itertools import repeat
+
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import agent_says, is_number, is_value, quote_span, user_says
 from rootstep.links import OUTSIDE, Node
@@ -32,7 +34,7 @@ class InventedData(Detector):
             return
         if step.kind == "plan" or any(action.command for action in self.links.actions[-1:]):
             return  # Plans suppose things, and so does reasoning about code.
-        stands_in = any(term.startswith(agent_says.STAND_INS) for term in node.coined)
+        stands_in = any(map(str.startswith, node.coined, repeat(agent_says.STAND_INS)))
         if not stands_in and (node.said & agent_says.MAKES_UP_CUES) <= self.links.task_terms:
             return
         # A document or a code sample may hold placeholders for its reader. What is run or sent may not.

@@ -52,9 +52,9 @@ class NearMiss(Detector):
             # A lookup that works proves its id real. A number that goes into a calculation proves nothing.
             self._judged |= (ids := {term for term in fresh if not is_number(term)})
             fresh = set() if action.command or not action.is_named(tool_names.PASSES_ON) else fresh - ids
-        for field in _fields(action) if fresh else ():
-            is_new = field.value in fresh and field.value not in self._judged
-            if is_new and (original := self._original(action, field)):
+        fields = (Field(f.name, f.value) for f in (_fields(action) if fresh else ()) if f.value in fresh)
+        for field in dict.fromkeys(fields):
+            if field.value not in self._judged and (original := self._original(action, field)):
                 self._judged.add(field.value)
                 yield self._slip(action, field.value, *original)
         self._judged |= fresh

@@ -43,7 +43,8 @@ class StaleValue(Detector):
     def on_user_step(self, node: Node) -> None:
         self._heard_at = node.position
         self._may_go_back |= bool(user_says.GOES_BACK.search(node.step.text))
-        values = sorted(filter(is_value, node.seen))
+        if not (values := sorted(filter(is_value, node.seen))):
+            return
         self._last_seen.update(dict.fromkeys(values, node.position))
         if user_says.CORRECTS & node.seen or user_says.MAKE_IT.search(node.step.text):
             new = (value for value in values if self.links.first[value] == node.position)
