@@ -92,3 +92,15 @@ def test_users_who_asked_for_different_things_prove_nothing(words, ours, theirs,
 
     success = order("Standard.", theirs, id="twin", outcome="succeeded")
     assert diagnose(order(words, ours), twins=[success]).verdict == verdict
+
+
+def test_a_write_that_the_twins_make_too_is_not_suspect_for_being_a_write():
+    def reasons(twins):
+        return [
+            why
+            for candidate in diagnose(attempt(LOOK, SWAP), twins=twins).candidates
+            for why in candidate.reasons
+        ]
+
+    assert "its action cannot be undone" in reasons([])
+    assert "its action cannot be undone" not in reasons([twin(SWAP)])

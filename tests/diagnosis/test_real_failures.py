@@ -444,3 +444,18 @@ def test_a_rule_on_a_records_date_or_state(rule, field, breaks, keeps):
 def test_an_exit_of_one_that_was_wanted(request_, command, output):
     written = act("write_file", path="t.py", content="x"), result("ok")
     assert blamed(user(request_), *written, *wrapped(command, output, 1), say("Done.")) is None
+
+
+def test_a_scratch_file_that_is_removed_does_not_outlive_the_run():
+    edit = shell("sed -i s/a/b/ tax.py", message="I apologise.")
+    steps = user("Fix tax.py."), *shell("echo x > try.py"), *edit, *shell("rm try.py"), say("Fixed.")
+    diagnosis = diagnose(run(*steps))
+    assert diagnosis.lasting_steps == (3,)
+    assert "sed -i" in diagnosis.candidates[0].quote
+
+
+def test_a_file_in_a_bug_report_is_no_requirement():
+    steps = user("tax.py crashes on demo.py."), *shell("sed -i s/a/b/ tax.py")
+    patch = Step(0, "", "system", "--- a/tax.py\n+++ b/tax.py\n+b", kind="submission")
+    assert [error.kind for error in diagnose(run(*steps)).errors] == ["dropped-requirement"]
+    assert not diagnose(run(*steps, patch)).errors

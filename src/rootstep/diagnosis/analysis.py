@@ -36,16 +36,16 @@ def analyse(
     for step in run.steps:
         scan.add(step)
     scan.finish()
-    found, closest = scan.findings, None
+    found, closest, flow = scan.findings, None, Flow(scan.links)
     if run.outcome != "succeeded" and (others := _successes(run, twins, settings)):
-        divergences, closest = contrast(scan.links, others)
+        divergences, closest, flow.vouched = contrast(scan.links, others)
         if run.outcome == "unknown":  # It may have succeeded in a way of its own.
             divergences = [replace(finding, proof=False) for finding in divergences]
         if divergences:  # Twins show which write is wrong, so there is no need to guess.
             found = [finding for finding in found if finding.traits.role != "guess"]
         found += (finding for finding in divergences if finding.kind not in settings.detectors.off)
     coverage = summarise(run, scan.links)
-    analysis = Analysis(run, Flow(scan.links), coverage, [], [], closest, list(scan.crashes.values()))
+    analysis = Analysis(run, flow, coverage, [], [], closest, list(scan.crashes.values()))
     # Protocol events show that a call happened. They hold no content that a value could have come from.
     hide_values = _earliest([gap for gap in coverage.gaps if gap.kind != "event_limit"])
     hide_actions = _earliest(coverage.gaps)

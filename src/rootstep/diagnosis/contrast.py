@@ -73,8 +73,8 @@ def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
             yield from ((action, Write("edit", (("file", file),))) for file in files)
 
 
-def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin]:
-    """The first divergences that matter, and the twin that is most like the run."""
+def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, set[Action]]:
+    """The first divergences that matter, the twin that is most like the run, and the writes that agree."""
     ours = list(writes_of(links))
     made = {write for _, write in ours}
     closest = min(twins, key=lambda twin: (len(made ^ set(twin.writes)), twin.agent != links.run.agent))
@@ -89,8 +89,14 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin]:
         counterpart = _counterpart(write, missing) or _counterpart(write, closest.writes)
         # Beside a write that never came, an extra one is the fault only if it was made in its place.
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
-            return [wrong_write(links, action, write, counterpart, closest, len(twins)), *findings], closest
-    return findings, closest
+            findings.insert(0, wrong_write(links, action, write, counterpart, closest, len(twins)))
+            break
+    # Two commands that change the same file need not change it in the same way.
+    return (
+        findings,
+        closest,
+        {a for a, write in ours if not (a.command or a.files) and accepted.allows(write)},
+    )
 
 
 class _Accepted:

@@ -18,7 +18,7 @@ from rootstep import __version__
 from rootstep.diagnosis.analysis import Analysis, analyse
 from rootstep.diagnosis.catalogue import kinds
 from rootstep.diagnosis.contrast import Twin, twin_from
-from rootstep.diagnosis.features import REASONS, FeatureTable, TracedRun, describe
+from rootstep.diagnosis.features import GROUPS, REASONS, FeatureTable, TracedRun, describe
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.lifecycle import TracedError, as_error, follow, path_from, phases_of, trace_errors
 from rootstep.diagnosis.opinion import (
@@ -309,6 +309,8 @@ def _candidate(flow: Flow, table: FeatureTable, weights: Weights, position: int,
     strongest = [name for name in strongest if f"first_{name}" not in strongest][:_REASONS]
     term = next(filter(None, (table.terms.get((position, feature)) for feature in strongest)), None)
     reasons = tuple(filter(None, map(REASONS.get, strongest)))
-    quote = quote_term(step.text, term) if term else first_line(step.prose.strip() or step.text)
+    calls = [call.text for call in step.calls if strongest and strongest[0] in GROUPS["actions"].REASONS]
+    opening = next(iter(calls), "").strip("`").removeprefix("bash\n") or step.prose.strip() or step.text
+    quote = quote_term(step.text, term) if term and not calls else first_line(opening)
     span = (nodes[first].step.number, nodes[last].step.number)
     return Candidate(step.number, round(score, 3), step.id, reasons, span, carried_on(step.text, quote))

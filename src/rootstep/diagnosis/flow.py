@@ -22,12 +22,14 @@ class Flow:
         for node in links.nodes:
             for source in node.sources:
                 self.dependents[source].append(node.position)
-        self.submission = next((n for n in reversed(self.nodes[-3:]) if n.step.kind == "submission"), None)
+        self.submission = links.submission()
         self.answer = self._find_answer()
         self.standing = self._standing_failures()
         """The failures that nothing repaired or made irrelevant."""
         self.failure_at = {_shown_at(action): action for action in self.standing}
         self.lasting = self._lasting_writes()
+        self.vouched: set[Action] = set()
+        """The writes that successful runs of the task make too."""
         self.surface = self._find_surface()
         self.sinks = {*self.failure_at, *(action.position for action in self.lasting)}
         self.sinks.update(node.position for node in (self.answer, self.submission) if node)
@@ -111,10 +113,18 @@ class Flow:
             u for a in self.actions if (u := a.undone_by) and not (u.command and u.command.programs[1:])
         }
         writes = [a for a in self.actions if a.changed_state and not a.undone_by and a not in undoing]
+        removed = {file: a.index for a in writes if a.command for file in a.command.removes}
+        scratch = {file for file, at in removed.items() if self._made_at(file) < at}
+        writes = [a for a in writes if not (a.writes and a.writes <= scratch)]
         if self.submission is None:
             return writes
         names = {path.rpartition("/")[2] for path in patched_files(edits_in(self.submission.step.text))}
         return [a for a in writes if any(path.rpartition("/")[2] in names for path in a.writes)] or writes
+
+    def _made_at(self, file: str) -> int:
+        """The index of the call that made a file which the run had not heard of."""
+        first = self.links.writers.get(file, [])[:1]
+        return first[0].index if first and self.links.is_coined(file) else len(self.links.actions)
 
     def _find_surface(self) -> int | None:
         failure = self.links.run.failure

@@ -125,6 +125,11 @@ class Links:
         recent = (a for a in self.actions[-_RECENT_CALLS:] if not (a.by_user or a.refused or a is action))
         return [a for a in recent if a.result and a.result_position != action.position]
 
+    def submission(self) -> Node | None:
+        """Return the final patch, if the run ends in one."""
+        last = (node for node in reversed(self.nodes[-3:]) if not node.step.history)
+        return next((node for node in last if node.step.kind == "submission"), None)
+
     def request(self) -> str:
         """Return the user's latest words, or else the task."""
         at = self.dialogue.user_spoke_at

@@ -6,8 +6,8 @@ Example: "Update a.yaml and b.yaml", and no step after the task mentions `b.yaml
 pinned to the step at which the agent finished.
 
 When it is wrong: the task may name something only as background, or as what to avoid. So it counts
-only in a short task, and only if the agent did handle another thing of the same kind. Where a gap
-could hide the work, the finding is withheld.
+only in a short task that is not answered with a patch, and only if the agent did handle another
+thing of the same kind. Where a gap could hide the work, the finding is withheld.
 """
 
 import re
@@ -28,6 +28,8 @@ class DroppedRequirement(Detector):
         links, task = self.links, self.links.run.task or ""
         if len(task) > _SHORT_TASK_CHARS or not any(action.changed_state for action in links.actions):
             return
+        if links.submission():
+            return  # The files in a bug report show the bug, and are no list of work.
         wanted = {
             term for term in links.task_terms if is_value(term) and field_names.NAMES_A_THING.search(term)
         }

@@ -60,7 +60,7 @@ class FaultyWrite(Detector):
 
     def on_end(self) -> Findings:
         links = self.links
-        if any(node.step.kind == "submission" for node in links.nodes[-3:]):
+        if links.submission():
             return  # Work on a patch is trial and error, and the patch is what is judged.
         standing = [action for action in links.actions if action.still_fails]
         for failure in standing[-_LAST_FAILURES:]:

@@ -21,7 +21,7 @@ class LostEdit(Detector):
 
     def on_end(self) -> Findings:
         links = self.links
-        patch = next((node for node in reversed(links.nodes[-3:]) if node.step.kind == "submission"), None)
+        patch = links.submission()
         if patch is None or not (patched := patched_files(patch.step.text)):
             return
         names = {path.rpartition("/")[2] for path in patched}

@@ -78,7 +78,7 @@ def _call_features(actions: list[Action], table: FeatureTable) -> None:
 
 
 def _write_features(flow: Flow, table: FeatureTable) -> None:
-    writes = [action for action in flow.lasting if not action.by_user]
+    writes = [action for action in flow.lasting if not action.by_user and action not in flow.vouched]
     writes = [action for action in writes if not _follows_up(flow, action)] or writes
     for action in writes:
         table.set(action.position, "lasting_write")
