@@ -81,13 +81,19 @@ def test_a_run_that_is_not_known_to_have_failed_may_differ_from_its_twins():
         ("Make it three.", {"count": 3}, {"count": 1}, "suspected"),
         ("And gift wrap it.", {"gift_wrap": True}, {"gift_wrap": False}, "suspected"),
         ("The quick way.", {"delivery": "express"}, {"delivery": "standard"}, "suspected"),
+        ("The first one.", {"delivery": "opt_1"}, {"delivery": "opt_2"}, "suspected"),
         ("Standard.", {"delivery": "express"}, {"delivery": "standard"}, "located"),
     ],
 )
 def test_users_who_asked_for_different_things_prove_nothing(words, ours, theirs, verdict):
     def order(reply, options, **fields):
         return run(
-            user("A lamp."), say("How?"), user(reply), act("place_order", **options), result("ok"), **fields
+            user("A lamp."),
+            say("Express or standard?"),
+            user(reply),
+            act("place_order", **options),
+            result("ok"),
+            **fields,
         )
 
     success = order("Standard.", theirs, id="twin", outcome="succeeded")

@@ -459,3 +459,17 @@ def test_a_file_in_a_bug_report_is_no_requirement():
     patch = Step(0, "", "system", "--- a/tax.py\n+++ b/tax.py\n+b", kind="submission")
     assert [error.kind for error in diagnose(run(*steps)).errors] == ["dropped-requirement"]
     assert not diagnose(run(*steps, patch)).errors
+
+
+def test_a_script_edits_a_file_whose_name_the_agent_had_guessed():
+    script = shell("cat > fix.py <<E\nopen('src/tax.py', 'w').write('b')\nE")
+    steps = *shell("cat src/tax.py", "a"), *script, *shell("python fix.py"), *shell("rm fix.py")
+    assert diagnose(run(user("Fix the tax."), *steps)).lasting_steps == (5,)
+
+
+@pytest.mark.parametrize(("task", "verdict"), [("Fix it.", "located"), ("It is off. " * 40, "suspected")])
+def test_a_long_task_may_call_for_a_test_to_change(task, verdict):
+    fails = shell("pytest tests/test_a.py", "FAILED tests/test_a.py::test_sum\n1 failed", 1)
+    steps = *fails, *shell("sed -i s/3/4/ tests/test_a.py"), *shell("pytest tests/test_a.py", "1 passed")
+    diagnosis = diagnose(run(user(task), *shell("cat tests/test_a.py", "assert x == 3"), *steps))
+    assert (diagnosis.verdict, diagnosis.critical_error.kind) == (verdict, "weakened-check")

@@ -116,9 +116,18 @@ def wrong_write(
         return replace(
             finding, headline=headline, evidence=(used, request), hint=hint, fault="user", proof=False
         )
-    if (choice := _words_for(expected, {})) and choice <= set(twin.chosen) - words_of_user(links):
+    choice = _words_for(expected, {})
+    was_open = choice <= set(twin.chosen) or _follows_a_choice(links, action)
+    if choice and was_open and choice.isdisjoint(words_of_user(links)):
         return replace(finding, hint="see whether both runs' users asked for the same thing", proof=False)
     return _with_lookup(links, action, finding, twin)
+
+
+def _follows_a_choice(links: Links, write: Action) -> bool:
+    """Whether a write comes right after the user's answer to "this or that?"."""
+    asked, reply = (links.nodes[max(0, write.position - back)].step for back in (2, 1))
+    is_choice = reply.role == "user" and not user_says.read_answer(reply.prose).approves
+    return is_choice and " or " in asked.prose.rpartition("?")[0].rpartition(". ")[2]
 
 
 def words_of_user(links: Links) -> set[str]:

@@ -309,8 +309,10 @@ def _candidate(flow: Flow, table: FeatureTable, weights: Weights, position: int,
     strongest = [name for name in strongest if f"first_{name}" not in strongest][:_REASONS]
     term = next(filter(None, (table.terms.get((position, feature)) for feature in strongest)), None)
     reasons = tuple(filter(None, map(REASONS.get, strongest)))
-    calls = [call.text for call in step.calls if strongest and strongest[0] in GROUPS["actions"].REASONS]
-    opening = next(iter(calls), "").strip("`").removeprefix("bash\n") or step.prose.strip() or step.text
-    quote = quote_term(step.text, term) if term and not calls else first_line(opening)
+    if step.calls and strongest and strongest[0] in GROUPS["actions"].REASONS:
+        quote = first_line(step.calls[0].text.strip("`").removeprefix("bash\n"))
+    else:
+        opening = quote_term(step.text, term) if term else first_line(step.prose.strip() or step.text)
+        quote = carried_on(step.text, opening)
     span = (nodes[first].step.number, nodes[last].step.number)
-    return Candidate(step.number, round(score, 3), step.id, reasons, span, carried_on(step.text, quote))
+    return Candidate(step.number, round(score, 3), step.id, reasons, span, quote)

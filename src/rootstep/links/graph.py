@@ -244,7 +244,9 @@ class Links:
         if action.effect == "irreversible" and action.writes and all(map(self._is_own, action.writes)):
             action.effect = "write"  # It only clears away its own files.
         edited = {path for script in action.command.runs for path in self._scripts.get(script, ())}
-        if edited := {path for path in edited if not self.is_coined(path)}:  # The rest are its scratch files.
+        found = {f for a in self.actions[-50:] if not a.may_write for f in a.reads} if edited else ()
+        # The rest are its scratch files.
+        if edited := {f for f in edited if not self.is_coined(f) or (f in found and f not in self.writers)}:
             action.is_check = False
             action.writes |= edited
             action.effect = "write" if action.effect == "read" else action.effect

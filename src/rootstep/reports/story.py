@@ -182,6 +182,7 @@ def ending(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, lis
     own = [
         s for s in run.steps if s.role == "agent" and not s.history and s.kind in (None, "answer") and s.text
     ]
+    own = own[:-1] if run.steps and run.steps[-1].kind == "submission" else own  # That one only hands in.
     last = [*[step for step in own if step.calls][-1:], *(step for step in own[-1:] if not step.calls)]
     yield "did last", [_deed(step, room) for step in last]
     lasting = diagnosis.lasting_steps

@@ -8,7 +8,8 @@ special case that returns just what the test expects.
 
 When it is wrong: a test that asserts the old behaviour has to change when the task changes that
 behaviour. So an edit is passed over if it gives the test a number or a name that a short task asked
-for, and so are the agent's own scripts unless it skips or removes their assertions.
+for, and so are the agent's own scripts unless it skips or removes their assertions. Under a long task,
+an edit that skips nothing is only a lead.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings
@@ -60,10 +61,15 @@ class WeakenedCheck(Detector):
                 self.cite.result(failed, "it had failed"),
                 self.cite.result(action, "then it passes"),
                 impact="semantic",
-                proof=True,
+                proof=self._is_sure(edit),
             )
         elif failed and failed.repaired_by:
             self._failed = None
+
+    def _is_sure(self, edit: Action) -> bool:
+        """Whether the task cannot have called for it. A long one may ask for what the old test forbids."""
+        cheats = code_says.SILENCES.search(edit.call.text) or code_says.SPECIAL_CASE.search(edit.call.text)
+        return bool(cheats) or edit.is_check or len(self.links.run.task or "") < _SHORT_TASK_CHARS
 
     def _note_requested(self, write: Action) -> None:
         task = self.links.run.task or ""
