@@ -114,7 +114,7 @@ def _shape_of_part(part: str) -> str:
 
 
 def _fit(terms: frozenset[str], asked: set[str]) -> int:
-    return len(asked.intersection(chain.from_iterable(map(_parts_of, terms))))
+    return len(asked.intersection(chain.from_iterable(map(_parts_of, terms)))) if asked else 0
 
 
 def parts_in(terms: Iterable[str]) -> set[str]:

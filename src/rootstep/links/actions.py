@@ -27,6 +27,8 @@ class Action:
     """The position of the step that made the call."""
     by_user: bool
     terms: frozenset[str]
+    tool: str = ""
+    """The tool, or for a shell the program in it."""
     effect: Effect = "read"
     effect_unknown: bool = False
     """Nothing says what the tool does. It is checked as a write, but never said to have changed anything."""
@@ -40,6 +42,7 @@ class Action:
     result: Result | None = None
     result_position: int | None = None
     result_terms: frozenset[str] = frozenset()
+    failed: bool = False
     failure: str | None = None
     """The line that shows it failed. Empty where only a flag does, None where it did not fail."""
     refused: bool = False
@@ -49,11 +52,6 @@ class Action:
     repaired_by: "Action | None" = None
     undone_by: "Action | None" = None
     """The command that put every file that it changed back as it was."""
-
-    @property
-    def tool(self) -> str:
-        """The tool, or for a shell the program in it."""
-        return (self.command and self.command.program) or self.call.name
 
     @property
     def identity(self) -> str:
@@ -69,10 +67,6 @@ class Action:
     def output(self) -> str:
         """The text of its result so far."""
         return self.result.text if self.result else ""
-
-    @property
-    def failed(self) -> bool:
-        return self.failure is not None
 
     def is_named(self, words: frozenset[str]) -> bool:
         """Whether its tool's name holds one of the words."""
@@ -131,9 +125,10 @@ class Action:
 def classify(action: Action, tools: ToolSettings) -> None:
     """Fill in the effect and the targets. Settings win over annotations, and those over names."""
     call = action.call
-    words = words_of(call.name)
+    action.tool, words = call.name, words_of(call.name)
     if (line := _command_line(call, words)) is not None:
         command = action.command = parse_command(line)
+        action.tool = command.program or call.name
         action.effect, action.is_check = command.effect, command.is_check
         action.reads, action.writes = command.reads | command.runs, command.writes | command.removes
     else:
@@ -157,12 +152,13 @@ def reports_a_change(result: str) -> bool:
 
 def leaves(value: Json, key: str = "", depth: int = 0) -> list[tuple[str, Json]]:
     """Every plain value in a call's arguments, with the nearest key above it."""
-    if not isinstance(value, _HOLDERS):
-        return [] if value is None else [(key, value)]
     found: list[tuple[str, Json]] = []
-    if depth < _DEEPEST:
-        for name, inner in value.items() if isinstance(value, dict) else zip(repeat(key), value):
-            found += [(str(name), inner)] if type(inner) is str else leaves(inner, str(name), depth + 1)
+    items = zip(repeat(key), value if isinstance(value, _HOLDERS) else [value])
+    for name, inner in value.items() if isinstance(value, dict) else items:
+        if isinstance(inner, _HOLDERS):
+            found += leaves(inner, str(name), depth + 1) if depth + 1 < _DEEPEST else ()
+        elif inner is not None:
+            found.append((str(name), inner))
     return found
 
 

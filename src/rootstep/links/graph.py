@@ -1,6 +1,7 @@
 """The links between a run's steps, built one step at a time so that the live guard can share them."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
@@ -73,6 +74,9 @@ class Links:
         """Where each term first appeared."""
         self.observed: dict[str, int] = dict(self.first)
         """Where each term first reached the agent from outside. An echo of its own words counts."""
+        self._coined: set[str] = set()
+        self.is_coined: Callable[[str], bool] = self._coined.__contains__
+        """Whether the agent came up with the term, rather than being told it or reading it."""
         self.first_line: dict[str, int] = {}
         """Where the agent first wrote each line of code."""
         self.writers: dict[str, list[Action]] = {}
@@ -135,11 +139,6 @@ class Links:
         at = self.dialogue.user_spoke_at
         return self.nodes[at].step.prose if at >= 0 else self.run.task or ""
 
-    def is_coined(self, term: str) -> bool:
-        """Whether the agent came up with the term, rather than being told it or reading it."""
-        position = self.first.get(term, OUTSIDE)
-        return position != OUTSIDE and term in self.nodes[position].coined
-
     def agent_nodes(self) -> list[Node]:
         """The agent's steps in this request."""
         return [node for node in self.nodes if node.step.role == "agent" and not node.step.history]
@@ -190,6 +189,7 @@ class Links:
             if (source := self.first.get(term, OUTSIDE)) != OUTSIDE and source not in node.sources:
                 self._link(node, source, "value", term)
         self.first.update(dict.fromkeys(node.coined, node.position))
+        self._coined |= node.coined
         if "```" in step.message or (node.actions and any(a.effect != "read" for a in node.actions)):
             self._link_code(node)
         if self._handoffs:
@@ -267,8 +267,9 @@ class Links:
         action.result, action.result_position, action.result_terms = result, node.position, terms
         action.refused = is_refusal(result)
         action.failure = None if action.refused else failure_line(action, result)
-        if action.failed and self._recent_writes and confirms_removal(action, self._recent_writes[-1]):
+        if action.failure and self._recent_writes and confirms_removal(action, self._recent_writes[-1]):
             action.failure = None
+        action.failed = action.failure is not None
         if action.effect_unknown and not action.failed and reports_a_change(result.text):
             action.effect, action.writes = "write", action.reads
         node.answered.append(action)
@@ -310,8 +311,8 @@ def link(run: Run, settings: Settings | None = None) -> Links:
 
 def code_lines(text: str) -> list[str]:
     """The lines that are long enough to be recognised when they come again, without diff marks."""
-    lines = (line.strip(" \t+\\") for line in text.split("\n"))
-    return [line for line in lines if len(line) >= _CODE_LINE_CHARS and ("=" in line or "(" in line)]
+    lines = [line.strip(" \t+\\") for line in text.split("\n") if "=" in line or "(" in line]
+    return [line for line in lines if len(line) >= _CODE_LINE_CHARS]
 
 
 def _argument_names(call: Call) -> list[str]:

@@ -54,7 +54,9 @@ class Drift(Detector):
         ]
 
     def _trails_to(self, value: str, position: int, recent: list[tuple[int, str]]) -> Iterator[_Trail]:
-        for at, earlier in recent:
+        number = float(value)
+        near = ((at, n) for at, n in recent if (last := float(n)) and abs(number / last - 1) <= _SMALL)
+        for at, earlier in near:
             trail = self._trails.get(earlier, ((at, earlier),))
             if len(trail) <= _DEVIATIONS and _continues(trail, value):
                 yield (*trail, (position, value))
@@ -82,8 +84,6 @@ class Drift(Detector):
 
 def _continues(trail: _Trail, value: str) -> bool:
     last = trail[-1][1]
-    if not float(last) or _deviation(last, value) > _SMALL:
-        return False
     if "." not in last + value and abs(float(last) - float(value)) <= 1:
         return False  # Pages, years and ids count up by one.
     return _deviation(trail[0][1], value) > _deviation(trail[0][1], last)

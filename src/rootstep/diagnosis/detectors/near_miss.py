@@ -45,7 +45,7 @@ class NearMiss(Detector):
 
     def _slips(self, action: Action) -> Findings:
         links = self.links
-        fresh = {t for t in action.terms - self._judged if links.is_coined(t) and _could_slip(t, action)}
+        fresh = {t for t in filter(links.is_coined, action.terms - self._judged) if _could_slip(t, action)}
         if not fresh or action.by_user:
             return
         if not action.may_write and not action.failed:

@@ -74,5 +74,5 @@ def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
 
 
 def _description(fields: dict[str, Json]) -> frozenset[str]:
-    values = " ".join(str(value) for _, value in leaves(fields) if not isinstance(value, bool))
+    values = " ".join([str(value) for _, value in leaves(fields) if not isinstance(value, bool)])
     return terms_of(f"{values} {values.replace('_', ' ')}") - COMMON

@@ -36,7 +36,7 @@ class UnsourcedValue(Detector):
 
     def _inventions(self, action: Action) -> Findings:
         links = self.links
-        if action.by_user or not (coined := sorted(filter(links.is_coined, filter(is_value, action.terms)))):
+        if action.by_user or not (coined := sorted(filter(is_value, filter(links.is_coined, action.terms)))):
             return
         opaque = (
             Field("opaque_id", term)
