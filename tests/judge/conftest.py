@@ -29,7 +29,7 @@ def model():
 @pytest.fixture
 def judge(model):
     def build(name="compatible:scripted", **options):
-        path = "/v1" if name.startswith(("openai", "compatible")) else ""
+        path = "/v1" if name.startswith(("openai", "compatible", "ollama")) else ""
         return Judge(name, base_url=model.url + path, **options)
 
     return build

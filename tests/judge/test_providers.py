@@ -137,11 +137,12 @@ def test_reasoning_has_no_limit_of_ours_but_an_effort(model, judge):
 
 
 @pytest.mark.parametrize("details", [None, {"reasoning_tokens": 5000}])
-def test_reasoning_that_only_the_total_shows_is_counted(model, judge, details):
+@pytest.mark.parametrize("name", ["compatible:m", "openai:m", "ollama:m"])
+def test_reasoning_that_only_the_total_shows_is_counted(model, judge, details, name):
     usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 6010}
     reply = _openai(Ended("done", json.dumps(direct())))
     model.always(Raw(200, reply | {"usage": usage | {"completion_tokens_details": details}}))
-    assert judge().diagnose(refund_run()).judgement.output_tokens == 5010
+    assert judge(name).diagnose(refund_run()).judgement.output_tokens == 5010
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Asks a model through pydantic-ai. This is the only module that needs the `judge` extra."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from typing import Any
 from urllib.parse import parse_qsl
@@ -134,8 +136,12 @@ class Provider:
         server = maker(**arguments)
         self._client = server.client
         if self._endpoint.provider == "compatible":
-            return _compatible(name, server.client)
-        return infer_model(f"{provider}:{name}", lambda _: server)
+            model = _compatible(name, server.client)
+        else:
+            model = infer_model(f"{provider}:{name}", lambda _: server)
+        if hasattr(model, "_map_usage"):
+            model._map_usage = partial(_with_total, model._map_usage)
+        return model
 
     def _explain(self, error: Exception) -> RootstepError:
         endpoint, detail = self._endpoint, self._detail(error)
@@ -179,16 +185,16 @@ def _compatible(name: str, client: Any) -> Model:
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    class CompatibleModel(OpenAIChatModel):
-        def _map_usage(self, response: Any) -> Any:
-            """Some servers count reasoning only in the total."""
-            usage = super()._map_usage(response)
-            total = getattr(response.usage, "total_tokens", None) or 0
-            usage.output_tokens = max(usage.output_tokens, total - usage.input_tokens)
-            return usage
-
     # Servers ignore a field that they do not know, and all of them know the older `max_tokens`.
     profile = OpenAIModelProfile(supports_json_schema_output=True, supports_thinking=True)
     profile["openai_chat_supports_max_completion_tokens"] = False
     server = OpenAICompatibleProvider("compatible", openai_client=client, profile=profile)
-    return CompatibleModel(name, provider=server)
+    return OpenAIChatModel(name, provider=server)
+
+
+def _with_total(map_usage: Callable[..., Any], response: Any) -> Any:
+    """Return a reply's usage, with the reasoning that some servers count only in the total."""
+    usage = map_usage(response)
+    total = getattr(response.usage, "total_tokens", None) or 0
+    usage.output_tokens = max(usage.output_tokens, total - usage.input_tokens)
+    return usage
