@@ -141,6 +141,27 @@ def test_a_given_outcome_only_fills_in_what_is_unknown(tmp_path):
     assert (good["outcome"], bad["outcome"], bad["twin"]) == ("succeeded", "failed", "good")
 
 
+@pytest.mark.parametrize(("owns", "twin"), [(["W5892"], None), (["W5892", "W1001"], "succeeded")])
+def test_a_run_on_records_that_this_one_never_met_is_no_twin(tmp_path, owns, twin):
+    def customer(orders, outcome):
+        calls = ("get_my_orders", {}), ("cancel_order", {"order_id": orders[0]})
+        one = trial(outcome, "mine", *calls, outcome=outcome, answer=json.dumps({"orders": orders}))
+        return one | {"task_id": None}
+
+    runs = save(tmp_path / "runs.jsonl", customer(["W1001"], "succeeded"), customer(owns, "failed"))
+    assert as_json("diagnose", runs, "--run", "failed")["twin"] == twin
+
+
+@pytest.mark.parametrize(("scores", "status"), [([0.05] * 12, 1), ([0.85, 0.95] * 6, 0), ([0.99] * 12, 0)])
+def test_partial_scores_count_where_a_task_fails_in_both_versions(tmp_path, scores, status):
+    def version(name, scores):
+        runs = (trial(f"{name}{n}", f"W{n}", outcome=None) | {"score": s} for n, s in enumerate(scores))
+        return save(tmp_path / f"{name}.jsonl", *runs)
+
+    ended = rootstep("compare", version("a", [0.9] * 12), version("b", scores), "--fail-on", "worse")
+    assert (ended.exit_code, ended.stdout.startswith("Worse: the score fell in 12")) == (status, bool(status))
+
+
 def test_the_same_opening_words_are_not_the_same_task(tmp_path):
     def customer(order, outcome):
         call = {"id": "c", "function": {"name": "cancel_order", "arguments": json.dumps({"order_id": order})}}

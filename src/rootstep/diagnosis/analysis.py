@@ -10,6 +10,7 @@ from rootstep.diagnosis.contrast import Twin, as_twin, contrast
 from rootstep.diagnosis.detector import Kind
 from rootstep.diagnosis.flow import Flow
 from rootstep.diagnosis.scan import Scan
+from rootstep.links import Links
 from rootstep.model import Coverage, Finding, Gap, Run
 from rootstep.settings import Settings
 
@@ -37,7 +38,7 @@ def analyse(
         scan.add(step)
     scan.finish()
     found, closest, flow = scan.findings, None, Flow(scan.links)
-    if run.outcome != "succeeded" and (others := _successes(run, twins, settings)):
+    if run.outcome != "succeeded" and (others := _successes(scan.links, twins, settings)):
         divergences, closest, flow.vouched = contrast(scan.links, others)
         if run.outcome == "unknown":  # It may have succeeded in a way of its own.
             divergences = [replace(finding, proof=False) for finding in divergences]
@@ -65,10 +66,13 @@ def analyse(
     return analysis
 
 
-def _successes(run: Run, twins: Iterable[Run | Twin], settings: Settings) -> list[Twin]:
+def _successes(links: Links, twins: Iterable[Run | Twin], settings: Settings) -> list[Twin]:
+    run = links.run
     usable = (twin for twin in twins if isinstance(twin, Twin) or twin.outcome != "failed")
     others = (twin for twin in usable if (twin.id, twin.source) != (run.id, run.source))
-    return [twin if isinstance(twin, Twin) else as_twin(twin, settings) for twin in others]
+    found = (twin if isinstance(twin, Twin) else as_twin(twin, settings) for twin in others)
+    # With no task id, one that acted on a record which this run never met may have served someone else.
+    return [t for t in found if run.task_id is not None or all(v in links.first for v, _, _ in t.lookups)]
 
 
 def _earliest(gaps: Sequence[Gap]) -> list[Gap]:

@@ -98,6 +98,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     unsteady_tasks: int
     """Those that one version both failed and solved."""
     failures: Change
+    lower_scores: Change | None
+    """Of the tasks that both versions always fail, those in which each has the lower score, if any has."""
     suites: tuple[SuiteChange, ...]
     """The failures in each suite, where there are several."""
     too_few_runs: bool
@@ -129,6 +131,7 @@ def compare(
         shared_tasks=len(pairs),
         unsteady_tasks=sum(any(0 < trials.failures < trials.runs for trials in pair) for pair in pairs),
         failures=failures,
+        lower_scores=_lower_scores(pairs, level),
         suites=tuple(sorted(_suites(pairs, splits, level), key=lambda s: (_rank(s.change), s.suite))),
         too_few_runs=not failures.beyond_noise and _too_few(splits, failures, level),
         new_by_chance=round(sum(s.chance(s.before + s.after) for s in splits if s.before + s.after), 1),
@@ -168,6 +171,7 @@ class _Trials:
     causes: Counter[Cause] = field(default_factory=Counter)
     clearest: dict[Cause, RunFailure] = field(default_factory=dict)
     spent: list[Spend] = field(default_factory=list)
+    scores: list[float | None] = field(default_factory=list)
 
     @property
     def failures(self) -> int:
@@ -177,6 +181,7 @@ class _Trials:
         self.runs += 1
         self.unknown += facts.outcome == "unknown"
         self.spent.append(facts.spent)
+        self.scores.append(facts.score)
         self.has_twin |= facts.outcome == "succeeded"
         if failure := facts.failure:
             cause = _cause_of(failure)
@@ -237,6 +242,14 @@ def _too_few(splits: list[Split], failures: Change, level: float) -> bool:
 def _mean(amounts: Iterable[float | None]) -> float | None:
     known = [amount for amount in amounts if amount is not None]
     return round(fmean(known), 6) if known else None
+
+
+def _lower_scores(pairs: list[_Pair], level: float) -> Change | None:
+    failing = (pair for pair in pairs if all(trials.failures == trials.runs for trials in pair))
+    means = ((_mean(old.scores), _mean(new.scores)) for old, new in failing)
+    splits = [Split(int(a < b), 1, int(b < a), 1) for a, b in means if a is not None and b is not None]
+    differ = any(split.before or split.after for split in splits)
+    return next(_changes([splits], [_compared(splits)], level)) if differ else None
 
 
 def _suites(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[SuiteChange]:

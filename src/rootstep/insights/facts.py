@@ -78,6 +78,7 @@ class RunFacts(Struct, frozen=True):
     contrasted: bool
     gaps: dict[str, int]
     layers: tuple[tuple[str, str], ...]
+    score: float | None
 
 
 def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
@@ -102,6 +103,7 @@ def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
         diagnosis.twin is not None,
         dict(Counter(gap.kind for gap in diagnosis.coverage.gaps)),
         tuple((layer.name, layer.state) for layer in diagnosis.coverage.layers),
+        run.score,
     )
 
 

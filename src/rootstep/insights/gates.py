@@ -93,8 +93,8 @@ def _met(comparison: Comparison, margin: float) -> Iterator[str]:
     def is_sure(change: Change) -> bool:
         return change.is_worse and change.beyond_noise
 
-    wholes = (comparison.failures, *(suite.change for suite in comparison.suites))
-    if any(is_sure(change) and change.size > margin for change in wholes):
+    wholes = (comparison.failures, comparison.lower_scores, *(suite.change for suite in comparison.suites))
+    if any(change and is_sure(change) and change.size > margin for change in wholes):
         yield "worse"
     # Where the trials of a task never disagree, nothing says that a single new failure is chance.
     steady = not comparison.unsteady_tasks

@@ -38,6 +38,9 @@ def headline(comparison: Comparison) -> str:
     worse = [suite for suite in comparison.suites if suite.change.is_worse and suite.change.beyond_noise]
     if worse and not (change.is_worse and change.beyond_noise):
         return f"Worse in {', '.join(suite.suite for suite in worse)}: {_rates(worse[0].change)}"
+    if (lower := comparison.lower_scores) and lower.is_worse and lower.beyond_noise:
+        tasks = f"{lower.after.runs:,} of {count(lower.after.of, 'task')} that both versions fail"
+        return f"Worse: the score fell in {tasks} ({_p(lower)}), and {_rates(change)}"
     if comparison.too_few_runs:
         return f"Too few runs to tell: {_rates(change)}"
     if not change.beyond_noise:
