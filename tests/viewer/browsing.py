@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from urllib.parse import urlencode
+from urllib.request import urlopen
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 FIREFOX = os.environ.get("ROOTSTEP_FIREFOX")
@@ -57,9 +58,10 @@ def viewing(*arguments, folder=None):
 
 
 def open_run(page, viewer, words):
-    page.goto(f"{viewer}/runs?{urlencode({'q': words})}")
-    page.locator(RUN_LINKS).click()
-    page.wait_for_url(re.compile("/runs/"))
+    """Goes to the one run that a search finds."""
+    with urlopen(f"{viewer}/runs?{urlencode({'q': words})}") as listed:
+        [path] = re.findall(r'href="(/runs/[^"]+)', listed.read().decode())
+    page.goto(viewer + path)
 
 
 def step(page, number):

@@ -1,8 +1,11 @@
 import os
+from contextlib import contextmanager
 
 import pytest
 
 from tests.viewer.browsing import CHROMIUM, FIREFOX, chromium, firefox
+
+VIEWPORT = {"width": 1400, "height": 900}
 
 
 @pytest.fixture(scope="module")
@@ -15,13 +18,34 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """Tests share it, since a window costs more than most of them. Its first tab holds it open."""
+    context = browser.new_context(viewport=VIEWPORT)
+    context.new_page()
+    return context
+
+
 @pytest.fixture
-def page(browser):
+def page(window):
+    with watched(window) as page:
+        yield page
+    window.set_offline(False)
+
+
+@pytest.fixture
+def lone_page(browser):
+    """For a test that sets the clock, which is its window's for good."""
+    with browser.new_context(viewport=VIEWPORT) as context, watched(context) as page:
+        yield page
+
+
+@contextmanager
+def watched(context):
     """A test fails if a script does, if the content policy is broken, or if a request leaves the machine."""
     from playwright.sync_api import expect
 
     expect.set_options(timeout=20_000)
-    context = browser.new_context(viewport={"width": 1400, "height": 900})
     page, faults = context.new_page(), []
 
     def check(request):
@@ -37,5 +61,6 @@ def page(browser):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", note)
     yield page
-    context.close()
+    for tab in context.pages[1:]:
+        tab.close()
     assert faults == []

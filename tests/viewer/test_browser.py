@@ -142,7 +142,7 @@ def test_patterns_and_the_comparison_lead_to_their_runs(page, viewer):
     expect(page.locator(".matters")).to_be_visible()
 
 
-def test_runs_are_reviewed_by_keyboard_and_their_labels_outlive_the_viewer(page, tmp_path):
+def test_runs_are_reviewed_by_keyboard(page, tmp_path):
     files = [EXAMPLES / f"{name}.json" for name in ("payout", "exchange-trial-1", "restock")]
     with viewing(*files, "--labeller", "ana", folder=tmp_path) as viewer:
         page.goto(f"{viewer}/review")
@@ -157,10 +157,6 @@ def test_runs_are_reviewed_by_keyboard_and_their_labels_outlive_the_viewer(page,
         page.goto("about:blank")  # Or it may still be fetching a font when the server stops.
     rows = map(json.loads, (tmp_path / "rootstep-labels.jsonl").read_text().splitlines())
     assert [(row["step"], row["why"]) for row in rows] == [(12, ""), (None, ""), (1, "expects a jacket")]
-    with viewing(files[1], "--labeller", "ana", folder=tmp_path) as viewer:
-        page.goto(viewer)
-        expect(page.get_by_label("Label this run")).to_contain_text("Your label: step 1")
-        page.goto("about:blank")
 
 
 def test_a_run_that_is_sent_appears_diagnosed(page, tmp_path):

@@ -49,7 +49,8 @@ def send(live, version, outcomes):
 
 
 @pytest.mark.parametrize("by", ["mouse", "keyboard"])
-def test_an_answer_given_twice_labels_one_run_and_can_be_undone(page, viewer, project, by):
+def test_an_answer_given_twice_labels_one_run_and_can_be_undone(lone_page, viewer, project, by):
+    page = lone_page
     page.goto(f"{viewer}/review/next")
     first = page.locator("h1").inner_text()
     answer(page, "nmy doubt\n")

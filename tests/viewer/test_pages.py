@@ -78,6 +78,11 @@ def test_each_bar_leads_to_as_many_runs_as_it_counts(store, client):
             assert listed(client.get(html.unescape(link))) == int(number), link
 
 
+def test_a_lone_run_is_the_first_page(store, client):
+    [address] = add(store, exchange("one"))
+    assert client.get("/").url.path == address
+
+
 def test_patterns_follow_the_store_as_it_grows(store, client):
     add(store, example("exchange-trial-1"))
     assert "wrong-write" not in client.get("/patterns").text
