@@ -316,3 +316,42 @@ def test_the_fast_check_never_hides_a_secret_and_twice_is_once(text, field):
     if once != {field: text}:
         assert Redactor().may_change(msgspec.json.encode({field: text}))
     assert Redactor().value(once) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("the security code on the back is §", "482"),
+        ("The CVV for my Visa ending in 4242 is §, thanks", "482"),
+        ("the three digits on the back of the card are §", "482"),
+        ("PIN for the debit card: §", "4821"),
+        ("The verification code you just sent me was **§**", "482913"),
+        ("snmpwalk -v2c -c § 10.0.0.1 system", "n0cread"),
+        ("snmpbulkget -c§ -v 2c switch1 ifTable", "monitoring"),
+        ('["snmpset", "-v1", "-c", "§", "switch1"]', "n0cwrite"),
+        ("snmp-server community § RO", "n0cread"),
+        ("rocommunity § 10.0.0.0/8", "n0cread"),
+        ("SNMP_COMMUNITY=§", "n0cread"),
+    ],
+)
+def test_a_code_in_a_sentence_and_a_community_string_are_found(text, secret):
+    assert red(text.replace("§", secret)) == text.replace("§", "[password#1]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The security code on the back is 3 digits long.",
+        "The pin on the map is 200 metres away.",
+        "The OTP lifetime for the app is 300 seconds.",
+        "The status code on the backend is 503.",
+        "The number on the back is 100.",
+        "snmpwalk -v2c -c public localhost | head -c 4000",
+        "snmpget -c $COMMUNITY host; ping -c 100 host",
+        "usage: snmpwalk -c COMMUNITY HOST",
+        "snmp_community = config.get(name)",
+        "Set rocommunity or rwcommunity in the file.",
+    ],
+)
+def test_talk_of_codes_and_communities_stays(text):
+    assert red(text) == text

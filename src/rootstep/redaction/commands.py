@@ -9,14 +9,14 @@ from rootstep.redaction.matching import Hit, compiled
 _THEN = f"(?: +|{named.COMMA})"
 _OPEN = r"""[\\"']*"""
 _VALUE = r"""([^\s\\"'`,-][^\s\\"'`]*)"""
-_OPTIONS = rf"{_THEN}(?:[^\n|;&]*?{_THEN})?"
+OPTIONS = rf"{_THEN}(?:[^\n|;&]*?{_THEN})?"
 # After these, any word is a password.
 _SURE = (
-    rf"(?:curl{_OPTIONS}(?:-[uU]|--(?:proxy-)?user)(?:{_THEN}|=)?{_OPEN}[\w.@-]+:"
-    rf"|sshpass{_THEN}-p{_THEN}?{_OPEN}|(?:mysql|mariadb)(?:-?dump|-?admin)?{_OPTIONS}-p{_OPEN}"
-    rf"|(?:(?:docker|podman|az|oc|registry){_THEN}login{_OPTIONS}-p|redis-cli{_OPTIONS}-a"
-    rf"|(?:sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|unzip){_OPTIONS}-P|ldap[a-z]+{_OPTIONS}-w"
-    rf"|mongo(?:sh|dump|restore|export|import)?{_OPTIONS}-p){_THEN}{_OPEN}){_VALUE}"
+    rf"(?:curl{OPTIONS}(?:-[uU]|--(?:proxy-)?user)(?:{_THEN}|=)?{_OPEN}[\w.@-]+:"
+    rf"|sshpass{_THEN}-p{_THEN}?{_OPEN}|(?:mysql|mariadb)(?:-?dump|-?admin)?{OPTIONS}-p{_OPEN}"
+    rf"|(?:(?:docker|podman|az|oc|registry){_THEN}login{OPTIONS}-p|redis-cli{OPTIONS}-a"
+    rf"|(?:sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|unzip){OPTIONS}-P|ldap[a-z]+{OPTIONS}-w"
+    rf"|mongo(?:sh|dump|restore|export|import)?{OPTIONS}-p){_THEN}{_OPEN}){_VALUE}"
 )
 # After these, a word that looks like one is.
 _LIKELY = (

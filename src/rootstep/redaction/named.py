@@ -44,7 +44,17 @@ TRIGGER = "|".join(
         f'"(?i:name|key)":"[^"]*(?:{NAME}|_KEY|{_CODE}){_VARIANT}"',
     )
 )
-CODE = rf"""(?:^|[^A-Za-z]|\\[nrt]|[Cc]ard){_CODE}{_CLOSE}(?:{_SIGN}| ) ?[\\"']*(\d{{3,8}})\b"""
+# Only words that say whose code it is: any others may be about a pin on a map, or a code's lifetime.
+_WHOSE = (
+    r"(?i: (?:on|for|of|from|in|to|the|my|your|his|her|our|this|that|it|i|you|we|they|me|just|got|sent"
+    r"|received|printed|back|front|new|credit|debit|bank|card|visa|mastercard|amex|account|phone|sim|sms"
+    r"|text|e-?mail|app|ending (?:in |with )?\d{4}))"
+)
+_ON_A_CARD = r"(?i:(?:code|(?:three|four|[34]) (?:digits|numbers)|digit number) on the back)"
+CODE = (
+    rf"(?:^|[^A-Za-z]|\\[nrt]|[Cc]ard)(?:{_CODE}|{_ON_A_CARD}){_CLOSE}"
+    rf"""(?:{_SIGN}| |{_WHOSE}*(?::| (?:is|was|are|reads):? )) ?[\\"'*]*(\d{{3,8}})\b"""
+)
 """A PIN, a card's code or a one-time code."""
 _SETTING = rf"([\w.-]*{NAME}{_VARIANT})({_CLOSE}{_SIGN})|({_FLAG}){_BEFORE_FLAG_VALUE}"
 _SPACE = r"(?:\s|\\+[nrt])*"

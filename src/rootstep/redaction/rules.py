@@ -72,6 +72,13 @@ _PRIVATE_KEY = (
     rf"-----BEGIN {_KEY_LABEL}"
     rf"(?:(?:[^-]|-[^-])*-----END {_KEY_LABEL}|(?:{_BREAK}*[A-Za-z0-9+/=]{{16,}})+)"
 )
+# SNMP's password, in a command, a device's or a daemon's configuration, or a variable.
+_COMMUNITY = (
+    rf"(?:snmp(?:bulk)?(?:walk|get|getnext|set|trap|inform|table|status){commands.OPTIONS}"
+    rf"""-c(?: *|{named.COMMA})|(?:^|["\n]|\\n) *(?:snmp-server community|r[ow]community6?) +"""
+    r"""|(?i:snmp_?community|community[_ ]string)[\\"']* ?[:=] ?)"""
+    r"""[\\"']*([^\s\\"'`,-][^\s\\"'`]*)"""
+)
 _CREDENTIAL = r"[\w.~+/-]"
 _RANDOM = re.compile(rb"\d|[a-z][A-Z]|[A-Za-z]{20}")
 
@@ -83,6 +90,11 @@ def _is_random(value: bytes) -> bool:
 
 def _is_password(value: bytes) -> bool:
     return named.is_secret("password", "", value.decode(errors="replace"))
+
+
+def _is_community(value: bytes) -> bool:
+    """Returns whether it is no default, and no word of a manual or of code."""
+    return _is_password(value) and not re.fullmatch(rb"(?i)public|.*community.*|\w+[.(\[]\D*", value)
 
 
 def _is_opaque(value: bytes) -> bool:
@@ -145,6 +157,7 @@ SECRETS = (
         accept=_is_password,
     ),
     _rule("password", named.CODE),
+    _rule("password", _COMMUNITY, accept=_is_community),
     _rule("token", r""", ?(?:response|(?:oauth_)?[Ss]ignature)=[\\"]*([\w%+/=-]{20,})""", accept=_is_opaque),
     Rule(commands.TRIGGER, commands.find, reads_json=True),
     Rule(named.TRIGGER, named.find),
