@@ -16,6 +16,7 @@ T = TypeVar("T")
 FILE_NAME = "rootstep.toml"
 STRATEGIES = ("direct", "windows", "per-step")
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_MOST_LINKS = 40
 _CHECK_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _IN_A_CHECK = re.compile(r" - at `\$\.checks\[(\d+)\]\.?(\w*)\S*`$")
 
@@ -126,6 +127,17 @@ def nearest_settings(place: str = "") -> str | None:
             return path
         folder, below = os.path.dirname(folder), folder  # noqa: PTH120
     return None
+
+
+def settings_over(place: str) -> list[str]:
+    """The nearest `rootstep.toml` for a path as it is given, and after each link on its way."""
+    spellings = [place]
+    if os.path.realpath(place) != os.path.abspath(place):  # noqa: PTH100
+        path = Path(place).absolute()
+        for _ in range(_MOST_LINKS):
+            if link := next(filter(os.path.islink, [*reversed(path.parents), path]), None):
+                spellings.append(str(path := link.parent / link.readlink() / path.relative_to(link)))
+    return list(dict.fromkeys(filter(None, map(nearest_settings, spellings))))
 
 
 class _Unchecked(Settings, frozen=True):

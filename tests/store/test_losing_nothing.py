@@ -171,3 +171,23 @@ def test_a_projects_redaction_holds_from_any_folder(given):
     for command in ("show", "export"):
         assert "Ask [email#1] about [secret#1]." in rootstep(command, given).stdout
     assert "Osprey" in rootstep("show", given, "--no-redact").stdout
+
+
+@pytest.mark.parametrize("given", ["folder", "file.json", "links", "folder/../runs", "folder/moved.json"])
+def test_a_projects_redaction_holds_through_links(given):
+    for file in ("project/runs/a.json", "archive/b.json"):
+        write(Path(file), chat("Ask about Osprey."))
+    Path("project/rootstep.toml").write_text('[redaction]\npatterns = ["Osprey"]\n')
+    Path("links").mkdir()
+    for link, target in {
+        "folder": "project/runs",
+        "file.json": "folder/a.json",
+        "links/file.json": "../project/runs/a.json",
+        "links/folder": "../project/runs",
+        "project/runs/moved.json": "../../archive/b.json",
+    }.items():
+        Path(link).symlink_to(target)
+    for command in ("show", "export"):
+        shown = rootstep(command, given).stdout
+        assert "Ask about [secret#1]." in shown
+        assert "Osprey" not in shown

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import repeat
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ from rootstep.readers.registry import Reader, format_names, reader_for, reader_n
 from rootstep.readers.side_files import is_own_output, is_plainly_no_trace
 from rootstep.readers.verdicts import is_off_scale
 from rootstep.redaction import Redactor, redact_run
-from rootstep.settings import RedactionSettings, load_redaction, nearest_settings
+from rootstep.settings import RedactionSettings, load_redaction, settings_over
 
 _UNREAD_SOURCE = frozenset({"bad_record", "incomplete_pagination", "missing_file"})
 
@@ -38,9 +39,10 @@ class ReadOptions(Struct, frozen=True):
     """Of a session, read so many of the latest requests, and those that were corrected, stopped or failed."""
 
     def for_file(self, source: str) -> "ReadOptions":
-        if not self.nearby or source == STANDARD_INPUT or (path := nearest_settings(source)) is None:
+        if not self.nearby or source == STANDARD_INPUT or not (paths := settings_over(source)):
             return self
-        return replace(self, redaction=self.redaction.tightened(load_redaction(path)), nearby=False)
+        redaction = reduce(RedactionSettings.tightened, map(load_redaction, paths), self.redaction)
+        return replace(self, redaction=redaction, nearby=False)
 
 
 class PassedOver(Struct, frozen=True):

@@ -10,7 +10,7 @@ from rootstep.readers.discovery import Input, discover
 from rootstep.readers.document import Look
 from rootstep.readers.spans.folder import start_pass
 from rootstep.readers.tally import Tally
-from rootstep.settings import nearest_settings
+from rootstep.settings import settings_over
 from rootstep.store import Store
 from rootstep.store.files import FileState, changed_since, put_file, read_file, states_of
 from rootstep.store.slices import parts_of
@@ -72,4 +72,4 @@ class LiveWorkspace(Workspace):
 
 def _states(file: Input | str, looks: list[Look]) -> list[FileState]:
     own = [file, f"{file}-wal"] if isinstance(file, str) else [file.source]
-    return states_of([*((path, None) for path in (*own, nearest_settings(own[0])) if path), *looks])
+    return states_of([*((path, None) for path in (*own, *settings_over(own[0]))), *looks])
