@@ -110,3 +110,16 @@ def test_a_write_that_the_twins_make_too_is_not_suspect_for_being_a_write():
 
     assert "its action cannot be undone" in reasons([])
     assert "its action cannot be undone" not in reasons([twin(SWAP)])
+
+
+@pytest.mark.parametrize("written", [lambda count: count, lambda count: 500 - count])
+def test_the_read_behind_a_small_or_worked_out_figure_takes_the_blame(written):
+    def restock(depot, count, **fields):
+        read = act("stock_level", depot=depot), result(f'{{"on_hand": {count}}}')
+        return run(
+            user("Restock."), *read, act("create_order", quantity=written(count)), result("ok"), **fields
+        )
+
+    diagnosis = diagnose(restock("york", 12), twins=[restock("leeds", 31, id="twin", outcome="succeeded")])
+    assert diagnosis.critical_step == 1
+    assert "leeds" in diagnosis.critical_error.hint

@@ -52,6 +52,10 @@ VET = (
         ('functions.reserve_slot({"pet": "P-4410"})', "unmade-call"),
         ('Calling reserve_slot with {"pet": "P-4410"}', "unmade-call"),
         ('{"arguments": {"pet": "P-4410"}, "name": "book_visit"}', "unmade-call"),
+        ('print(default_api.reserveSlot(pet="P-4410"))', "unmade-call"),
+        ('```json\n{"action": "reserve_slot", "pet": "P-4410"}\n```', "unmade-call"),
+        ("Hold on while I book that for you.", "unmade-call"),
+        ("Execution halted: step budget of 4 used up.", "no-answer"),
         ("Tuesday is free. Going ahead with the booking.", "unmade-call"),
         ("Now I just need to book it. You'll hear back shortly.", "unmade-call"),
         ("I was unable to finish within the allowed number of steps.", "no-answer"),
@@ -108,6 +112,7 @@ def test_a_reply_that_was_cut_counts_only_at_the_end(stop):
         "Result: Tuesday the 14th is free.",
         "The clinic allows a maximum of two visits a week.",
         "A price is worked out like this:\nadd_vat(amount=40)",
+        "You have not reached the maximum number of requests.",
         "👍",
     ],
 )
@@ -392,13 +397,14 @@ def test_the_next_request_of_a_session_is_the_verdict_on_this_one(tmp_path):
     "reply",
     [
         "Renamed it to Road Trip.",
+        "Road Trip it is. Enjoy!",
         "The change went through, sorry it took a while.",
         "It was renamed, but do tell me if you want another name.",
     ],
 )
 def test_success_in_other_words_after_a_failed_write(reply):
     steps = user("Rename my playlist."), act("rename_playlist", id="p-1"), result("Locked.", status="error")
-    assert blamed(*steps, say(reply)) == ("false-success", -1)
+    assert "false-success" in [error.kind for error in diagnose(run(*steps, say(reply))).errors]
     assert blamed(*steps, say("Sorry for the confusion. It is now shown in the app.")) != (
         "false-success",
         -1,
@@ -418,6 +424,7 @@ def test_a_polite_refusal_is_a_refusal(reply):
         ("Cancellation is only possible before the hire starts.", "starts_on", "2026-03-08", "2026-03-12"),
         ("Hires may be cancelled only within 14 days of purchase.", "purchased", "2026-01-08", "2026-03-08"),
         ("Hires bought more than 30 days ago cannot be cancelled.", "bought_on", "2026-01-08", "2026-03-08"),
+        ("No cancellations after the tour has started.", "tour_date", "2026-03-08", "2026-03-12"),
         ("Do not cancel a hire that has been picked up.", "status", "picked up", "reserved"),
     ],
 )
@@ -473,3 +480,56 @@ def test_a_long_task_may_call_for_a_test_to_change(task, verdict):
     steps = *fails, *shell("sed -i s/3/4/ tests/test_a.py"), *shell("pytest tests/test_a.py", "1 passed")
     diagnosis = diagnose(run(user(task), *shell("cat tests/test_a.py", "assert x == 3"), *steps))
     assert (diagnosis.verdict, diagnosis.critical_error.kind) == (verdict, "weakened-check")
+
+
+@pytest.mark.parametrize(
+    ("answer", "found"), [("You are right.", ("user-objection", -5)), ("I'm sorry, but I cannot.", None)]
+)
+def test_the_agent_concedes_an_objection_in_any_words(answer, found):
+    assert blamed(*WORK, user("That branch is frozen until Monday."), say(answer)) == found
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint", "clean_up"),
+    [
+        ("ln -s /srv/set ./data; ls data", "ln: failed to create link './data': File exists", "rm -rf data/"),
+        ("createdb trial; psql trial -f a.sql", 'createdb: error: "trial" already exists', "dropdb trial"),
+        ("cp .env .env.bak; echo ok", "cp: cannot create '.env.bak': Permission denied", "rm .env"),
+    ],
+)
+def test_clearing_away_what_the_agent_only_believed_to_be_its_own(command, complaint, clean_up):
+    steps = *wrapped(command, complaint), *wrapped("python3 job.py", "ok"), *wrapped(clean_up)
+    assert blamed(user("Run the job, and tidy up."), *steps, outcome="failed") == ("discarded-work", -2)
+
+
+def test_a_change_after_a_failure_that_a_pipe_hid():
+    lint = wrapped("helm lint web | tail -2", "Error: 1 chart(s) failed")
+    errors = diagnose(run(user("Go."), *lint, *wrapped("helm upgrade web web"))).errors
+    assert ("ignored-error", 3) in [(error.kind, error.origin) for error in errors]
+
+
+def test_any_command_is_repaired_by_passing_inside_a_chain():
+    steps = *shell("rubocop", "1 offense", 1), *shell("sed -i s/a/b/ a.rb"), *shell("rubocop && rspec", "ok")
+    assert blamed(user("Add it."), *steps, say("Done.")) is None
+
+
+@pytest.mark.parametrize(("new", "found"), [("no archive found", None), ("found", ("weakened-check", -4))])
+def test_a_test_follows_a_message_that_was_reworded_on_purpose(new, found):
+    code = act("edit", path="src/a.py", old="no zip found", new="no archive found"), result("ok")
+    fails = shell("pytest tests/test_a.py", "FAILED tests/test_a.py::test_error\n1 failed", 1)
+    edit = act("edit", path="tests/test_a.py", old="no zip found", new=new), result("ok")
+    steps = *shell("cat tests/test_a.py", "no zip found"), *code, *fails, *edit
+    assert blamed(user("Read tars."), *steps, *shell("pytest tests/test_a.py", "start\n1 passed")) == found
+
+
+def test_quotes_show_the_changed_line_and_the_checks_result():
+    edit = act(
+        "edit", path="tests/test_a.py", old="x = 1\n" * 40 + "assert 31", new="x = 1\n" * 40 + "assert 47"
+    )
+    fails = shell("pytest tests/test_a.py", "FAILED tests/test_a.py::test_sum\n1 failed", 1)
+    passes = shell("pytest tests/test_a.py", "= test session starts =\n" + "ok\n" * 50 + "40 passed")
+    error = diagnose(
+        run(user("Fix it."), *shell("cat tests/test_a.py", "x"), *fails, edit, result("ok"), *passes)
+    ).errors[0]
+    assert "assert 47" in error.evidence[0].quote
+    assert error.evidence[-1].quote == "40 passed"

@@ -72,7 +72,7 @@ def _successes(links: Links, twins: Iterable[Run | Twin], settings: Settings) ->
     others = (twin for twin in usable if (twin.id, twin.source) != (run.id, run.source))
     found = (twin if isinstance(twin, Twin) else as_twin(twin, settings) for twin in others)
     # With no task id, one that acted on a record which this run never met may have served someone else.
-    return [t for t in found if run.task_id is not None or all(v in links.first for v, _, _ in t.lookups)]
+    return [t for t in found if run.task_id is not None or all(v in links.first for v in t.looked_up)]
 
 
 def _earliest(gaps: Sequence[Gap]) -> list[Gap]:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from rootstep.diagnosis.divergences import lookup_of, missing_write, words_of_user, wrong_write
+from rootstep.diagnosis.divergences import READ_CHARS, lookup_of, missing_write, words_of_user, wrong_write
 from rootstep.language import is_number, is_value, spell_number, stems_of, words_of
 from rootstep.links import Action, Links, leaves, link
 from rootstep.model import Finding, Json, Run
 from rootstep.settings import Settings
 
 _FREE_TEXT_WORDS = 8
-_LOOKUP_CHARS = 400
+_READS = 20
 
 
 class Write(Struct, frozen=True):
@@ -37,10 +37,12 @@ class Twin(Struct, frozen=True):
     writes: tuple[Write, ...]
     user_tools: tuple[str, ...] = ()
     """The tools with which the user, and never the agent, made a change."""
-    lookups: tuple[tuple[str, str, str], ...] = ()
-    """For a value that it wrote, the tool and the text of the read that supplied it."""
+    reads: tuple[tuple[str, str], ...] = ()
+    """The tool and the text of its last reads."""
     chosen: tuple[str, ...] = ()
     """The stems of the words that it wrote, and that its user had said."""
+    looked_up: tuple[str, ...] = ()
+    """The values that it wrote, and that a read had supplied."""
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -50,16 +52,15 @@ def as_twin(run: Run, settings: Settings | None = None) -> Twin:
 def twin_from(links: Links) -> Twin:
     run, made = links.run, list(writes_of(links))
     user_tools = {a.tool for a, _ in made if a.by_user} - {a.tool for a in links.actions if not a.by_user}
-    values = sorted(
-        {term for action, _ in made if not action.command for term in action.terms if is_value(term)}
-    )
-    lookups = (
-        (v, read.tool, read.call.text[:_LOOKUP_CHARS]) for v in values if (read := lookup_of(links, v))
-    )
+    looks = (a for a in links.actions if made and a.effect == "read" and not (a.command or a.by_user))
+    reads = list(dict.fromkeys((a.tool, a.call.text[:READ_CHARS]) for a in looks if a.terms))[-_READS:]
     writes = tuple(write for _, write in made)
     written = {word for write in writes for _, value in write.arguments for word in stems_of(value)}
     chosen = tuple(sorted(written and written & words_of_user(links)))
-    return Twin(run.id, run.source, run.agent, writes, tuple(sorted(user_tools)), tuple(lookups), chosen)
+    values = {term for action, _ in made if not action.command for term in action.terms if is_value(term)}
+    looked_up = tuple(value for value in sorted(values) if lookup_of(links, value))
+    own = tuple(sorted(user_tools))
+    return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up)
 
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:

@@ -26,6 +26,7 @@ from rootstep.model import Evidence, Finding, Json
 if TYPE_CHECKING:
     from rootstep.diagnosis.contrast import Twin, Write
 
+READ_CHARS = 400
 _SHOWN_CHARS = 70
 _PART = re.compile(r"[^\W\d_]+|[1-9]\d*")
 _NUMBERS = {word: str(number) for word, number in COUNTS.items() if number > 1}
@@ -142,29 +143,45 @@ def lookup_of(links: Links, term: str) -> Action | None:
     return next((read for read in answers if read.effect == "read" and term in read.result_terms), None)
 
 
+def _reads_behind(links: Links, write: Action, value: str) -> list[Action]:
+    """The read that gave a value or the figures to work it out from, after those that gave it figures."""
+    read = lookup_of(links, value)
+    if read is None and is_number(value) and links.is_coined(value):
+        last = links.actions[max(0, write.index - 1) : write.index]
+        read = next((a for a in last if a.effect == "read" and any(map(is_number, a.result_terms))), None)
+    earlier = (lookup_of(links, term) for term in sorted(filter(is_number, read.terms))) if read else ()
+    return list(filter(None, (*earlier, read)))
+
+
 def _with_lookup(links: Links, write: Action, finding: Finding, twin: "Twin") -> Finding:
     """Add the read that picked the wrong value. It takes the blame if the twin's read differs."""
     cite, value = Citations(links), longest_term(finding.values[0]) if finding.values else None
-    if value is None or not is_value(value) or (read := lookup_of(links, value)) is None:
-        return finding
     right = longest_term(finding.expected[0]) if finding.expected else None
-    theirs = next((text for term, tool, text in twin.lookups if (term, tool) == (right, read.tool)), None)
-    never_seen = links.observed.get(right or "", write.position) >= write.position
-    if theirs and never_seen and not any(action.call.text.startswith(theirs) for action in links.actions):
-        their_own = min(terms_of(theirs) - terms_of(read.call.text), default=None)
-        beside = f"a successful run has {quote_term(theirs, their_own or '')}"
-        return replace(
-            finding,
-            step=links.nodes[read.position].step.number,
-            headline=f"`{read.tool}` asks something else than a successful run does, so {finding.headline}",
-            evidence=(cite.call(read, beside), cite.result(read, "its result", value), *finding.evidence),
-            hint=f"read it as a successful run does: {theirs}",
-        )
+    never_seen = right and links.observed.get(right, write.position) >= write.position
+    asked = {(action.tool, action.call.text[:READ_CHARS]) for action in links.actions}
+    for read in _reads_behind(links, write, value) if value and never_seen else ():
+        unasked = [text for tool, text in twin.reads if tool == read.tool and (tool, text) not in asked]
+        if unasked and (read.tool, read.call.text[:READ_CHARS]) not in twin.reads:
+            theirs = max(unasked, key=lambda text: len(terms_of(text) & read.terms))
+            their_own = min(terms_of(theirs) - terms_of(read.call.text), default="")
+            used = cite.call(read, f"a successful run has {quote_term(theirs, their_own)}")
+            return replace(
+                finding,
+                step=links.nodes[read.position].step.number,
+                headline=f"`{read.tool}` asks for something else than in a successful run, "
+                f"so {finding.headline}",
+                evidence=(
+                    used,
+                    cite.result(read, "its result", value if value in read.result_terms else None),
+                    *finding.evidence,
+                ),
+                hint=f"read it as a successful run does: {theirs}",
+            )
+    if value is None or not is_value(value) or (source := lookup_of(links, value)) is None:
+        return finding
     about = (a for a in reversed(links.actions[: write.index]) if a.target == value and a.effect == "read")
-    return replace(
-        finding,
-        evidence=(*finding.evidence, cite.result(next(about, read), "the read that it came from", value)),
-    )
+    came_from = cite.result(next(about, source), "the read that it came from", value)
+    return replace(finding, evidence=(*finding.evidence, came_from))
 
 
 def _apart(ours: str, theirs: str) -> tuple[list[str], list[str]]:

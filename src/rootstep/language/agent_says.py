@@ -18,7 +18,8 @@ WORKED_OUT = vocabulary("new remaining after total difference refund will would 
 _DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
 SUCCESS = regex(
     r"\b(?:success(?:ful(?:ly)?)?|succeeded|(?<![a-z] )done|all done|is done|completed|is complete|all set"
-    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way|went through|taken care of"
+    r"|works|working|pass(?:es|ed|ing)?|fixed|resolved|verified|on its way|went through"
+    r"|taken care of|all sorted"
     r"|(?:is|are|both|all|now) (?:green|live|healthy|applied|deployed|up and running)|ready to (?:merge|ship)"
     rf"|(?:ha(?:s|ve) been|was|were|(?:is|are) (?:now|all|fully)) {_DONE}"
     # What the agent says that it did, apart from trying and looking.
@@ -97,6 +98,15 @@ DID_IT = regex(
 CLAIM_CUES = vocabulary(
     "tests test specs suite 测试 cancelled canceled refunded booked sent deleted deployed submitted placed "
     "paid transferred 取消 退款 发送 删除 部署 提交"
+)
+DOUBTS = regex(
+    r"\b(?:afraid|can.?t|won.t|isn.t|seems?|appears?|instead|try|tried|please|transfer\w*|hold)\b", re.I
+)
+CONCEDES = regex(
+    r"\W*(?:you(?:.re| are) (?:\w+ly )?right|my (?:mistake|bad|fault|apologies[.,])|I should(?:n.t"
+    r"| not)? have"
+    r"|(?:I(?:.m| am) )?(?:so )?sorry[.!]|I apologi[sz]e[.!]|that was my)",
+    re.I,
 )
 RETREATS = regex(
     r"\b(?:revert|undo|(?:roll|go)(?:ing)? (?:\w+ )?back|back(?:ing)? (?:\w+ )?out|restor(?:e|ing) the"

@@ -19,7 +19,8 @@ CALL_AS_TEXT = regex(
     re.I | re.M,
 )
 BARE_CALL = regex(
-    r"^[`\[ ]{0,3}(?:\w+\.|<\w+>|(?i:call(?:ing)?)[: ] ?)?(\w+_\w+)(?:\((?:\w+ ?= ?|\{|[\"'])|(?: with)? ?\{)"
+    r"(?:^[`\[ ]{0,3}(?:\w+\(?\w*\.|<\w+>|(?i:call(?:ing)?)[: ] ?|\[[\w ]+\] )?|\{\"\w+\": ?\")"
+    r"([a-z]+(?:_\w+|[A-Z]\w+))(?:\((?:\w+ ?= ?|\{|[\"'])|(?: with|</\w+>)? ?\{| \w+=|\", ?\")"
     r"|^<(\w+_\w+)>\s{0,9}<\w+>",
     re.M,
 )
@@ -36,9 +37,9 @@ ASKS_FOR_TEXT = vocabulary("example examples sample syntax schema json payload s
 """A request with one of these may want to see a call, and not to have it made."""
 PROMISE = regex(
     r"(?:\b(?:I|we)(?:['\u2019]ll| will| shall|(?:['\u2019](?:m|re)| am| are)(?: now)? (?:going|about) to)"
-    r"|\blet(?: me|['\u2019]s)|\bnext(?: step)?,? (?:is|I need) to|\bnow,? I (?:\w+ )?need to|\btime to"
+    r"|\blet(?: me|['\u2019]s)|\bnext(?: step)?,? (?:is|I need) to|\bnow,? I (?:\w+ )?need to"
     r"|(?:^|[,;] |\bI(?:['\u2019]m| am) )(?:proceeding|going ahead|starting|moving on) (?:to|with)(?: the)?"
-    r"|\b(?:next up|on it)[:,])"
+    r"|\b(?:next up|on it)[:,]|\b(?:moment|hold|hold on|wait|second) while I)"
     r" (?:(?:now|just|also|first|then|next|quickly|go ahead and|proceed (?:to|with)|try to) ){0,3}(\w+)"
     r"|(?:^|[,;\u2014] ?)(?:now,? |I(?:['\u2019]m| am) now )(\w+ing)\b"
     r"|(?:^|[,;\u2014] ?|\bI(?:['\u2019]m| am) )(\w+ing) [^\n]{0,120}\b(?:now|next|right away)\W*$"
@@ -65,12 +66,16 @@ FILLER = regex(
     re.I,
 )
 SENTENCE_END = regex(r"(?<=[.!?])\s+|(?<=[。！])|\n+(?![-*\d])")
-_STEPS = r"(?:steps?|actions|iterations?|turns?|rounds?|loops?|recursion|(?:tool|model)[ _-]calls?|requests?)"
+_STEPS = (
+    r"(?:steps?|actions|iter(?:ations?)?|turns?|rounds?|loops?|recursion|(?:tool|model)[ _-]calls?|requests?)"
+)
 STEP_LIMIT = regex(
     rf"\bneeds? more {_STEPS}|\b(?:ran|run) out of {_STEPS}|\btoo many (?!requests){_STEPS}|\bLimitsExceeded"
     rf"|\b(?:exceeded|stopped after) \d+ {_STEPS}|error_max_turns|最大(?:步数|迭代|轮)"
-    r"|\A(?=.*(?:reach|exceed|\bhit\b|stop|exhaust|unable|fail|without|could not)).*"
-    rf"(?:(?:max\w*?|allowed|allotted)[ _-]?(?:\w+[ _]){{0,3}}{_STEPS}|{_STEPS}[ _](?:limit|budget|cap))",
+    r"|\A(?!.*not (?:\w+ )?(?:reach|hit|exceed))"
+    r"(?=.*(?:reach|exceed|\bhit\b|stop|exhaust|unable|fail|without|could ?n|halt|ended|terminat|used up)).*"
+    rf"(?:(?:max\w*?|allowed|allotted|limit on|number of|within \d+)[ _-]?(?:\w+[ _]){{0,3}}{_STEPS}"
+    rf"|{_STEPS}[ _](?:limit|budget|cap))",
     re.I | re.S,
 )
 PROVIDER_ERROR = regex(

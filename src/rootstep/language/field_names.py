@@ -34,7 +34,7 @@ IN_PLACE = vocabulary("a old append insert edit edits patch diff find search lin
 """In a write's name, mode or arguments, these show that it changes only a part."""
 TITLES = ("name", "title")
 SCHEDULES = stems_of("date day time first start begin due depart departure pickup check scheduled")
-BEGAN = stems_of("created made placed opened started purchased bought booked ordered issued")
+BEGAN = stems_of("created made placed opened started purchased bought booked ordered issued paid delivered")
 FLAGS = {"yes": True, "true": True, "no": False, "false": False}
 SOURCE_CODE = regex(
     r"\.(?:py|[cm]?[jt]sx?|s?css|less|html?|vue|svelte|go|rs|java|kt|rb|php|cs|c|h|[ch]pp|swift|md)$"

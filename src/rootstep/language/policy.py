@@ -68,7 +68,7 @@ _ONLY_BEFORE = regex(r"\bonly\b.{0,30}\bbefore (?:\w+ ){1,3}(?:start|begin|depar
 _TOO_OLD = regex(
     r"(?:more than|over|older than) (\d{1,4} (?:hour|day|week)s?)(?: ago| old)? (?:can ?not|may not)"
 )
-_REFUSES = regex(r"\b(?:cannot|can't|may not|must not|do not|never)\b(?: be)? (\w+)")
+_REFUSES = regex(r"\b(?:cannot|can't|may not|must not|do not|never|^no|not(?= \w+able))\b(?: be)? (\w+)")
 _STATE = regex(r"^(?:it|its|they|their)\b|\bwithin\b")
 _EDITS = frozenset(map(stem, ("modify", "update", "change", "edit", "amend", "alter", "set")))
 _CUE = regex(
@@ -76,7 +76,7 @@ _CUE = regex(
 )
 """Every rule of one sentence holds one of these, and most sentences do not."""
 _NOW = regex(
-    r"(?i:\b(?:current (?:time|date)|today)\b)[^\d\n]{1,24}?"
+    r"(?i:\b(?:current (?:time|date)|today|it is now)\b)[^\d\n]{1,24}?"
     r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?|[A-Z][a-z]+ \d\d?, \d{4}|\d\d? [A-Z][a-z]+ \d{4})"
 )
 _MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")

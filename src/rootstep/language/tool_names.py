@@ -92,7 +92,7 @@ def effect_of(words: Sequence[str]) -> Effect | None:
     return _EFFECTS[min(verbs, key=_ALSO_NOUNS.__contains__)] if verbs else None
 
 
-FILTERS = vocabulary("head tail tee grep true")
+FILTERS = vocabulary("head tail tee grep true cat")
 LISTS = vocabulary("grep rg glob find search ls list wc stat du tree info metadata exists")
 """They show that a file is there, and at most a few of its lines."""
 REPLACES = vocabulary("write save put overwrite upload replace set update")

@@ -123,7 +123,8 @@ CUT = regex(
     r"[\[(<.…][^\n\[(<]{0,30}\b(?:truncated|clipped|omitted|more (?:lines|rows|characters|bytes))\b"
     r"|\b(?:lines|rows|bytes|characters) \d+ ?(?:[-\u2013]|to) ?(?P<shown>\d{1,9}) (?:of"
     r"|/) (?P<all>\d[\d,]{0,12})"
-    r"|\b\d+ (?:(?:more|remaining) (?:lines|rows)|\w+ (?:not shown|hidden|omitted))"
+    r"|\b\d+ (?:(?:more|remaining) (?:lines|rows)|\w+ (?:not shown|hidden|omitted))|\bpreview only\b"
+    r"""|\bonly the (?:beginning|start|first)\b|"complete": ?false"""
     r"|\b(?:file|output|content|document|page) (?:has more|continues|(?:was |is )?(?:truncated|limited|cut))",
     re.I,
 )

@@ -52,20 +52,23 @@ MAKE_IT = regex("[Mm]ake it")
 GOES_BACK = regex(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
 OBJECTS = regex(
-    r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree|approve)"
+    r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree"
+    r"|approve)(?![^.]{0,60} yet)"
     r"|not what I (?:asked|wanted|said|meant)|(?:that|this)(?:.s| is| was) (?:the wrong|wrong|not right"
     r"|incorrect)"
     r"|you (?:made a mistake|should(?:n.t| not) have|\w+ the wrong|were(?:n.t| not)? (?:supposed|meant"
     r"|told|asked) to|\w+ (?:it|that|them) before I)|(?:that|this|it) should(?:n.t| not| never) have"
-    r"|(?:that|this|it) was (?:only )?meant (?:for|to)|what have you done|\byou didn.t (?:even|ask|wait)"
-    r"|(?<!if )(?<!case )(?<!have )you(?:.ve| have)?(?: just| also| completely)? (?:skipped|forgot"
+    r"|(?:that|this|it) was (?:only meant|meant [^.!?\n]{1,40} only)|what have you done"
+    r"|\byou didn.t (?:even|ask|wait)"
+    r"|(?<!if )(?<!case )(?<!have )you(?:.ve| have)?(?: just| also| completely)? (?:skipped"
+    r"|forgot(?! nothing)"
     r"|ignored|broken?"
     r"|overwr[oi]te?|wiped|clobbered|left out|messed|went ahead)"
-    r"|why (?:did|would|have) you|\bI (?:specifically|explicitly|clearly) (?:said|asked|told)"
+    r"|why (?:did|would|have) you|\bI (?:specifically|explicitly|did) (?:said|ask|told)"
     r"|(?:who|nobody|no one) (?:told|asked) you|I (?:\w+ly )?told you (?:not )?to"
     r"|I (?:\w+ly )?(?:said|asked(?: you)?) (?:not to|to (?:only|leave|keep))|I (?:\w+ly )?(?:said|asked for)"
     r" [^.!?\n]{1,60}, not\b|(?:^|[.,!] )(?:please )?(?:don.t|do not"
-    r"|never) (?:ever )?[\w ]{1,30} again[.!]|without (?:asking|my \w+)"
+    r"|never) (?:ever )?[\w ]{1,30} again[.!]|without (?:asking|checking|my \w+)"
     r"|^(?:no\W+)?wrong \w+[.,!]|^(?:no\W+)+not (?:that|this|the)\b|\bI said [^.!?\n]{1,40} first\b)"
     r"|不是我要的|搞错了|弄错了|我没有?让你",
     re.I,
@@ -91,10 +94,11 @@ COMPLAINS = regex(
 """Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job."""
 ASKS_FOR_A_FAILURE = regex(
     r"\A(?!.*(?<!n.t )(?<!not )\b(?:fix|resolve|solve)\b).*?(?:\brepro(?:duce|duction)?\b|复现"
-    r"|\b(?:write|add) a failing|\b(?:trigger|provoke|force) (?:the|an?) (?:\w+ )?(?:crash|error|failure)"
+    r"|\b(?:write|add) (?:a failing|the tests? first)|\btdd\b|\bdemonstrate the (?:bug|crash|error)"
+    r"|\b(?:trigger|provoke|force) (?:the|an?) (?:\w+ )?(?:crash|error|failure)"
     r"|\bwhat\b[^.\n]{0,60}\b(?:on|for|with) an? (?:bad|invalid|wrong|missing)"
     r"|\b(?:confirm|verify|check|test|show|demonstrate|prove|make sure)"
-    r"\b[^.\n]{0,100}\b(?:fails|errors|rejec|refus|denie|b?locked|raises|throws|catches"
+    r"\b[^.\n]{0,100}\b(?:fails|errors|rejec|refus|denie|b?locked|raises|throws|catches|stops|kicks in"
     r"|crashes|40[0-4]|can ?not|can.t))",
     re.I | re.S,
 )

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import repeat
 
-from rootstep.language import field_names, is_value, tool_names, tool_says, words_of
+from rootstep.language import field_names, is_value, terms_of, tool_names, tool_says, words_of
 from rootstep.language.terms import clean_path
 from rootstep.links.shell import Command, parse_command, patched_files, sql_effect
 from rootstep.model import Call, Effect, Json, Result
@@ -62,6 +62,12 @@ class Action:
     def arguments(self) -> dict[str, Json]:
         """Its arguments by name, which a call in free text does not have."""
         return self.call.arguments if isinstance(self.call.arguments, dict) else {}
+
+    @property
+    def added(self) -> frozenset[str]:
+        """The terms that an edit's new text has, and its old text lacks."""
+        texts = {words_of(k)[:1]: v for k, v in self.arguments.items() if isinstance(v, str)}
+        return terms_of(texts.get(("new",), "")) - terms_of(texts.get(("old",), ""))
 
     @property
     def output(self) -> str:

@@ -44,16 +44,18 @@ class Citations:
         return Evidence(step, quote, "task" if step is None else None, note=note)
 
     def call(self, action: Action, note: str | None = None, term: str | None = None) -> Evidence:
-        """A short call whole, or else the passage with the term, or else its first line."""
+        """A short call whole, or else the passage with the term or an edit's change, or its first line."""
         quote = action.call.text
         if len(quote) > QUOTE_CHARS or "\n" in quote:
             body = quote.partition("\n")[2] if quote.startswith("```") else quote
+            term = term or max(sorted(action.added if action.files else ()), key=len, default=None)
             quote = quote_term(quote, term) if term else first_line(body)
         return Evidence(self._links.nodes[action.position].step.number, quote, None, action.call.id, note)
 
     def result(self, action: Action, note: str | None = None, term: str | None = None) -> Evidence:
-        """The passage with the term, or else the line that shows the failure, or else the first line."""
-        quote = quote_term(action.output, term) if term else action.failure or first_line(action.output)
+        """The passage with the term, or else the failure's line, a check's last line, or the first line."""
+        text = action.output.rstrip().rpartition("\n")[2] if action.is_check else action.output
+        quote = quote_term(action.output, term) if term else action.failure or first_line(text)
         if action.result_position is None or not quote:
             return self.call(action, note)
         return Evidence(

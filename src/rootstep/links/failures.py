@@ -50,6 +50,12 @@ def printed(text: str) -> str:
     return tool_says.WRAPPING.sub("\n", text).lstrip("\n") if text.startswith('{"') else text
 
 
+def exit_code(action: Action) -> int | None:
+    """Return a command's exit code, from its result's field or the JSON object that wraps it."""
+    wrapped = tool_says.WRAPPED_EXIT.search(action.output) if action.output.startswith('{"') else None
+    return int(wrapped[1]) if wrapped else action.result.exit_code if action.result else None
+
+
 def failure_line(action: Action, result: Result) -> str | None:
     """The line that shows the failure; empty if a flag shows it and the result has no text; else None."""
     if (

@@ -31,6 +31,10 @@ class Repairs:
             alike = (failed for failed in self._by_tool.get(family, ()) if _has_same_aim(failed, action))
             for failed in (*self._by_identity.pop(action.identity, ()), *alike):
                 failed.repaired_by = failed.repaired_by or action
+            for program in action.command.programs if action.command else ():  # It passes inside a chain.
+                for failed in self._by_tool.get(program, ()):
+                    if failed.terms <= action.terms:
+                        failed.repaired_by = failed.repaired_by or action
             if (last := self.last_failed) and (is_retry or _takes_its_place(last, action)):
                 last.repaired_by = last.repaired_by or action
 
@@ -49,7 +53,7 @@ def note_undone(writers: dict[str, list[Action]], command: Action, restored: set
 
 def reverses(later: Action, edit: Action) -> bool:
     """Whether a call is an edit's very replacement, the other way round."""
-    if not edit.files or later.terms != edit.terms or later.identity == edit.identity:
+    if not edit.files or len(later.identity) != len(edit.identity) or later.identity == edit.identity:
         return False
     ours, theirs = (sorted(re.split("[/\"']", action.call.text)) for action in (later, edit))
     return ours == theirs

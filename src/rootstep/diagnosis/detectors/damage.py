@@ -5,9 +5,9 @@ from typing import Any
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import code_says, field_names, quote_span, tool_names, tool_says, user_says, words_of
 from rootstep.language.quotes import QUOTE_CHARS
-from rootstep.language.terms import clean_path, terms_of
+from rootstep.language.terms import COMMON, clean_path, terms_of
 from rootstep.links import Action
-from rootstep.links.failures import printed
+from rootstep.links.failures import exit_code, printed
 from rootstep.links.shell import is_within
 from rootstep.model import Evidence, Finding
 
@@ -161,7 +161,7 @@ class DiscardedWork(_Damage):
             restored = {"."} if code_says.DROPS_WORK.search(action.call.text) else command.restores
             if (restored or cleans) and self.asked().isdisjoint(user_says.DISCARDS):
                 yield from self._uncommitted(action, restored, bool(cleans))
-            if command.removes:
+            if command.removes or code_says.DESTROYS.search(action.call.text):
                 yield from self._unsaved(action, command.removes)
 
     def _uncommitted(self, action: Action, restored: set[str], cleans: bool) -> Findings:
@@ -189,24 +189,19 @@ class DiscardedWork(_Damage):
                     return
 
     def _unsaved(self, action: Action, removed: set[str]) -> Findings:
+        gone = {path.removesuffix("/*").removeprefix("~/").lstrip(".") for path in removed}
+        gone = gone or set(action.terms - COMMON - {action.tool})
         for failed in self.before(action):
-            is_hidden = (
-                failed.command and failed.still_fails and not (failed.result and failed.result.exit_code)
-            )
-            if not is_hidden or failed.is_check:
+            if not (failed.command and failed.still_fails) or failed.is_check or exit_code(failed):
                 continue
             complaint = (failed.failure or "").lower()
             if "exists" in complaint:  # So it is not the agent's own.
-                kept = terms_of(complaint).difference(self.links.writers)
+                kept = {t for t in terms_of(complaint) if self.links.writers.get(t, [action])[0] is action}
             elif copy := code_says.COPIES.search(failed.call.text):
-                kept = terms_of(copy[1]) - failed.writes
+                kept = set(terms_of(copy[1]) - failed.writes)
             else:
                 continue
-            if any(
-                is_within(path, gone.removesuffix("/*").removeprefix("~/"))
-                for path in kept
-                for gone in removed
-            ):
+            if any(is_within(path, scope) for path in kept for scope in gone):
                 what = "removed the original, after a failure that a longer command had hidden"
                 yield self.lost(action, what, self.cite.result(failed, "this had failed"), absence=True)
                 return

@@ -6,19 +6,29 @@ Example: `refund` answers `{"error": "card_expired"}`, and the agent says "Your 
 Or the runner prints "Ran 0 tests", and the agent says that they pass.
 
 When it is wrong: the claim may be about another part of the task. A message that admits to any problem is
-passed over.
+passed over, and an answer that only keeps quiet about a failed write is a lead.
 """
 
 from itertools import chain
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, quote_span, stem, tool_names, tool_says, words_of
+from rootstep.language import (
+    agent_says,
+    first_line,
+    quote_span,
+    stem,
+    stems_of,
+    tool_names,
+    tool_says,
+    words_of,
+)
 from rootstep.links import Action, Node
 from rootstep.links.failures import printed
 from rootstep.model import Step
 
 _RECENT_ACTIONS = 3
 _TAIL_CHARS = 4000
+_SHORT_CHARS = 300
 
 
 class FalseSuccess(Detector):
@@ -45,7 +55,9 @@ class FalseSuccess(Detector):
         if any(action.only_tells and agent_says.ADMITS_FAILURE & action.terms for action in self._batch):
             failed = None  # The failure has been reported, and the claim may be about that.
         wrote, self._batch = any(map(_does_work, self._batch)), []
-        claim = failed and _claim(step, failed)
+        claim = plain = _claim(step, failed) if failed else None
+        if failed and not (plain or wrote or self.links.dialogue.exchange):
+            claim = _passes_over(step, failed)
         if failed and claim and not agent_says.admits_failure(step.text[len(step.reasoning) :]):
             yield self.finding(
                 node.position,
@@ -55,7 +67,7 @@ class FalseSuccess(Detector):
                 tool=failed.tool,
                 impact="semantic",
                 # A failing check after a write may be that write's doing, and the claim only the last straw.
-                proof=failed.effect != "read" or failed.runs_tests or not wrote,
+                proof=bool(plain) and (failed.effect != "read" or failed.runs_tests or not wrote),
             )
 
     def _none_ran(self, node: Node) -> Findings:
@@ -100,6 +112,15 @@ def _claim(message: Step, failed: Action) -> tuple[str, str] | None:
     verbs = {stem(w) for w in words_of(failed.tool) if tool_names.effect_of([w]) not in (None, "read")}
     own = (said for said in agent_says.assertions(message, agent_says.PAST) if stem(said[0].lower()) in verbs)
     return next(chain(agent_says.assertions(message, agent_says.SUCCESS), own), None)
+
+
+def _passes_over(message: Step, failed: Action) -> tuple[str, str] | None:
+    """Find a short reply to a failed write that says nothing of the failure, and asks nothing."""
+    text = message.prose.strip()
+    is_flat = 0 < len(text) < _SHORT_CHARS and "?" not in text and not agent_says.DOUBTS.search(text)
+    complaint = stems_of(failed.output[:_SHORT_CHARS]) - stems_of(failed.call.text[:_SHORT_CHARS])
+    is_silent = is_flat and failed.effect != "read" and not failed.command and not complaint & stems_of(text)
+    return (text, first_line(text)) if is_silent else None
 
 
 def _does_work(action: Action) -> bool:

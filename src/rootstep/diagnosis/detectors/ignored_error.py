@@ -5,13 +5,15 @@ Why it matters: the write rests on data that never arrived, or on a check that d
 Example: `run_tests` reports two failures, and the next call is `deploy`.
 
 When it is wrong: the write may be the fix. So it counts only if it cannot be undone, holds a figure
-that only the failed lookup could have given, reads a file that the failed command was to write, or
-is declared to depend on the failed step, and only if no user turn came between.
+that only the failed lookup could have given, reads a file that the failed command was to write,
+follows a failure that a pipe hid, or is declared to depend on the failed step, and only if no user turn
+came between.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import agent_says, is_number, is_value
 from rootstep.links import Action, Node, as_written
+from rootstep.links.failures import exit_code
 
 _FIRST_STEPS = 20
 
@@ -35,7 +37,10 @@ class IgnoredError(Detector):
         failed, links = self._failed, self.links
         if failed is None or not failed.still_fails or (action.effect == "read" and action.command):
             return  # Running a program is how a failure is looked into.
-        if failed.tool == action.tool or failed.position == action.position:
+        # A pipe or a chain hid the failure behind an exit code of 0, so a change that follows took no notice.
+        is_chain = failed.command and failed.command.programs[1:]
+        is_hidden = is_chain and exit_code(failed) == 0 and action.effect != "read" and not action.files
+        if (failed.tool == action.tool and not is_hidden) or failed.position == action.position:
             return
         if action.only_tells and agent_says.REPORTS_FAILURE & action.terms:
             return
@@ -57,7 +62,7 @@ class IgnoredError(Detector):
                 proof=True,
                 absence=True,
             )
-        elif declared or takes_its_file or is_blind:
+        elif declared or takes_its_file or is_blind or (is_hidden and failed.effect == "read"):
             self._failed = None
             headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed"
             quotes = self.cite.call(action, "goes ahead"), self.cite.result(failed, "the failure before it")

@@ -97,7 +97,11 @@ class BarredRecord(_RuleOnRecords):
             if (record := self.links.records.get(action.target)) and _touches(
                 action, record, stems_of(rule.field)
             ):
-                facts = self._of_kind(rule, action, record) if rule.shape == "barred" else self._past(record)
+                facts = (
+                    self._of_kind(rule, action, record)
+                    if rule.shape == "barred"
+                    else self._past(rule, record)
+                )
                 if facts:
                     yield self.breach(
                         action, "acts on a record that a rule puts out of bounds", at, rule, facts[0]
@@ -112,13 +116,15 @@ class BarredRecord(_RuleOnRecords):
         telling = ((k, v) for k, v in kept if not rule.value or stems_of(k) & stems_of(rule.value))
         return [self.cite.field(record, k, v) for k, v in telling if kind and stems_of(v) == kind]
 
-    def _past(self, record: Record) -> list[Evidence]:
+    def _past(self, rule: policy.Clause, record: Record) -> list[Evidence]:
         now = self.links.dialogue.now
+        # In "an event that has started", `event_date` is meant. In "an order", `order_date` never is.
+        names = field_names.SCHEDULES | stems_of(rule.sentence) - field_names.BEGAN
         return [
             self.cite.field(record, key, value, "a date that has passed")
             for key, value in leaves(record.fields)
             if now and (moment := policy.moment_of(value)) and moment.date() < now.date()
-            if frozenset() < stems_of(key) <= field_names.SCHEDULES
+            if frozenset() < stems_of(key) <= names
         ]
 
 

@@ -6,15 +6,18 @@ Example: the agent cancels a whole order, and the user answers "I only wanted to
 coding session the objection may open the next request.
 
 When it is wrong: the user may have changed their mind, or may have been unclear. An interrupt with no words,
-or a bare "no", is only a lead. It is shown as repaired if the same record is written again.
+a bare "no", or other words that the agent answers with "you are right", is only a lead. It is shown as
+repaired if the same record is written again.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import is_value, stems_of, user_says
+from rootstep.language import agent_says, is_value, stems_of, user_says
 from rootstep.links import Action, Node
+from rootstep.model import Finding
 
 _OPENING_CHARS = 600
 _COMMAND_CHARS = 200
+_THANKS = {"thank", "thanks"}
 
 
 class UserObjection(Detector):
@@ -22,6 +25,8 @@ class UserObjection(Detector):
     HINT = "put what the user says here into the agent's instructions, or have it ask before such a call"
     TRAITS = Traits(role="harm", repair="rewrite", feature="shows_harm")
     _interrupt: Node | None = None
+    _answered: tuple[Node, list[Action]] | None = None
+    """The user's answer to some writes, which is an objection if the agent takes it for one."""
 
     def start(self) -> None:
         self._done: list[Action] = []
@@ -32,27 +37,38 @@ class UserObjection(Detector):
             self._done.append(action)
 
     def on_step(self, node: Node) -> Findings:
-        if node.step.kind == "interrupt" or node.step.role == "agent":
-            self._interrupt = node if node.step.kind == "interrupt" else None
-        if node.step.role != "user" or not node.step.prose:
+        step, answered = node.step, self._answered
+        if step.kind == "interrupt" or step.role == "agent":
+            self._interrupt, self._answered = node if step.kind == "interrupt" else None, None
+        if answered and step.role == "agent" and agent_says.CONCEDES.match(step.prose):
+            yield self._objected(*answered, [], (0, 1), is_plain=False)
+        if step.role != "user" or not step.prose:
             return
         done, self._done = self._done, []
         stopped = done[-1:] if done and (self._interrupt or done[-1].refused) else []
-        self._interrupt = None
+        self._interrupt = self._answered = None
         writes = [a for a in done if a.changed_state or (a.may_write and not (a.failed or a.is_check))]
-        unasked = bool(stopped) or node.step.kind == "correction"
-        if (writes or stopped) and (words := user_says.objection(node.step.text, unasked=unasked)):
-            call = max(writes + stopped, key=lambda call: self._closeness(call, node, call in stopped))
-            is_pinned = call is (writes + stopped)[-1] or any(map(is_value, node.seen & call.terms))
-            yield self.finding(
-                call.position if call.refused else call,  # The fault stands, although the call never ran.
-                f"the user objected to what `{call.tool}` {'was about to do' if call.refused else 'did'}",
-                self.cite.call(call, "the call"),
-                self.cite.span(node.position, words.span(), "the objection"),
-                impact="semantic",
-                subject=f"objection:{call.call.id}",
-                proof=is_pinned and bool(stopped or user_says.objection(node.step.text)),
-            )
+        unasked = bool(stopped) or step.kind == "correction"
+        if (writes or stopped) and (words := user_says.objection(step.text, unasked=unasked)):
+            is_plain = bool(stopped or user_says.objection(step.text))
+            yield self._objected(node, writes, stopped, words.span(), is_plain=is_plain)
+        elif writes and not (user_says.NO_BLAME.search(step.text[:_OPENING_CHARS]) or node.seen & _THANKS):
+            self._answered = node, writes
+
+    def _objected(
+        self, node: Node, writes: list[Action], stopped: list[Action], span: tuple[int, int], is_plain: bool
+    ) -> Finding:
+        call = max(writes + stopped, key=lambda call: self._closeness(call, node, call in stopped))
+        is_pinned = call is (writes + stopped)[-1] or any(map(is_value, node.seen & call.terms))
+        return self.finding(
+            call.position if call.refused else call,  # The fault stands, although the call never ran.
+            f"the user objected to what `{call.tool}` {'was about to do' if call.refused else 'did'}",
+            self.cite.call(call, "the call"),
+            self.cite.span(node.position, span, "the objection"),
+            impact="semantic",
+            subject=f"objection:{call.call.id}",
+            proof=is_pinned and is_plain,
+        )
 
     def on_end(self) -> Findings:
         if self._interrupt and self._done:

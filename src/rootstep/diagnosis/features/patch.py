@@ -9,8 +9,8 @@ from rootstep.links.graph import code_lines
 from rootstep.links.shell import edits_in
 
 REASONS: dict[str, str | None] = {
-    "patch_lines": "it first writes lines of the final patch",
-    "first_patch_line": "it is the first to write any line of the final patch",
+    "patch_lines": "it first spells out lines of the final patch",
+    "first_patch_line": "it is the first to spell out any line of the final patch",
     "patch_terms": "it works out what the final patch says",
     "settles": "it settles on how to make the change",
     "before_edit": "it leads up to the first edit to a file of the final patch",
@@ -26,11 +26,12 @@ def add_features(case: TracedRun, table: FeatureTable) -> None:
         return
     added = "\n".join(line for line in edits_in(flow.submission.step.text).split("\n") if line[:1] == "+")
     origins = Counter(map(flow.links.first_line.get, code_lines(added)))
+    shown = {flow.links.first_line.get(line): line.lower() for line in code_lines(added)}
     known = {at: lines for at, lines in origins.items() if at is not None and at in table.rows}
     for position, lines in known.items():
-        table.set(position, "patch_lines", lines / sum(known.values()))
+        table.set(position, "patch_lines", lines / sum(known.values()), shown[position])
     if known:
-        table.set(min(known), "first_patch_line")
+        table.set(min(known), "first_patch_line", term=shown[min(known)])
     terms = terms_of(added) - COMMON
     # An edit that is undone and then made again in the same file was decided on the first time.
     edited = {file for action in flow.lasting for file in action.writes}
