@@ -1,5 +1,6 @@
 import _thread
 import json
+import signal
 import socket
 import threading
 import time
@@ -121,6 +122,7 @@ def test_ctrl_c_saves_what_came(server):
         _thread.interrupt_main()
         return DOWN
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
     server.fail_after(3, interrupt)
     assert "Pull again" in pull(server, status=130).stderr
     assert sorted(map(is_cut, stored().values())) == [False, True]

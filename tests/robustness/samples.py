@@ -20,7 +20,27 @@ def load(path):
     return [Sample(**json.loads(line)) for line in Path(path).read_bytes().splitlines()]
 
 
-SAMPLES = load(Path(__file__).with_suffix(".jsonl"))
+def logged(format, folder, pattern):
+    """What a coding CLI itself wrote, as `tests/clis` keeps it."""
+    files = sorted((Path(__file__).parents[1] / "clis/logs" / folder / "false-success").rglob(pattern))
+    parts = {
+        file: file.read_bytes().splitlines() if file.suffix == ".jsonl" else [file.read_bytes()]
+        for file in files
+    }
+    return Sample(
+        f"{format}-1", format, {file.name: list(map(json.loads, part)) for file, part in parts.items()}
+    )
+
+
+SAMPLES = [
+    *load(Path(__file__).with_suffix(".jsonl")),
+    logged("cline", "cline", "*.json"),
+    logged("codex-exec", "codex", "stream.jsonl"),
+    logged("copilot-cli", "copilot-cli", "events.jsonl"),
+    logged("opencode", "opencode", "session.json"),
+    logged("pi", "pi", "2*.jsonl"),
+    logged("qwen-code", "qwen-code", "*-*.jsonl"),
+]
 
 
 def encoded(records):

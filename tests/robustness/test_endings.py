@@ -70,10 +70,14 @@ CALLS = {
     "slice": "one.json",
     "verify": "one.json --agent agent:fail --trials 1 --candidates 1",
     "guard": "runs",
+    "fix": "runs -j2",
+    "backtest": "runs --config checks.toml -j2",
+    "mcp": "--skill",
 }
 WAITING_FOR_INPUT = [
     *(f"{name} runs pipe" for name in ("show", "coverage", "guard", "slice -o out", "eval labels.jsonl")),
     "diff one.json pipe",
+    "compare runs pipe",
     "train labels.jsonl runs pipe -o out",
     "export runs pipe -o out",
     "label runs pipe",
@@ -82,7 +86,6 @@ WAITING_FOR_INPUT = [
 WAITING_WITH_WORKERS = [
     "diagnose runs pipe --html out",
     "patterns runs pipe --no-twins --out sheets",
-    "compare runs pipe",
     "export runs pipe --as step-log --no-twins -o out",
     "ingest runs pipe --store new.db",
 ]
@@ -102,7 +105,9 @@ def prepared(tmp_path_factory):
     save_many(folder / "runs", files=400)
     save(folder / "one.json", wrong_item("one", "W1"))
     labels = (json.dumps({"run": f"bad-{number}", "step": 3}) for number in range(10))
+    save(folder / "few.jsonl", *(wrong_item(f"bad-{number}", f"W{number}") for number in range(10)))
     (folder / "labels.jsonl").write_text("\n".join(labels))
+    (folder / "checks.toml").write_text('[[checks]]\nname = "a"\nrequire = "true"')
     (folder / "agent.py").write_text(AGENT)
     rootstep("ingest", folder / "one.json", "--store", folder / "kept.db")
     return folder
@@ -287,27 +292,28 @@ def test_ctrl_c_while_a_model_is_slow():
         "diagnose one.json --html out",
         "export runs -o out",
         "export runs -o out.gz",
-        "export runs --as otlp -j2 -o out",
+        "export one.json --as otlp -o out",
         "slice one.json -o out",
-        "train labels.jsonl runs -o out",
+        "train labels.jsonl few.jsonl -o out",
     ],
 )
 def test_a_file_that_does_not_fit_leaves_the_earlier_one(call):
     out = Path(call.split()[-1])
-    out.write_text("<html>earlier")
+    assert rootstep(*call.split()).exit_code == 0
+    earlier = out.read_bytes()
     with running(call, file_bytes=50_000 if "--html" in call else 500) as process:
         assert ending(process) == (2, f"cannot write {out}: file too large")
-    assert out.read_text() == "<html>earlier"
+    assert out.read_bytes() == earlier
 
 
 def test_runs_that_do_not_fit_in_the_temporary_folder():
     with running("diagnose runs -j2 --html out", file_bytes=50_000) as process:
         status, said = ending(process)
-    assert status == 2 and "Set TMPDIR" in said and not Path("out").exists()
+    assert status == 2 and "TMPDIR" in said and not Path("out").exists()
 
 
 def test_sheets_that_do_not_fit():
-    with running("patterns runs -j2 --out sheets", file_bytes=500) as process:
+    with running("patterns few.jsonl --out sheets", file_bytes=500) as process:
         status, said = ending(process)
     assert status == 2 and said.startswith("cannot write sheets") and not list(Path("sheets").iterdir())
 

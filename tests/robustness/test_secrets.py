@@ -115,7 +115,7 @@ def test_no_output_holds_a_secret(tmp_path, monkeypatch, model, caplog):
     caplog.set_level("DEBUG")
     runs, sliced = "../runs --outcomes ../runs/outcomes.csv", "../runs/rootstep-slice-1"
     commands = [
-        *(f"{command} {runs} --json" for command in ("show", "diagnose", "patterns", "guard")),
+        *(f"{command} {runs} --json" for command in ("show", "diagnose", "patterns", "guard", "fix")),
         f"show {runs} --full",
         f"diagnose {runs} --detail --html report.html",
         f"diagnose {runs} --detail --markdown",
@@ -142,7 +142,7 @@ def test_no_output_holds_a_secret(tmp_path, monkeypatch, model, caplog):
     outputs |= {"log": caplog.text, "prompts": json.dumps([request.body for request in model.requests])}
     assert [name for name, content in outputs.items() if leaks(content)] == []
     assert all("[token#1]" in outputs[name] for name in (commands[0], "prompts"))
-    assert any("cache" in file.parts for file in out.rglob("*.json"))
+    assert any("cache" in file.parts for file in out.rglob("opinions.db"))
     assert leaks(CliRunner().invoke(main, [*commands[0].split(), "--no-redact"]).output)
 
 

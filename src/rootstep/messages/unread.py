@@ -19,7 +19,7 @@ _LABEL = regex(
 _SAID = regex(r"(?:\w*_)?(?:text|message|content|output|result|arguments|args|input)")
 _PROSE = regex(r"\S\s+\S+\s+\S|[^\x00-\u2e7f]{4}")
 _WORD = regex(r"\\[nrt]|(\w+)")
-_NAME_CHARACTERS = 300
+_PLAIN_NAME = regex(r"[A-Za-z_./: -]{1,40}")
 
 
 def holds_content(value: Json) -> bool:
@@ -89,5 +89,5 @@ def _is_beside(name: str, is_text: bool) -> bool:
 
 
 def _quoted(name: str) -> str:
-    """A name, whole or not at all: a cut or an escape could hide a secret from redaction."""
-    return f"`{name}`" if len(name) <= _NAME_CHARACTERS and name.isprintable() else "some"
+    """A name, only if it is plain words: respelt, cut or escaped, a secret would get past redaction."""
+    return f"`{name}`" if _PLAIN_NAME.fullmatch(name) else "some"
