@@ -336,3 +336,14 @@ def test_a_real_langsmith_trace_pulls_as_its_export_reads(server, shared):
     server.runs += map(json.loads, file.read_text().splitlines())
     pull(server)
     assert [run.steps for run in stored().values()] == [run.steps for run in read(file)]
+
+
+@langfuse
+def test_a_later_pull_hides_what_an_earlier_one_did(server):
+    add_payments(server, 2)
+    pull(server, "--redact", r"DE-\d+")
+    add_payments(server, 1)
+    pull(server)
+    assert [("[secret#1]" in repr(run), "DE-44" in repr(run)) for run in stored().values()] == [
+        (True, False)
+    ] * 2

@@ -191,3 +191,42 @@ def test_a_projects_redaction_holds_through_links(given):
         shown = rootstep(command, given).stdout
         assert "Ask about [secret#1]." in shown
         assert "Osprey" not in shown
+
+
+def talk(*texts, **fields):
+    roles = ("user", "assistant")
+    return {"messages": [{"role": roles[n % 2], "content": text} for n, text in enumerate(texts)], **fields}
+
+
+@pytest.mark.parametrize("later", [[], ["--redact", "Falcon"], ["--no-redact"]])
+def test_redaction_holds_for_new_values_steps_and_runs(later):
+    write(Path("a.jsonl"), talk("Badge 123456.", id="a"))
+    ingest("a.jsonl", "--redact-personal", "--redact", r"Badge (\d+)", "--redact", "Osprey")
+    grown = talk("Badge 123456.", "Badge 654321 of bo@corp.io, in Osprey.", id="a")
+    write(Path("a.jsonl"), grown, talk("Badge 777777.", id="b"))
+    ingest("a.jsonl", *later)
+    assert last_words() == {"a": "Badge [secret#2] of [email#1], in [secret#3].", "b": "Badge [secret#1]."}
+    assert b"Osprey" not in everything_in(Path("runs.db"))
+
+
+def test_redaction_ends_with_a_files_runs_and_binds_no_other_file():
+    for name in "ab":
+        write(Path(f"{name}.json"), chat("Osprey"))
+    ingest("a.json", "--redact", "Osprey")
+    ingest("a.json", "b.json")
+    assert last_words() == {"a": "[secret#1]", "b": "Osprey"}
+    rootstep("delete", "a", "--store", "runs.db")
+    ingest("a.json")
+    assert last_words() == {"a": "Osprey", "b": "Osprey"}
+
+
+def test_a_file_is_refused_while_its_patterns_cannot_be_read():
+    write(Path("a.json"), talk("Badge 123456."))
+    ingest("a.json", "--redact", r"\d{6}")
+    Path("runs.db-secrets").unlink()
+    write(Path("a.json"), talk("Badge 123456.", "Badge 654321."))
+    assert "runs.db-secrets" in rootstep("ingest", "a.json", "--store", "runs.db").stderr
+    assert last_words() == {"a": "Badge [secret#1]."}
+    ingest("a.json", "--redact", r"\d{6}")
+    ingest("a.json")
+    assert last_words() == {"a": "Badge [secret#2]."}

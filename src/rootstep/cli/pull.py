@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from rootstep.cli.endings import SOME_UNREADABLE
 from rootstep.cli.ingest import change_counts, change_words
@@ -22,6 +23,7 @@ from rootstep.files import write_file
 from rootstep.platforms.destinations import Destination, FolderDestination, StoreDestination
 from rootstep.platforms.pull import Pulled, Selection, pull
 from rootstep.readers.formats import exported
+from rootstep.readers.reading import ReadOptions
 from rootstep.reports.text import plain
 from rootstep.store import Store
 from rootstep.workspace.inputs import Inputs
@@ -63,8 +65,8 @@ def command(
     selection = Selection(None if since is None else _moment(since), limit, traces, score or "outcome")
     with closing(platform_named(platform, url, project)) as client:
         client.connect()
-        with _destination(inputs, out) as destination, _progress() as show:
-            pulled = pull(client, selection, destination, inputs.options, inputs.tally, show)
+        with _destination(inputs, out, client.source) as (destination, options), _progress() as show:
+            pulled = pull(client, selection, destination, options, inputs.tally, show)
     if pulled.stopped_by and not inputs.tally.runs:
         raise pulled.stopped_by
     _print(pulled, str(client.server), out or inputs.store or "", as_json)
@@ -91,14 +93,15 @@ def _moment(when: str) -> datetime:
 
 
 @contextmanager
-def _destination(inputs: Inputs, out: str | None) -> Iterator[Destination]:
+def _destination(inputs: Inputs, out: str | None, source: str) -> Iterator[tuple[Destination, ReadOptions]]:
     if inputs.store is not None:
         with Store(inputs.store, inputs.settings, write=True) as store:
-            yield StoreDestination(store)
+            destination = StoreDestination(store, source, inputs.options.redaction)
+            yield destination, replace(inputs.options, redaction=destination.redaction)
     elif (folder := Path(out or ".")).exists() and not folder.is_dir():
         raise RootstepError(f"{out} is a file, and --out takes a folder")
     else:
-        yield FolderDestination(folder, _write_run)
+        yield FolderDestination(folder, _write_run), inputs.options
 
 
 def _write_run(path: Path, content: bytes) -> None:

@@ -12,13 +12,16 @@ from rootstep.readers.formats import exported
 from rootstep.readers.reading import ReadOptions, runs_in
 from rootstep.settings import RedactionSettings
 from rootstep.store import Query, Store
+from rootstep.store.hiding import KeptRedaction
 from rootstep.store.records import run_record
 from rootstep.store.store import Arrival
 
 
 class StoreDestination:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, source: str, given: RedactionSettings) -> None:
+        self._store, self._source, self._kept = store, source, KeptRedaction(store)
+        self.redaction = self._kept.of(source, given)
+        """What this pull is to hide, with what earlier ones did."""
 
     def runs(self, source: str) -> Iterator[Run]:
         """Returns what earlier pulls from this source left."""
@@ -40,7 +43,9 @@ class StoreDestination:
                 store.delete(joined)
                 if heir != run.id:
                     store.rename(keys[heir], run.id)
-            return store.put(run_record(run))[1]
+            key, arrival = store.put(run_record(run))
+            self._kept.keep(self._source, self.redaction, [key])
+            return arrival
 
 
 class FolderDestination:

@@ -17,6 +17,7 @@ from rootstep.readers.bounds import OUT_OF_BOUNDS, is_in_bounds
 from rootstep.readers.document import STANDARD_INPUT, Document, OnError, read_bytes
 from rootstep.readers.limits import MAX_BYTES, TOO_LARGE
 from rootstep.readers.locations import log_folders
+from rootstep.settings import RedactionSettings
 
 _OTHER_ENDING = re.compile(
     r"\.(md|rst|pdf|docx?|html?|css|svg|png|jpe?g|gif|webp|ico|mp[34]|wav|[ct]sv|xlsx?|ods|pyc?|ipynb|[jt]s|sh"
@@ -44,6 +45,8 @@ class Input(Struct, frozen=True):
     """Its name says that it is no trace."""
     peers: str | None = None
     """The names of the files given beside it, as one string: thousands of inputs may be pickled."""
+    redaction: RedactionSettings | None = None
+    """All that is to be hidden in it, where a store has settled that."""
 
     def open(self, on_error: OnError) -> Document:
         if self.fault is not None:

@@ -22,11 +22,11 @@ class Fingerprints:
     def __init__(self, path: Path) -> None:
         self.last_number = 0
         self._path = path
-        self._salt = os.urandom(16).hex().encode()
+        self.salt = os.urandom(16).hex().encode()
         self._places: defaultdict[bytes, set[tuple[int, int]]] = defaultdict(set)
         self._placeholders: dict[bytes, bytes] = {}
         with suppress(FileNotFoundError), path.open("rb") as file:
-            self._salt = file.readline().strip() or self._salt
+            self.salt = file.readline().strip() or self.salt
             for match in filter(None, map(_LINE.fullmatch, deque(file, MOST))):
                 word, offset, length, whole, placeholder, number = match.groups()
                 self._places[word].add((int(offset), int(length)))
@@ -50,9 +50,11 @@ class Fingerprints:
     def save(self, secrets: Iterable[tuple[bytes, bytes]]) -> None:
         """Adds secrets with their placeholders to the file, and returns once they are on disk."""
         self._path.touch(0o600)
-        with self._path.open("ab") as file:
+        with self._path.open("a+b") as file:
+            file.seek(0)
+            self.salt = file.readline().strip() or self.salt  # Another process may have begun the file.
             # The line break also ends a line that a crash cut short.
-            file.write(b"\n" if file.tell() else self._salt + b"\n")
+            file.write(b"\n" if file.tell() else self.salt + b"\n")
             for secret, placeholder in secrets:
                 spaced, whole = _spaced(secret), self._hash(secret, 8)
                 word = max(spaced.split(), key=len, default=b"")
@@ -63,7 +65,7 @@ class Fingerprints:
             os.fsync(file.fileno())
 
     def _hash(self, data: bytes, size: int) -> bytes:
-        return blake2b(self._salt + data, digest_size=size).hexdigest().encode()
+        return blake2b(self.salt + data, digest_size=size).hexdigest().encode()
 
 
 def _spaced(text: bytes) -> bytes:

@@ -19,6 +19,8 @@ from rootstep.readers.document import Document, Look, OnError, stem_of
 from rootstep.readers.formats import exported
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input
 from rootstep.redaction import Redactor
+from rootstep.settings import RedactionSettings
+from rootstep.store.hiding import KeptRedaction
 from rootstep.store.packing import digest, pack, unpack
 from rootstep.store.records import Given, ReadyRun, run_record
 from rootstep.store.revisions import put_revision
@@ -56,6 +58,8 @@ class FileRecord(Struct):
     """Where the file is a store: what it keeps beside each of `runs`."""
     looks: list[Look] = []
     """What else its reader looked for."""
+    kept: tuple[str, RedactionSettings] | None = None
+    """The file's name in the store, and the redaction that is to hold for it."""
 
     def add(self, item: Run | InputError | PassedOver, options: ReadOptions) -> None:
         if not isinstance(item, Run):
@@ -80,6 +84,9 @@ class _Watched(Input, frozen=True):
 def read_file(file: Input | StorePart, options: ReadOptions, options_digest: bytes | None) -> FileRecord:
     """Make a file's runs ready to store, in any process. With no digest of the options it gets no stamp."""
     record = FileRecord(file.source)
+    if file.redaction:
+        options = replace(options, redaction=file.redaction, nearby=False)
+        record.kept = (_origin(file), file.redaction)
     if isinstance(file, StorePart):
         record.others += file.errors
         for stored in file.runs:
@@ -105,6 +112,13 @@ def read_file(file: Input | StorePart, options: ReadOptions, options_digest: byt
             manner = _manner(file, options, options_digest)
             record.stamp = Stamp(manner, looks, _digest(states), len(record.runs), record.outcome_lines)
     return record
+
+
+def with_redaction(file: Input | StorePart, options: ReadOptions, kept: KeptRedaction) -> Input | StorePart:
+    """The file with all that is to be hidden in it: now, and since its runs were first stored."""
+    if isinstance(file, Input) and file.passed_over:
+        return file
+    return replace(file, redaction=kept.of(_origin(file), options.for_file(file.source).redaction))
 
 
 def put_file(store: Store, record: FileRecord) -> list[tuple[int, Arrival]]:
@@ -184,11 +198,11 @@ def _follow_first_run(store: Store, origin: str, ids: list[str]) -> None:
             store.rename(summary.key, ids[0])
 
 
-def _origin(file: Input) -> str:
+def _origin(file: Input | StorePart) -> str:
     """What comes through a pipe is another file each time, unless it is the same bytes."""
     path = (
         os.path.realpath(file.source)
-        if file.data is None
+        if isinstance(file, StorePart) or file.data is None
         else f"{file.source}#{digest(file.data).hex()[:12]}"
     )
     return path.encode(errors="backslashreplace").decode()
@@ -196,7 +210,8 @@ def _origin(file: Input) -> str:
 
 def _manner(file: Input, options: ReadOptions, options_digest: bytes) -> bytes:
     root = file.root and os.path.realpath(file.root)
-    return _digest((options_digest, options.for_file(file.source).redaction, root, file.named, file.alone))
+    redaction = file.redaction or options.for_file(file.source).redaction
+    return _digest((options_digest, redaction, root, file.named, file.alone))
 
 
 def states_of(looks: Iterable[Look]) -> list[FileState]:

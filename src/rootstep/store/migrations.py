@@ -105,6 +105,14 @@ CREATE TABLE writes (
     engine TEXT NOT NULL,
     twin BLOB
 );
+CREATE TABLE redactions (
+    key INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    source BLOB NOT NULL,
+    personal_data INTEGER NOT NULL,
+    patterns BLOB,
+    UNIQUE (key, source)
+);
+CREATE INDEX redactions_by_source ON redactions (source);
 CREATE TABLE IF NOT EXISTS opinions (
     content BLOB NOT NULL,
     model TEXT NOT NULL,

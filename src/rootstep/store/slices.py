@@ -8,7 +8,7 @@ from msgspec import Struct
 from rootstep.errors import InputError
 from rootstep.model import Run
 from rootstep.readers.reading import ReadOptions, finished
-from rootstep.settings import Settings
+from rootstep.settings import RedactionSettings, Settings
 from rootstep.store.labels import SavedLabel
 from rootstep.store.records import PackedRun
 from rootstep.store.store import NoSuchRun, Store, batched
@@ -39,6 +39,7 @@ class StorePart(Struct, frozen=True):
     """The store."""
     runs: list[StoredRun]
     errors: list[InputError] = []
+    redaction: RedactionSettings | None = None
 
 
 def parts_of(path: str, settings: Settings) -> Iterator[StorePart]:

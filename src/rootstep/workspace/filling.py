@@ -13,7 +13,8 @@ from functools import partial
 from rootstep.errors import InputError
 from rootstep.readers.discovery import Input
 from rootstep.store import Store
-from rootstep.store.files import FileRecord, digest_options, put_file, read_file, unchanged
+from rootstep.store.files import FileRecord, digest_options, put_file, read_file, unchanged, with_redaction
+from rootstep.store.hiding import KeptRedaction
 from rootstep.store.slices import StorePart
 from rootstep.store.store import Arrival
 from rootstep.workspace.inputs import Inputs
@@ -43,11 +44,17 @@ class Filled:
 def fill(store: Store, inputs: Inputs, workers: Workers, job: Job, on_read: Callable[[int], None]) -> Filled:
     filled, tally = Filled(), inputs.tally
     digest = None if store.database.is_scratch else digest_options(job.options)
+    kept = KeptRedaction(store)
 
     def changed() -> Iterator[Input | StorePart]:
         # Reading the store's own files and closing them would release SQLite's locks.
         own = {f"{store.database.path}{ending}" for ending in ("", "-wal", "-shm", "-secrets")}
-        for file in inputs.files():
+        for found in inputs.files():
+            try:
+                file = with_redaction(found, job.options, kept) if digest else found
+            except InputError as error:
+                tally.add_error(error)
+                continue
             if digest and isinstance(file, Input) and (stamp := unchanged(store, file, job.options, digest)):
                 filled.arrivals["unchanged"] += stamp.runs
                 filled.unread.append(os.path.realpath(file.source))
@@ -58,8 +65,14 @@ def fill(store: Store, inputs: Inputs, workers: Workers, job: Job, on_read: Call
 
     for _, made in in_order(workers, job, partial(read_files, digest), file_groups(changed())):
         records = [record for _, record in made]
+        placed = []
         with store.database.writing():
-            placed = [(record.source, *each) for record in records for each in put_file(store, record)]
+            for record in records:
+                runs = put_file(store, record)
+                placed += [(record.source, *each) for each in runs]
+                if record.kept:
+                    name, redaction = record.kept
+                    kept.keep(name, redaction, (key for key, _ in runs))
         filled.arrivals.update(arrival for *_, arrival in placed)
         filled.files.update((key, file) for file, key, _ in placed)
         for record in records:
