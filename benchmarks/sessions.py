@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.measuring import rootstep_command
+
 _REQUESTS, _COMPACTED_EVERY, _TRIES = 300, 25, 2
 _PARSE = "import json, sys; [json.loads(line) for line in open(sys.argv[1], 'rb')]"
 _PROJECT = [
@@ -69,11 +71,10 @@ def save(path: Path, lines: list[Line]) -> Path:
     return path
 
 
-def cost(*arguments: object, cwd: Path | None = None, **environment: str) -> tuple[float, float]:
-    """Return the CPU seconds and the peak megabytes of a Python process."""
+def cost(*command: str | Path, cwd: Path | None = None, **environment: str) -> tuple[float, float]:
+    """Return the CPU seconds and the peak megabytes of a process."""
     tries = []
     for _ in range(_TRIES):
-        command = [sys.executable, *map(str, arguments)]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=cwd, env=os.environ | environment)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
@@ -91,7 +92,7 @@ def report(name: str, file: Path, own: tuple[float, float], other: tuple[float, 
 
 def main() -> None:
     print(f"{'':40}{'file':>9}{'CPU':>9}{'memory':>9}{'CPU x':>9}{'memory x':>10}")
-    diagnose = ("-m", "rootstep", "diagnose", "--json", "--jobs", "1")
+    diagnose = rootstep_command("diagnose", "--json", "--jobs", "1")
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()
         for characters in (1000, 27_000):
@@ -106,10 +107,10 @@ def main() -> None:
                 cost(*diagnose, session),
                 cost(*diagnose, folder / "short"),
             )
-        parsing = cost("-c", _PARSE, session)
+        parsing = cost(sys.executable, "-c", _PARSE, session)
         homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), name)
         for command in ("last", "last --all"):
-            last = cost("-m", "rootstep", *command.split(), "--jobs", "1", cwd=folder, **homes)
+            last = cost(*rootstep_command(*command.split(), "--jobs", "1"), cwd=folder, **homes)
             report(f"{command}, against json.loads", session, last, parsing)
 
 
