@@ -2,7 +2,10 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from hypothesis import given, strategies
+
 import rootstep
+from rootstep.language import endings
 from rootstep.regexes import regex
 
 
@@ -21,3 +24,8 @@ def test_every_deferred_pattern_compiles():
     ]
     assert len(deferred) > 100
     assert all(pattern.groups >= 0 for pattern in deferred)
+
+
+@given(strategies.from_regex(re.compile(endings.RESULT_AS_TEXT.pattern, endings.RESULT_AS_TEXT.flags)))
+def test_the_cue_for_a_written_result_misses_none(text):
+    assert endings.RESULT_CUE.search(f"\n{text}")
