@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from rootstep.cli.demo import EXAMPLES
+from rootstep.store import Store
+from rootstep.store.replays import add_replay
 from tests.store.samples import chat, everything_in, printed, rootstep, write
 
 LABELS = "rootstep-labels.jsonl"
@@ -230,3 +233,41 @@ def test_a_file_is_refused_while_its_patterns_cannot_be_read():
     ingest("a.json", "--redact", r"\d{6}")
     ingest("a.json")
     assert last_words() == {"a": "Badge [secret#2]."}
+
+
+@pytest.mark.parametrize("fields", [{}, {"id": "a"}])
+@pytest.mark.parametrize("step", [0, 2])
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_secret_that_a_later_step_gives_away_leaves_the_store(fields, step, exported):
+    texts = ["Log in.", "With what?", "You know.", "Is that a name?"]
+    texts[step] = "Use Otter-Desk77"
+    for more in ([], ["No, password: Otter-Desk77"]):
+        write(Path("a.json"), talk(*texts, *more, **fields))
+        Path("export.jsonl").write_text(rootstep("export", "a.json").stdout)
+        ingest("export.jsonl" if exported else "a.json")
+        if not more:
+            rootstep("label", "runs.db", "--step", step, "--note", "Otter-Desk77 is no name")
+    assert last_words() == {"a": "No, password: [password#1]"}
+    [label] = printed("export", "runs.db", "--as", "labels")
+    assert (label["step"], label["why"]) == (step, "[secret#1] is no name")
+    assert b"Otter" not in everything_in(Path("runs.db"))
+
+
+def test_a_secret_that_a_later_step_gives_away_leaves_the_replays():
+    write(Path("a.json"), talk("Use Otter-Desk77"))
+    ingest("a.json")
+    with Store("runs.db", write=True) as store:
+        run = store.run(store.summaries.keys()[0])
+        add_replay(store, replace(run, id="again", replay_of="a"), run)
+    write(Path("a.json"), talk("Use Otter-Desk77", "So, password: Otter-Desk77"))
+    ingest("a.json")
+    assert last_words() == {"a": "So, password: [password#1]", "again": "Use [secret#1]"}
+
+
+@pytest.mark.parametrize("before", ["Use Heron-Lamp88", "Use the usual one"])
+def test_a_placeholder_makes_no_other_run_the_same(before):
+    write(Path("a.json"), talk("Log in.", "With what?", before))
+    ingest("a.json")
+    write(Path("a.json"), talk("Log in.", "With what?", "Use Otter-Desk77", "So, password: Otter-Desk77"))
+    ingest("a.json")
+    assert last_words() == {"a": before, "a~2": "So, password: [password#1]"}

@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,7 @@ from rootstep.model import Run
 from rootstep.readers.discovery import Input
 from rootstep.readers.document import Document, Look, OnError, stem_of
 from rootstep.readers.formats import exported
-from rootstep.readers.reading import PassedOver, ReadOptions, read_input
+from rootstep.readers.reading import PassedOver, ReadOptions, read_input, runs_in
 from rootstep.redaction import Redactor
 from rootstep.settings import RedactionSettings
 from rootstep.store.hiding import KeptRedaction
@@ -129,7 +129,8 @@ def put_file(store: Store, record: FileRecord) -> list[tuple[int, Arrival]]:
         else:
             if record.origin and record.runs:
                 _follow_first_run(store, record.origin, [run.id for run in record.runs])
-            put = partial(put_revision, store, same_bytes=_is_as_it_was(_stamp(store, record.origin)))
+            same_bytes = _is_as_it_was(_stamp(store, record.origin))
+            put = partial(put_revision, store, same_bytes=same_bytes, unredacted=_rereading(record))
             store.database.change("DELETE FROM files WHERE origin = ?", record.origin)
         if record.stamp:
             store.database.change("REPLACE INTO files VALUES (?, ?)", record.origin, pack(record.stamp))
@@ -152,6 +153,21 @@ def unchanged(store: Store, file: Input, options: ReadOptions, options_digest: b
         if stamp and stamp.manner == _manner(file, options, options_digest) and _is_as_it_was(stamp)
         else None
     )
+
+
+def _rereading(record: FileRecord) -> Callable[[ReadyRun], Run | None]:
+    """Gives a run as its file has it, with its secrets. The file is read once, and only if one is needed."""
+
+    @cache
+    def originals() -> dict[str, Run]:
+        options = ReadOptions(
+            str(record.runs[0].columns["format"]), redaction=RedactionSettings(enabled=False)
+        )
+        runs = runs_in(record.source, options) if record.origin and Path(record.source).is_file() else ()
+        pairs = zip(record.runs, runs, strict=False)
+        return {ready.id: run for ready, run in pairs if len(run.steps) == ready.columns["steps"]}
+
+    return lambda run: originals().get(run.id)
 
 
 def _stamp(store: Store, origin: str | None) -> Stamp | None:
