@@ -42,7 +42,7 @@ class Twin(Struct, frozen=True):
     chosen: tuple[str, ...] = ()
     """The stems of the words that it wrote, and that its user had said."""
     looked_up: tuple[str, ...] = ()
-    """The values that it wrote, and that a read had supplied."""
+    """The ids that it wrote, and that a read had supplied. A figure names no record."""
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -57,7 +57,8 @@ def twin_from(links: Links) -> Twin:
     writes = tuple(write for _, write in made)
     written = {word for write in writes for _, value in write.arguments for word in stems_of(value)}
     chosen = tuple(sorted(written and written & words_of_user(links)))
-    values = {term for action, _ in made if not action.command for term in action.terms if is_value(term)}
+    calls = (action for action, _ in made if not action.command)
+    values = {t for a in calls for t in a.terms if is_value(t) and (t in a.writes or not is_number(t))}
     looked_up = tuple(value for value in sorted(values) if lookup_of(links, value))
     own = tuple(sorted(user_tools))
     return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up)
