@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import functools
 import inspect
 import threading
@@ -218,6 +219,130 @@ def test_no_call_goes_round_an_open_guard(tmp_path, pay):
     with guarded("ACC-48213", tmp_path, shadow=True):
         on_a_thread(pay, "ACC-48231")
     assert pay.made == ["ACC-48231"]
+
+
+class Worker:
+    """A task that serves every run, started inside the first one that uses it."""
+
+    def __init__(self, function, in_senders_context=False):
+        self.function, self.in_senders_context = function, in_senders_context
+        self.jobs, self.task = asyncio.Queue(), None
+
+    async def ask(self, argument):
+        self.task = self.task or asyncio.create_task(self.serve())
+        self.jobs.put_nowait((argument, contextvars.copy_context(), answer := asyncio.Future()))
+        return await answer
+
+    async def serve(self):
+        while True:
+            argument, context, answer = await self.jobs.get()
+            job = self.do(argument)
+            answer.set_result(
+                await (asyncio.create_task(job, context=context) if self.in_senders_context else job)
+            )
+
+    async def do(self, argument):
+        try:
+            return self.function(argument)
+        except rootstep.RootstepError as error:
+            return error
+
+
+def rent(account, folder, is_guarded):
+    return guarded(account, folder) if is_guarded else rootstep.record(f"Pay the rent to {account}.", folder)
+
+
+def filed(folder):
+    """By each run's account: the accounts in its calls, and its number of gaps."""
+    return {
+        run.task[-10:-1]: ([c.arguments["account"] for s in run.steps for c in s.calls], len(run.gaps))
+        for run in rootstep.read(folder)
+    }
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("second", [False, True])
+def test_a_worker_that_outlives_its_run_belongs_to_none(tmp_path, pay, first, second):
+    async def work():
+        worker = Worker(pay)
+        with rent("ACC-11111", tmp_path, first):
+            await worker.ask("ACC-11111")
+        with rent("ACC-48213", tmp_path, second):
+            return await worker.ask("ACC-48231")
+
+    is_refused = isinstance(asyncio.run(work()), rootstep.RootstepError)
+    assert is_refused == (first or second) == ("ACC-48231" not in pay.made)
+    assert filed(tmp_path) == {"ACC-11111": (["ACC-11111"], 0), "ACC-48213": ([], int(not is_refused))}
+
+
+def test_work_left_behind_by_a_guarded_run_does_not_run_unchecked(tmp_path, pay):
+    with guarded("ACC-48213", tmp_path) as run:
+        left_behind = contextvars.copy_context()
+        run.finish()
+        assert "was not run" in pay("ACC-48231")
+    with pytest.raises(rootstep.RootstepError, match="after its end"):
+        left_behind.run(pay, "ACC-48231")
+    assert pay.made == []
+
+
+def side_by_side(folder, first, second, ask):
+    """What a second run gets for a mistyped account while the first, which asked before it, is still open."""
+
+    async def later(has_asked):
+        await has_asked.wait()
+        with rent("ACC-48213", folder, second):
+            return await ask("ACC-48231")
+
+    async def both():
+        other = asyncio.create_task(later(has_asked := asyncio.Event()))
+        with rent("ACC-11111", folder, first):
+            await ask("ACC-11111")
+            has_asked.set()
+            return await other
+
+    return asyncio.run(both())
+
+
+def test_an_unguarded_runs_worker_is_no_way_round_another_runs_guard(tmp_path, pay):
+    assert "nothing awaits" in str(side_by_side(tmp_path, False, True, Worker(pay).ask))
+    assert pay.made == ["ACC-11111"]
+    assert filed(tmp_path) == {"ACC-11111": (["ACC-11111"], 0), "ACC-48213": ([], 0)}
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_a_call_that_may_be_misfiled_is_warned_of(tmp_path, pay, warnings, both):
+    side_by_side(tmp_path, both, both, Worker(pay).ask)
+    assert ["nothing awaits" in warning for warning in warnings()] == [True]
+    assert ("ACC-48231" in pay.made) != both
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_job_in_its_senders_context_is_its_senders(tmp_path, pay, warnings, first):
+    side_by_side(tmp_path, first, True, Worker(pay, in_senders_context=True).ask)
+    assert (pay.made, warnings()) == (["ACC-11111"], [])
+    assert filed(tmp_path) == {"ACC-11111": (["ACC-11111"], 0), "ACC-48213": (["ACC-48231"], 0)}
+
+
+def test_child_tasks_stay_in_their_run_beside_a_guarded_one(tmp_path, pay, warnings):
+    async def job(account):
+        pay(account)
+
+    async def work():
+        with rent("ACC-11111", tmp_path, False):
+            pay("a")
+            await asyncio.gather(job("b"), asyncio.wait_for(job("c"), 60))
+            await asyncio.to_thread(pay, "d")
+            async with asyncio.TaskGroup() as group:
+                group.create_task(job("e"))
+
+    async def both():
+        other = asyncio.create_task(work())
+        with guarded("ACC-48213", tmp_path):
+            while not other.done():
+                await asyncio.sleep(0)
+
+    asyncio.run(both())
+    assert (filed(tmp_path), warnings()) == ({"ACC-11111": ([*"abcde"], 0), "ACC-48213": ([], 0)}, [])
 
 
 class Doorman:

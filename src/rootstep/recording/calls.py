@@ -24,6 +24,9 @@ class Caller:
         self.journal = journal
         self.watcher = watcher
         self.agent = agent
+        self.is_guarded = watcher is not None and not getattr(watcher.gate, "shadow", False)
+        self.opener: object = None
+        """The asyncio task that opened its `with` block."""
         self.failures: dict[int, int] = {}
         """How often in a row each call has failed. The same call after a failure is a retry."""
 

@@ -1,7 +1,7 @@
 """Finds the run that a decorated tool's call belongs to, and the gates that must check it."""
 
 import functools
-import threading
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -13,19 +13,19 @@ from rootstep.recording.calls import Caller
 from rootstep.recording.journal import Journal
 from rootstep.recording.steps import Watcher
 
-_REMEDY = "Use `@run.tool`, or start the thread with `contextvars.copy_context().run`"
+_REMEDY = "Use `@run.tool`, or give the thread or task of each job its run's `contextvars.copy_context()`"
 
 _blocks: ContextVar[tuple[Caller, ...]] = ContextVar("rootstep_blocks", default=())
 """The `with` blocks around the running code, innermost first."""
-_open_runs: dict[Caller, int] = {}
-"""Each run whose `with` block is open, and the thread that opened it."""
+_open_runs: set[Journal] = set()
+"""Each run whose `with` block is open."""
 _guarded: WeakValueDictionary[int, Caller] = WeakValueDictionary()
 """Each unfinished run whose gate may hold a call up, by its journal's `id`."""
 _supervisor: Caller | None = None
 
 
 def begin(caller: Caller) -> None:
-    if caller.watcher and not getattr(caller.watcher.gate, "shadow", False):
+    if caller.is_guarded:
         _guarded[id(caller.journal)] = caller
 
 
@@ -36,12 +36,14 @@ def finish(journal: Journal) -> None:
 def enter(caller: Caller) -> None:
     _follow_thread_pools()
     _blocks.set((caller, *_blocks.get()))
+    caller.opener = _task()
     if caller.agent is None:
-        _open_runs[caller] = threading.get_ident()
+        _open_runs.add(caller.journal)
 
 
 def leave(caller: Caller) -> None:
-    _open_runs.pop(caller, None)
+    if caller.agent is None:
+        _open_runs.discard(caller.journal)
     _blocks.set(tuple(other for other in _blocks.get() if other is not caller))
 
 
@@ -56,10 +58,13 @@ def supervise(caller: Caller) -> None:
 
 def place(tool: str, bound: Caller | None) -> tuple[Caller | None, list[Watcher]]:
     """Return the caller to record a call under, and the gates to ask. `bound` is that of `@run.tool`."""
-    blocks = _blocks.get()
-    caller = bound or (blocks[0] if blocks else None)
+    inherited = _blocks.get()
+    blocks = [block for block in inherited if block.journal in _open_runs or block.journal.outcome is None]
+    caller = bound or (inherited[0] if inherited and inherited[0] in blocks else None)
     if caller is None:
-        _report_stray(tool)
+        _report_stray(tool, inherited)
+    elif bound is None and (len(_open_runs) > 1 or _guarded):
+        _report_worker(tool, blocks)
     watchers = [_supervisor.watcher] if _supervisor and _supervisor.watcher else []
     # A recording with no gate of its own is no way round the gate of the run that it is made in.
     for nearest in (caller, *blocks):
@@ -69,18 +74,40 @@ def place(tool: str, bound: Caller | None) -> tuple[Caller | None, list[Watcher]
     return caller or _supervisor, watchers
 
 
-def _report_stray(tool: str) -> None:
+def _report_stray(tool: str, inherited: tuple[Caller, ...]) -> None:
     """Refuse a call from outside every block if it may be a guarded run's, or note it as a gap."""
-    if _guarded:
-        raise RootstepError(
-            f"`{tool}` was not run: a guarded run is open, and this call comes from outside its `with` "
-            f"block, so it cannot be checked. {_REMEDY}"
-        )
-    runs = _open_runs.copy()
-    if threading.get_ident() not in runs.values():
-        for run in runs:
-            run.journal.count_error()
-            run.journal.faults.warn("thread", f"`{tool}` ran on a thread of no run, unrecorded. {_REMEDY}")
+    if _guarded or any(block.is_guarded for block in inherited):
+        raise _refusal(tool, "it comes from outside that run's `with` block, or after its end")
+    for journal in _open_runs.copy():
+        journal.count_error()
+        journal.faults.warn("thread", f"`{tool}` ran in a thread or task of no run, unrecorded. {_REMEDY}")
+
+
+def _report_worker(tool: str, blocks: list[Caller]) -> None:
+    """Refuse or warn of a call from a task that nothing awaits, which may be serving another run."""
+    task = _task()
+    # Whatever awaits a task leaves a callback on it, and asyncio has no public way to ask.
+    if task is blocks[0].opener or getattr(task, "_callbacks", True):
+        return
+    if _guarded and not any(block.is_guarded for block in blocks):
+        raise _refusal(tool, "it comes from a task that nothing awaits, which runs may share")
+    if not _open_runs <= {block.journal for block in blocks}:
+        doubt = f"`{tool}` ran in a task that nothing awaits, and is filed under the run that started it"
+        blocks[0].journal.faults.warn("task", f"{doubt}. If runs share that task, this is wrong. {_REMEDY}")
+
+
+def _refusal(tool: str, cause: str) -> RootstepError:
+    return RootstepError(
+        f"`{tool}` was not run: it may be a guarded run's call, and cannot be checked, as {cause}. {_REMEDY}"
+    )
+
+
+def _task() -> object:
+    """Return the running asyncio task, if any, without importing asyncio."""
+    try:
+        return sys.modules["asyncio"].current_task()
+    except (AttributeError, KeyError, RuntimeError):
+        return None
 
 
 @functools.cache
