@@ -303,6 +303,65 @@ def test_a_failed_response_is_no_normal_turn(tmp_path, read):
     assert found == [("Busy.", "error", "server_error")] * 2
 
 
+SAID = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "I have"}]}]
+CANCELLED = WHOLE | {"output": SAID, "status": "cancelled"}
+CHUNK = {"choices": [{"delta": {"content": "I have"}}]}
+BUSY = {"error": {"message": "Busy.", "code": "overloaded"}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "message", "code"),
+    [
+        (CANCELLED, "I have", "cancelled"),
+        ([{"type": "response.cancelled", "response": CANCELLED}], "I have", "cancelled"),
+        ([CHUNK, {"choices": [{"delta": {}, "finish_reason": "abort"}]}], "I have", None),
+        ([CHUNK, BUSY], "I have\nBusy.", "overloaded"),
+        (BUSY, "Busy.", "overloaded"),
+        (BUSY | {"type": "error"}, "Busy.", "overloaded"),
+        (TimeoutError("Too slow."), "Too slow.", "TimeoutError"),
+    ],
+)
+def test_a_request_that_was_ended_for_the_model_is_no_normal_turn(tmp_path, read, reply, message, code):
+    with rootstep.record("t", tmp_path) as run:
+        list(run.tap(reply)) if isinstance(reply, list) else run.turn(reply)
+    (step,) = read().steps
+    assert (step.message, step.stop, read().gaps) == (message, "error", ())
+    assert [result.error_code for result in step.results] == [code] * bool(code)
+
+
+@pytest.mark.parametrize(
+    ("reply", "gaps"),
+    [
+        (CANCELLED | {"status": "in_progress"}, ["truncated"]),
+        (WHOLE | {"status": "queued", "output": []}, ["content_off"]),
+        ([CHUNK], ["truncated"]),
+        ([{"type": "response.output_text.delta", "delta": "I have"}], ["truncated"]),
+        ([{"type": "content_block_delta", "delta": {"text": "I have"}}], ["truncated"]),
+        (["I ", "have"], []),
+    ],
+)
+def test_a_reply_that_has_not_ended_is_a_gap(tmp_path, read, reply, gaps):
+    with rootstep.record("t", tmp_path) as run:
+        list(run.tap(reply)) if isinstance(reply, list) else run.turn(reply)
+    assert [gap.kind for gap in read().gaps] == gaps
+
+
+def test_a_call_of_an_unknown_kind_keeps_its_fields(tmp_path, read):
+    output = [
+        {"type": "ferry_call", "id": "i", "call_id": "a", "status": "completed", "to": "Oslo", "seat_id": 4},
+        {"type": "ferry_call_output", "call_id": "a", "berth": "B2"},
+        {"type": "tram_call", "id": "b", "arguments": '{"line": 3}', "to": "Pier", "status": "cancelled"},
+    ]
+    with rootstep.record("t", tmp_path) as run:
+        run.turn(WHOLE | {"output": output})
+    (step,) = read().steps
+    assert [call.arguments for call in step.calls] == [
+        {"to": "Oslo", "seat_id": 4},
+        {"line": 3, "to": "Pier"},
+    ]
+    assert [(r.text, r.status) for r in step.results] == [('{"berth": "B2"}', None), ("", "refused")]
+
+
 def test_a_hosted_tools_result_is_hashed_like_any_content(tmp_path):
     with rootstep.record("t", tmp_path, content="hash") as run:
         run.turn(WHOLE)

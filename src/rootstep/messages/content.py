@@ -21,7 +21,7 @@ _STATUSES: dict[str | None, Status] = {
     **dict.fromkeys(("error", "failed", "retried", "error_text", "error_json", "output_error"), "error"),
     **dict.fromkeys(("outcome_failed", "outcome_deadline_exceeded"), "error"),
     **dict.fromkeys(("denied", "interrupted", "skipped", "execution_denied", "output_denied"), "refused"),
-    "approval_requested": "refused",
+    **dict.fromkeys(("approval_requested", "cancelled", "canceled"), "refused"),
 }
 
 

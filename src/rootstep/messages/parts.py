@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from rootstep.messages.content import MEDIA, TEXT, media_text, open_part, parse_result, text_of
 from rootstep.messages.spelling import Fields, parse_arguments
 from rootstep.messages.unread import Unread
@@ -23,6 +25,13 @@ _HOLDERS = ("message", "citations_content", "guard_content", "search_result", "s
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id")
 _ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "actions", "operation", "code", "queries")
 _OUTPUTS = ("content", "output", "response", "result", "results", "outputs", "tools")
+_WITH_OWN_FIELDS = re.compile(
+    r"(?:(?:builtin|custom|mcp|server)_)?tool_\w+"
+    r"|(?:function|mcp|(?:web|file|tool)_search|computer|code_interpreter|image_generation|(?:local_)?shell"
+    r"|apply_patch|executable|program)(?:_\w+)?"
+)
+"""Calls whose other fields are known to be about the call. In any other, they may be its arguments."""
+_ENVELOPE = ("type", "kind", "part_kind", "id", "status", "error", "is_error", "cache_control")
 
 
 class StepBuilder:
@@ -148,12 +157,16 @@ class StepBuilder:
 
     def _add_call_part(self, kind: str, fields: Fields) -> None:
         """Add a call, and its result if the provider ran the tool."""
-        self.calls.append(call := self.read_call(kind, fields))
+        call = self.read_call(kind, fields)
+        if not _WITH_OWN_FIELDS.fullmatch(kind) and (rest := _take_rest(fields)):
+            given = as_dict(call.arguments) or ({"input": call.arguments} if call.arguments else {})
+            call = replace(call, arguments=rest | given)
+        self.calls.append(call)
         if kind == "image_generation_call" and fields.take("result"):
             self.unread.media("image")
             fields["output"] = ""
         output = fields.take("output", "outputs", "results", "result")
-        if output is not None or fields.get("status") == "failed" or fields.get("error"):
+        if output is not None or fields.get("status") in ("failed", "cancelled") or fields.get("error"):
             self.results.append(parse_result(fields, output, call.id or None, self.unread))
 
     def _add_interface_call(self, fields: Fields) -> None:
@@ -175,8 +188,16 @@ class StepBuilder:
             fields["status"] = "error"
         is_recorded = not kind or not fields.keys().isdisjoint((*_OUTPUTS, kind))
         output: Json = fields.take(*_OUTPUTS, kind) if is_recorded else self._missing
+        if not (is_recorded or _WITH_OWN_FIELDS.fullmatch(kind)):
+            output = _take_rest(fields) or output
         if kind == "function_response" and as_dict(output).keys() == {"error"}:
             fields["error"], output = output["error"], None
         elif kind == "function_response" and as_dict(output).keys() == {"output"}:
             output = output["output"]
         self.results.append(parse_result(fields, output, call, self.unread))
+
+
+def _take_rest(fields: Fields) -> dict[str, Json]:
+    """Take out what a call or a result of an unknown kind holds under names of its own."""
+    own = [key for key in fields if key not in (*_ENVELOPE, *_OUTPUTS) and fields[key] is not None]
+    return {key: fields.pop(key) for key in own}

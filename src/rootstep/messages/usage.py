@@ -24,7 +24,7 @@ _REASONS: dict[Stop, str] = {
     "refusal": "refusal content_filter content_filtered guardrail_intervened safety image_safety recitation "
     "blocklist prohibited_content spii",
     "error": "error failed server_timeout schema_enforcement_failed malformed_function_call "
-    "malformed_tool_use malformed_model_output",
+    "malformed_tool_use malformed_model_output cancelled canceled abort timeout insufficient_system_resource",
 }
 _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons.split()}
 
@@ -50,4 +50,4 @@ def stop_in(reply: Fields) -> Stop | None:
     """What cut short a message or a whole response, under any provider's name for the field."""
     reason = reply.take("finish_reason", "stop_reason", "done_reason")
     reason = reason or dig(reply.take("incomplete_details"), "reason")
-    return stop_of(reason or (reply.get("status") if "object" in reply or "role" in reply else None))
+    return stop_of(reason) or stop_of(reply.get("status") if "object" in reply or "role" in reply else None)

@@ -32,6 +32,10 @@ def has_stopped(response: Any) -> bool:
     return bool(_get(response, "stop_reason")) or any(_get(choice, "finish_reason") for choice in choices)
 
 
+def _is_error_body(part: Any) -> bool:
+    return isinstance(part, dict) and part.keys() == {"error"} and bool(_get(part, "error", "message"))
+
+
 class PendingCall:
     """A call that is being streamed, with its result if the provider ran it."""
 
@@ -62,6 +66,8 @@ class Reply:
         self.is_streamed = False
         self.is_whole = False
         """The model has said why it stopped."""
+        self.will_say_why = False
+        """It comes in a protocol that says why the model stopped, so it is cut short until then."""
         self._told: set[object] = set()
         """The places in the reply whose text has come."""
         self._has_begun = False
@@ -78,7 +84,12 @@ class Reply:
         elif kind == "chunk":
             self._has_begun = True
             self.absorb(_get(part, "chunk"))
+        elif kind == "error" or isinstance(part, Exception) or _is_error_body(part):
+            error = _get(part, "error") or part
+            self._fail(error, type(part).__name__ if isinstance(part, Exception) else "failed")
+            self._say(str(part) if isinstance(part, Exception) else _get(error, "message"))
         elif choices is not None and all(_get(choice, "message") is None for choice in choices):
+            self.will_say_why = True
             self._note(part)
             for choice in choices:
                 if not _get(choice, "index"):  # Of several candidates, the first is the reply.
@@ -86,16 +97,24 @@ class Reply:
         elif kind == "AIMessageChunk":
             self._langchain_chunk(as_json(part))
         elif kind.startswith("response."):
+            self.will_say_why = True
             self._response_event(kind.removeprefix("response."), part)
         elif kind.startswith(("message_", "content_block_")):
-            self._has_begun = True
+            self._has_begun = self.will_say_why = True
             self._anthropic_event(kind, part)
-        elif kind == "error":
-            self._fail(_get(part, "error") or part)
         elif not (kind and self._has_begun):  # An SDK's helper repeats each event in words of its own.
             self._note(part)
             self._take(part)
-            self._complete()
+            if _get(part, "object") == "response" and _get(part, "status") in ("queued", "in_progress"):
+                self.will_say_why = True
+            else:
+                self._complete()
+
+    @property
+    def breaks_off(self) -> bool:
+        """Whether its text ends with no word of why. Half a call, or no reply at all, shows by itself."""
+        has_ended = self.is_whole or self.details.get("stop") or not self.will_say_why
+        return not has_ended and bool(self.text) and all(call.is_whole for call in self.calls.values())
 
     def _chat_delta(self, delta: Any, reason: object) -> None:
         rest = {key: value for key, value in (as_json(delta) or {}).items() if value and key != "role"}
@@ -134,12 +153,12 @@ class Reply:
             self._end_item(index, _get(event, "item"))
         elif (response := _get(event, "response")) is not None:
             self._note(response)
-            if kind in ("completed", "incomplete", "failed"):
+            if kind in ("completed", "incomplete", "failed", "cancelled"):
                 for index, item in enumerate(_get(response, "output") or ()):
                     if index not in self._told:
                         self._end_item(index, item)
             if kind in ("completed", "incomplete"):
-                self._complete(_get(response, "incomplete_details", "reason") or kind)
+                self._complete(stop_of(_get(response, "incomplete_details", "reason")) or kind)
 
     def _end_item(self, index: object, item: Any) -> None:
         self._take(item, index)
@@ -192,21 +211,22 @@ class Reply:
         usage = _get(response, "usage")
         self._count(_get(response, "model"), *(token_counts(as_json(usage)) if usage else (None, None)))
         self.details["request"] = _get(response, "id") or self.details.get("request")
-        if _get(response, "status") == "failed":
-            self._fail(_get(response, "error"))
+        status = _get(response, "status")
+        if status == "failed" or (status == "cancelled" and _get(response, "object") == "response"):
+            self._fail(_get(response, "error"), status)
+            if self.is_streamed:
+                self._say(_get(response, "error", "message"))
 
     def _count(self, model: object, input_tokens: int | None, output_tokens: int | None) -> None:
         most = max(input_tokens or 0, self.details.get("input_tokens", 0))
         found = {"model": model, "input_tokens": most, "output_tokens": output_tokens}
         self.details.update((name, value) for name, value in found.items() if value)
 
-    def _fail(self, error: Any) -> None:
-        self.details |= {
-            "stop": "error",
-            "error_code": _get(error, "code") or _get(error, "type") or "failed",
-        }
-        if self.is_streamed:
-            self._keep(self.text, ("\n" if self.text else "") + (_get(error, "message") or ""))
+    def _fail(self, error: Any, code: str) -> None:
+        self.details |= {"stop": "error", "error_code": _get(error, "code") or _get(error, "type") or code}
+
+    def _say(self, complaint: object) -> None:
+        self._keep(self.text, complaint and ("\n" if self.text else "") + str(complaint))
 
     def _call(self, index: object, call_id: str | None = None, name: str | None = None) -> PendingCall:
         # Some servers give every call the same index, so a new id is a new call.

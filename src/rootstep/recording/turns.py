@@ -6,12 +6,19 @@ from collections.abc import Mapping
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from rootstep.model import Gap
 from rootstep.recording.fields import checked
 from rootstep.recording.format import NO_STEP, EventRecord, MessageRecord, Request, ResultRecord, StepRecord
 from rootstep.recording.journal import Journal
-from rootstep.recording.replies import Reply
+from rootstep.recording.replies import Reply, has_stopped
 from rootstep.recording.steps import Watcher, joined
 from rootstep.recording.values import well_formed
+
+_BREAKS_OFF = Gap(
+    "truncated",
+    reason="the reply breaks off before the model has stopped",
+    remedy="read the stream to its end through what run.tap returns, or record the finished response",
+)
 
 
 class ModelTurn:
@@ -51,6 +58,7 @@ class ModelTurn:
             self.reply = Reply(self._journal.copier.max_chars, self._event)
             self.reply.is_streamed = True
             self.absorb(response)
+            self.reply.will_say_why, self.reply.is_whole = True, has_stopped(response)
 
     def end(self, error_code: str | None = None, duration_s: float | None = None) -> None:
         if not self._is_open:
@@ -93,6 +101,8 @@ class ModelTurn:
             for call in reply.calls.values()
         )
         result.unread = tuple(replace(gap, size=count) for gap, count in reply.unread.items())
+        if reply.breaks_off and not result.error_code:
+            result.unread += (_BREAKS_OFF,)
         return result
 
     def _event(self, stage: str, call_id: str | None, size: int | None) -> None:
