@@ -1,6 +1,7 @@
 """What the words in a tool's name or a command say about what it does."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from rootstep.language.terms import vocabulary
 from rootstep.model import Effect
@@ -36,6 +37,9 @@ _ALSO_NOUNS = vocabulary(
 )
 _ABOUT = vocabulary("status details history info summary stats policy")
 _JOINS = vocabulary("and or then")
+_NOT_ONLY_READS = vocabulary("list count check plan view estimate")
+"""Also nouns, or verbs that change something: one renews a plan, and lists a car for sale."""
+_PARTICLES = vocabulary("to into for on off in out at up")
 GRAVITY = ("read", "write", "irreversible")
 CREATES = vocabulary("create new register add insert allocate provision 创建 添加")
 CLOSING_TOOLS = vocabulary(
@@ -90,6 +94,23 @@ def effect_of(words: Sequence[str]) -> Effect | None:
     if verbs and words[-1] in _ABOUT and _ALSO_NOUNS.issuperset(verbs):
         return "read"
     return _EFFECTS[min(verbs, key=_ALSO_NOUNS.__contains__)] if verbs else None
+
+
+def may_do_more(words: Sequence[str]) -> bool:
+    """Whether the name of a read or a check can also be taken for that of a write.
+
+    `list_car_for_sale`, `count_as_paid`, `renew_plan` and `list_delete` can, unlike `list_cars_for_user`.
+    """
+    at = next((at for at, word in enumerate(words) if word in READ_VERBS or word in CHECKS), len(words) - 1)
+    verb, rest = words[at], words[at + 1 :]
+    if verb not in _NOT_ONLY_READS and verb not in CHECKS:
+        return bool(rest) and rest[0] == "to"
+    if not rest:  # After a plural, as in `orders_list`, it is the verb.
+        return at > 0 and verb not in CHECKS and not words[at - 1].endswith("s")
+    acts_on_one = any(word in _PARTICLES and not it.endswith("s") for it, word in pairwise(words[at:]))
+    ends_in_a_write = rest[-1] not in _ALSO_NOUNS and _EFFECTS.get(rest[-1], "read") != "read"
+    joins = verb in CHECKS and not _JOINS.isdisjoint(rest)
+    return acts_on_one or ends_in_a_write or joins or "as" in rest
 
 
 FILTERS = vocabulary("head tail tee grep true cat")

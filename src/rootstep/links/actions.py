@@ -8,11 +8,13 @@ from itertools import repeat
 
 from rootstep.language import field_names, is_value, terms_of, tool_names, tool_says, words_of
 from rootstep.language.terms import clean_path
-from rootstep.links.shell import Command, parse_command, patched_files, sql_effect
+from rootstep.links.shell import Command, may_change_data, parse_command, patched_files, sql_effect
 from rootstep.model import Call, Effect, Json, Result
+from rootstep.regexes import regex
 from rootstep.settings import ToolSettings
 
 _DEEPEST = 8
+_OPERATION = regex(r"(?i)(?:(?:http|request)[_-]?)?(?:method|verb)|action|operation|op|command")
 _HOLDERS = (dict, list, tuple)
 
 
@@ -140,8 +142,10 @@ def classify(action: Action, tools: ToolSettings) -> None:
     else:
         inferred = _effect_of_arguments(call, words) or _effect_of_name(call.name)
         action.effect = inferred or "read"
-        action.effect_unknown = inferred is None and (tool_names.CHECKS.isdisjoint(words) or "and" in words)
         action.is_check = not tool_names.CHECKS.isdisjoint(words) and action.effect == "read"
+        action.effect_unknown = action.effect == "read" and (
+            not (inferred or action.is_check) or _name_says_more(call.name) or _asks_for_more(call, words)
+        )
     if declared := _configured(call.name, tools) or call.effect:
         action.effect, action.effect_unknown = declared, False
         if action.command:
@@ -212,12 +216,32 @@ def _effect_of_name(name: str) -> Effect | None:
     return tool_names.effect_of(words)
 
 
+@lru_cache(maxsize=1 << 12)
+def _name_says_more(name: str) -> bool:
+    words = words_of(name.rpartition("__")[2])
+    return bool(words) and tool_names.may_do_more(words)
+
+
+def _asks_for_more(call: Call, words: tuple[str, ...]) -> bool:
+    """Whether the arguments of a call that is named as a read name a write, or send a body to a URL."""
+    takes_statements = not tool_names.DATABASES.isdisjoint(words)
+    for key, value in leaves(call.arguments):
+        if not isinstance(value, str):
+            continue
+        if _OPERATION.fullmatch(key) and tool_names.PASSES_ON.isdisjoint(words):
+            if tool_names.effect_of(words_of(value)) not in (None, "read"):
+                return True
+        elif (takes_statements or key in ("sql", "statement")) and may_change_data(value):
+            return True
+    return isinstance(call.arguments, dict) and "url" in call.arguments and bool(call.arguments.get("body"))
+
+
 def _effect_of_arguments(call: Call, words: tuple[str, ...]) -> Effect | None:
     """The effect that the arguments name: an editor's `view`, a query, an HTTP method."""
     if not isinstance(call.arguments, dict):
         return None
     if isinstance(method := call.arguments.get("method"), str) and "url" in call.arguments:
-        return "read" if method.upper() in ("GET", "HEAD") else "irreversible"
+        return (_effect_of_name(call.name) or "read") if method.upper() in ("GET", "HEAD") else "irreversible"
     if "editor" in words and isinstance(verb := call.arguments.get("command"), str):
         return _effect_of_name(verb)
     if not tool_names.DATABASES.isdisjoint(words) or "sql" in call.arguments:

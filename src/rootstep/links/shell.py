@@ -13,9 +13,9 @@ from rootstep.regexes import regex
 
 # Neither pattern may fail after a long look ahead, or it would look again from each later opening.
 _HEREDOC = regex(r"""<<-?\s*(['"]?)(\w+)\1([^\n]*)(?:\n(.*?)(?:\n\2[ \t]*(?=\n|$)|\Z)|\Z)""", re.S)
-_TOKEN = regex(r"""'[^']*'|(?<!\\)"(?:[^"\\]++|\\.)*+"|&&|\|\||\d?>>?&?|[;|\n]|[^\s;|&>'"]+""", re.S)
-_SEPARATORS = frozenset(("&&", "||", ";", "|", "\n"))
-_PREFIXES = vocabulary("sudo env time timeout nohup xargs exec npx uv poetry bundle run then do")
+_TOKEN = regex(r"""'[^']*'|(?<!\\)"(?:[^"\\]++|\\.)*+"|&&|\|\||\d?>>?&?|[;|\n]|&(?!>)|[^\s;|&>'"]+""", re.S)
+_SEPARATORS = frozenset(("&&", "||", ";", "|", "&", "\n"))
+_PREFIXES = vocabulary("sudo env time timeout nohup xargs exec npx uv poetry bundle run then do if while")
 _PATH = regex(r"[\w./~-]*\w\.[A-Za-z]\w{0,7}|[\w.~-]*/[\w./-]+|\.[a-z]{3,20}")
 _QUOTED_PATH = regex(r"""['"]([\w./~-]{1,200}\.[A-Za-z]\w{0,7})['"]""")
 _SCRIPT_WRITES = regex(r"""open\([^()\n]{1,200}, *(?:mode=)?['"][wa]|\.write_text\(|writeFileSync\(""")
@@ -29,13 +29,13 @@ _WRITERS = _COPIERS | vocabulary(
     "tee touch mkdir chmod chown ln patch apply_patch truncate edit create insert createdb pg_restore"
 )
 _TAKES_TEXT = vocabulary(
-    "echo printf grep egrep rg ag find ls cat head tail wc nl less man which type git for if while sed awk jq"
+    "echo printf grep egrep rg ag find ls cat head tail wc nl less man which type git for read sed awk jq"
 )
 """Their arguments are no subcommands, or in the case of git are known by name."""
 _ONLY_LOOKS = vocabulary("help --help --list --dry-run --dryrun")
 _REPORTS = vocabulary("status logs history diff info")
 _LOOKS = _TAKES_TEXT | vocabulary(
-    "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep fgrep zgrep date test [ true false "
+    "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep fgrep zgrep date test [ [[ true false "
     "done fi else"
 )
 _SSH_OPTIONS_WITH_VALUE = vocabulary("-i -p -o -l -F -J")
@@ -46,7 +46,7 @@ _BUILD_TOOLS = vocabulary(
 )
 _CHECK_TARGETS = vocabulary("build check lint verify vet clippy typecheck package compile")
 _CHECKERS = vocabulary("mypy ruff flake8 eslint tsc pyright shellcheck")
-_CHECK_NAME = regex(r"test|repro|verif|check|validat")
+_CHECK_NAME = regex(r"(?<!la)test|repro(?!cess)|verif|check(?![-_]?(?:out|in\b))|validat")
 _IRREVERSIBLE = regex(
     r"git (?:push|reset --hard|clean -\w*f|branch -D)|rm -\w*[rR]|shred |mkfs|dd .*of=|(?:npm|cargo) publish"
     r"|twine upload|kubectl (?:delete|apply)|terraform (?:apply|destroy)|aws s3 (?:rm|rb)|docker push"
@@ -60,6 +60,13 @@ _CHANGES = regex(
 _RESTORES = regex(r"git (?:checkout (?!-b)|restore (?!--staged [^-])|reset --hard)")
 _SQL_DESTROYS = regex(r"\b(?:drop\s+(?:table|database|schema)|truncate\s+\w|delete\s+from)", re.I)
 _SQL_CHANGES = regex(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+table)", re.I)
+_STATEMENT_CHANGES = regex(
+    r"""(?:^|[;'"\n]) {0,20}(?:(?:insert|update|delete|merge|replace|upsert|create|alter|drop)\s"""
+    r"|(?:grant|revoke|call|exec|execute)\s|mutation\b)|\bdetach delete\b",
+    re.I,
+)
+_INNER_PROGRAM = regex(r"""'[^']*'|(?:\$\(|`(?=[^`]*+`)|\s-(?:exec|ok)(?:dir)? )([\w./-]+)""")
+_QUIET_CHANGES = regex(r"find .* -delete\b|git (?:(?:tag|branch) -[dfmM]|cherry-pick|pull|am |update-ref)")
 _SQL_CLIENTS = vocabulary("psql mysql sqlite3 duckdb")
 
 _once_a_line = lru_cache(maxsize=1)
@@ -95,6 +102,8 @@ def parse_command(command: str) -> Command:
     for words in _simple_commands(bare):
         for run in _simple_commands(_remote_line(words)) if words[0] == "ssh" else [words]:
             _add_simple_command(parsed, run, command)
+    if "$(" in bare or "`" in bare or "find " in bare:
+        parsed.is_unknown |= not _LOOKS.issuperset(filter(None, _INNER_PROGRAM.findall(bare)))
     if parsed.effect == "read" and (parsed.writes or parsed.removes):
         parsed.effect = "write"
     return parsed
@@ -166,6 +175,7 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
             parsed.copied = paths[0], paths[1]
     elif program in _SQL_CLIENTS:
         parsed.effect = sql_effect(whole) or parsed.effect
+        parsed.is_unknown |= may_change_data(whole)
     else:
         parsed.reads.update(paths)
         script = paths[0] if program in _INTERPRETERS and paths else clean_path(path) if "/" in path else None
@@ -176,7 +186,7 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
         if not _note_checks(parsed, program, arguments, (script or "").rpartition("/")[2]):
             effect = _effect_of_subcommands(program, arguments)
             parsed.effect = max(parsed.effect, effect or "read", key=GRAVITY.index)
-            parsed.is_unknown |= effect is None
+            parsed.is_unknown |= effect is None or bool(_QUIET_CHANGES.match(" ".join(words[start:])))
 
 
 def _effect_of_subcommands(program: str, arguments: list[str]) -> Effect | None:
@@ -197,7 +207,7 @@ def _note_checks(parsed: Command, program: str, arguments: list[str], script: st
     asks_for_tests = any(word.startswith("test") for word in arguments[:2])
     tests = (
         program in _TEST_RUNNERS
-        or "test" in script
+        or "test" in script.replace("latest", "")
         or "--test" in arguments[:2]
         or (asks_for_tests and (script or program in _BUILD_TOOLS))
     )
@@ -232,6 +242,12 @@ def edits_in(patch: str) -> str:
     """A patch without its new files, which are mostly the agent's own scripts, unless it has nothing else."""
     sections = patch.split("\n--- ")[1:]
     return "\n".join(section for section in sections if not section.startswith("/dev/null")) or patch
+
+
+@_once_a_line
+def may_change_data(query: str) -> bool:
+    """Whether a statement in SQL, Cypher or GraphQL opens as one that writes or runs a procedure."""
+    return _STATEMENT_CHANGES.search(query) is not None
 
 
 @_once_a_line
