@@ -59,6 +59,7 @@ def project(tmp_path_factory):
     """The later version ran 25 of the earlier one's 50 tasks, and some runs of other kinds."""
     folder = tmp_path_factory.mktemp("project")
     save(folder / "before" / "runs.jsonl", *(idle(f"old-{n}", f"W{n}") for n in range(50)))
+    save(folder / "before" / "lucky.jsonl", right("lucky", "W30"))  # A left-out failure shares a cause.
     save(folder / "after" / "runs.jsonl", *(right(f"new-{n}", f"W{n}", agent="v2") for n in range(25)))
     huge = trial(
         "huge", "H1", ("list_all", {}), answer=f"{FILLER}a Needle\n{FILLER[:9000]}a needle\n{FILLER}"
@@ -123,7 +124,7 @@ def test_the_list_agrees_with_its_filters_after_back_and_after_a_run(page, viewe
     page.goto(f"{viewer}/runs")
     outcome, total = page.get_by_label("Outcome"), page.locator(".found").inner_text()
     outcome.select_option("succeeded")
-    expect(page.locator(".found")).to_have_text("25 runs")
+    expect(page.locator(".found")).to_have_text("26 runs")
     page.go_back()
     expect(page.locator(".found")).to_have_text(total)
     expect(outcome).to_have_value("")
