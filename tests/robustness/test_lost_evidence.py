@@ -76,9 +76,10 @@ def test_a_loss_locates_nothing_that_the_whole_run_does_not_show(name, outcome):
             assert not known.isdisjoint((f.kind, f.step) for f in findings), (lost, diagnosis.summary)
 
 
-def test_a_lost_retry_leaves_the_verdict_open_and_the_step_ranked():
+def test_a_lost_retry_leaves_the_verdict_open_and_the_steps_ranked():
     steps = RETRIED.steps
     never_retried = rootstep.diagnose(replace(RETRIED, steps=steps[:3] + steps[5:]))
     result_lost = rootstep.diagnose(replace(RETRIED, steps=steps[:4] + steps[5:]))
     assert (never_retried.verdict, never_retried.critical_step) == ("located", 5)
-    assert (result_lost.verdict, result_lost.critical_step) == ("undetermined", 1)
+    assert result_lost.verdict == "undetermined"
+    assert {candidate.step for candidate in result_lost.candidates} == {1, 3, 5}

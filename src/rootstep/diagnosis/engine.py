@@ -261,11 +261,13 @@ def _code_digest() -> bytes:
 def _suspects(case: TracedRun) -> set[int]:
     """With no outcome, an unrepaired error is the only ground for suspicion. These steps then come first."""
     flow = case.flow
-    origins = {error.origin for error in case.errors if error.state == "persistent"}
-    if flow.links.run.outcome != "unknown" or not origins:
+    errors = [error for error in case.errors if error.state == "persistent"]
+    if flow.links.run.outcome != "unknown" or not errors:
         return set()
-    writes = (action.position for action in flow.lasting)
-    return {*origins, *writes, *(flow.links.position_of[signal.step] for signal in case.signals)}
+    # A write may be behind a failure that nothing explains. That guess never outranks a proof.
+    writes = () if any(error.proven for error in errors) else (action.position for action in flow.lasting)
+    signalled = (flow.links.position_of[signal.step] for signal in case.signals)
+    return {*(error.origin for error in errors), *writes, *signalled}
 
 
 def _path_links(flow: Flow, path: list[int]) -> Iterator[tuple[int, int]]:
