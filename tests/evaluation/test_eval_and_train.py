@@ -65,6 +65,7 @@ def test_training_learns_a_teams_labels(labels, tmp_path):
 def test_cross_validation_reports_sets_left_out_and_groups(labels):
     report = printed("eval", labels, "--cross-validate")
     assert list(report["left_out_set"]) == ["a", "b", "all"]
+    assert report["left_out_verdicts"]["located"]["runs"] == report["left_out_set"]["all"]["exact"]["runs"]
     assert "wording" in report["without_group"]
     assert "without a group" in rootstep("eval", labels, "--cross-validate").stdout
 

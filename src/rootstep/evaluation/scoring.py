@@ -56,6 +56,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     ms_per_run: float
     left_out_set: dict[str, Accuracy] = {}
     """Each set, ranked by weights fitted on the other sets alone."""
+    left_out_verdicts: Verdicts | None = None
     without_group: dict[str, Accuracy] = {}
     """The pooled scores with one group of features left out."""
     spend: dict[str, ModelSpend] = {}

@@ -12,7 +12,7 @@ from rootstep.evaluation import metrics
 from rootstep.evaluation.fitting import FOLDS, fit, fit_features, folds
 from rootstep.evaluation.metrics import Accuracy, Guess
 from rootstep.evaluation.samples import Sample, TrainingExample
-from rootstep.evaluation.scoring import POOLED, Attempt, Evaluation, attempt_on, evaluate, ranked_by
+from rootstep.evaluation.scoring import OURS, Attempt, Evaluation, attempt_on, evaluate, ranked_by
 
 _SHUFFLES = 5
 """One split of a few hundred runs is off by a point or two by luck, so several are averaged."""
@@ -52,7 +52,7 @@ def cross_validate(
     evaluation = evaluate(
         attempts, f"{FOLDS}-fold cross-validation by task, averaged over {_SHUFFLES} splits"
     )
-    return replace(evaluation, without_group=without, left_out_set=_leave_sets_out(faulty, start, extra))
+    return _leave_sets_out(replace(evaluation, without_group=without), faulty, start, extra)
 
 
 def train(samples: Sequence[Sample], start: Weights, extra: Sequence[TrainingExample] = ()) -> Training:
@@ -99,11 +99,16 @@ def _accuracy(splits: Sequence[_Fold], start: Weights, features: Collection[str]
 
 
 def _leave_sets_out(
-    samples: list[Sample], start: Weights, extra: Sequence[TrainingExample]
-) -> dict[str, Accuracy]:
+    evaluation: Evaluation, samples: list[Sample], start: Weights, extra: Sequence[TrainingExample]
+) -> Evaluation:
     names = sorted({sample.label.set for sample in samples})
     if len(names) < 2:
-        return {}
-    splits = {name: _split(samples, [s for s in samples if s.label.set == name], extra) for name in names}
-    scores = {name: _accuracy([split], start, REASONS) for name, split in splits.items()}
-    return scores | {POOLED: _accuracy(list(splits.values()), start, REASONS)}
+        return evaluation
+    attempts: list[Attempt] = []
+    for name in names:
+        training, testing = _split(samples, [s for s in samples if s.label.set == name], extra)
+        weights = fit(training, start)
+        attempts += (attempt_on(sample, weights) for sample in testing)
+    sets = evaluate(attempts, "").sets
+    scores = {scored.name: scored.methods[OURS] for scored in sets}
+    return replace(evaluation, left_out_set=scores, left_out_verdicts=sets[-1].verdicts)

@@ -18,12 +18,11 @@ def evaluation_tables(evaluation: Evaluation) -> str:
     for scores in evaluation.sets:
         table = accuracy_table(f"{scores.name} ({count(scores.runs, 'run')})", scores.methods)
         blocks.append("\n".join((table, f"  {_verdicts(scores.verdicts)}")))
-    for title, rows in (
-        ("fitted on the other sets", evaluation.left_out_set),
-        ("without a group", evaluation.without_group),
-    ):
-        if rows:
-            blocks.append(accuracy_table(title, rows))
+    if verdicts := evaluation.left_out_verdicts:
+        table = accuracy_table("fitted on the other sets", evaluation.left_out_set)
+        blocks.append(f"{table}\n  {_verdicts(verdicts)}")
+    if evaluation.without_group:
+        blocks.append(accuracy_table("without a group", evaluation.without_group))
     blocks.append("\n".join(_remarks(evaluation)))
     return "\n\n".join(blocks)
 
