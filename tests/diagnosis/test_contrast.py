@@ -123,3 +123,29 @@ def test_the_read_behind_a_small_or_worked_out_figure_takes_the_blame(written):
     diagnosis = diagnose(restock("york", 12), twins=[restock("leeds", 31, id="twin", outcome="succeeded")])
     assert diagnosis.critical_step == 1
     assert "leeds" in diagnosis.critical_error.hint
+
+
+def test_a_write_that_changed_nothing_in_the_twin_is_not_missed():
+    idle = act("enable_alerts", user="U-4"), result("Alerts were already enabled.")
+    flips = (act("toggle_lock"), result("ok")) * 2
+    other = run(user("Swap it."), *idle, *flips, SWAP, result("ok"), id="twin", outcome="succeeded")
+    [finding] = diagnose(attempt(LOOK), twins=[other]).critical_error.findings
+    assert finding.expected == ("exchange",)
+
+
+@pytest.mark.parametrize(
+    ("reply", "blamed"),
+    [("Yes, go ahead. Bye!", (2, "user")), ("Yes, but don't go ahead yet.", (1, "agent"))],
+)
+def test_a_user_who_approves_and_leaves_gave_the_agent_no_turn(reply, blamed):
+    ended = run(user("I have moved."), say("Shall I set your zip to 94110?"), user(reply))
+    error = diagnose(ended, twins=[twin(MOVE)]).errors[0]
+    assert (error.origin, error.fault) == blamed
+
+
+def test_a_tool_of_unknown_effect_is_contrasted_as_a_lead():
+    ours, theirs = (act("waive_fine", fine=fine) for fine in ("F-9174", "F-3301"))
+    diagnosis = diagnose(attempt(ours), twins=[twin(theirs)])
+    assert diagnosis.verdict == "suspected"
+    assert diagnosis.summary == "`waive_fine` has fine=F-9174 where a successful run has F-3301"
+    assert not diagnose(attempt(ours), twins=[twin(theirs), twin(ours, id="other")]).critical_error

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rootstep.diagnosis.divergences import READ_CHARS, lookup_of, missing_write, words_of_user, wrong_write
-from rootstep.language import is_number, is_value, spell_number, stems_of, words_of
+from rootstep.language import is_number, is_value, spell_number, stems_of, tool_says, words_of
 from rootstep.links import Action, Links, leaves, link
 from rootstep.model import Finding, Json, Run
 from rootstep.settings import Settings
@@ -43,6 +44,8 @@ class Twin(Struct, frozen=True):
     """The stems of the words that it wrote, and that its user had said."""
     looked_up: tuple[str, ...] = ()
     """The ids that it wrote, and that a read had supplied. A figure names no record."""
+    unsure: tuple[Write, ...] = ()
+    """Its last calls to tools of unknown effect."""
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -61,12 +64,20 @@ def twin_from(links: Links) -> Twin:
     values = {t for a in calls for t in a.terms if is_value(t) and (t in a.writes or not is_number(t))}
     looked_up = tuple(value for value in sorted(values) if lookup_of(links, value))
     own = tuple(sorted(user_tools))
-    return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up)
+    unsure = tuple(write for _, write in _unsure(links))
+    return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up, unsure)
+
+
+def _unsure(links: Links) -> list[tuple[Action, Write]]:
+    calls = (a for a in links.actions[-_READS:] if a.effect_unknown and a.effect == "read" and not a.failed)
+    return [(a, Write(a.tool, _comparable(a.call.arguments))) for a in calls if a.terms and not a.refused]
 
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
     for action in links.actions:
         if not action.changed_state or links.nodes[action.position].step.history:
+            continue
+        if tool_says.UNCHANGED.match(action.output):
             continue
         if action.command is None:
             yield action, Write(action.tool, _comparable(action.call.arguments))
@@ -93,6 +104,7 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
             findings.insert(0, wrong_write(links, action, write, counterpart, closest, len(twins)))
             break
+    findings = findings or list(_unsure_divergence(links, twins, closest))
     # Two commands that change the same file need not change it in the same way.
     return (
         findings,
@@ -101,11 +113,29 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
     )
 
 
+def _unsure_divergence(links: Links, twins: Sequence[Twin], closest: Twin) -> Iterator[Finding]:
+    """A lead on the last call that may be a write, where the twins give that tool other arguments."""
+    for action, write in _unsure(links)[-1:]:
+        right = _counterpart(write, closest.unsure)
+        is_own = not (links.nodes[action.position].step.history or any(write in t.unsure for t in twins))
+        if right and is_own and all(right in twin.unsure for twin in twins):
+            yield replace(wrong_write(links, action, write, right, closest, len(twins)), proof=False)
+
+
 class _Accepted:
     """What the twins agree on."""
 
     def __init__(self, twins: Sequence[Twin]) -> None:
         self._twins = [set(twin.writes) for twin in twins]
+        # A switch that is thrown twice is as it was.
+        self._needed = [
+            {
+                w.tool
+                for w, times in Counter(t.writes).items()
+                if times % 2 or "toggle" not in words_of(w.tool)
+            }
+            for t in twins
+        ]
         self._all = set().union(*self._twins)
         # An argument is free, like a timestamp, if several twins give it and no two give the same value.
         given = Counter((w.tool, *pair) for writes in self._twins for w in writes for pair in w.arguments)
@@ -123,7 +153,7 @@ class _Accepted:
         return write in self._all or any(self.agree(write, theirs) for theirs in self._all)
 
     def is_needed(self, write: Write) -> bool:
-        return all(any(theirs.tool == write.tool for theirs in writes) for writes in self._twins)
+        return all(write.tool in tools for tools in self._needed)
 
 
 def _comparable(arguments: Json) -> tuple[tuple[str, str], ...]:

@@ -56,7 +56,7 @@ turned away from it, or finished. Where the agent tried and the call failed, it 
 Example: each twin calls `cancel_order`, and this run hands the user to a human instead.
 
 When it is wrong: the run may have reached the same end by other means. Where a gap could hide the write, the
-finding is withheld.""",
+finding is withheld. A user who approves the write and leaves in one breath takes the blame.""",
     conflict="task",
     traits=Traits(omission=True, feature="missing_write"),
 )
@@ -238,17 +238,21 @@ def missing_write(links: Links, missing: list["Write"], twin: "Twin", twins: int
     headline = f"a call to {names} never came, and {_twins(twins, 'every')} makes it"
     do = "ask the user to run" if tools[0] in twin.user_tools else "call"
     hint, quotes = f"{do} `{tools[0]}({arguments})` before finishing", [quote]
-    tried, was_right = links.calls.get(quote.call or ""), False
+    tried, was_right, fault = links.calls.get(quote.call or ""), False, "agent"
     if tried and tried.failed and tried.tool == tools[0] and tools[0] not in twin.user_tools:
         headline = f"`{tried.tool}` failed for good, and it works in {_twins(twins, 'every')}"
         quotes.append(Citations(links).result(tried, "its result"))
         if was_right := missing[0].is_made_by(tried):
             hint = "successful runs make this very call, so look at what came before it, or at the tool"
+    elif approval := _last_approval(links, missing):
+        headline = f"the user approved, and the run ended before the agent could call {names}"
+        hint, quotes, fault = "give the agent a turn after the user's last words", [approval], "user"
     yield MISSING_WRITE.finding(
-        quote.step,
+        quotes[0].step or quote.step,
         headline,
         *quotes,
         hint=hint,
+        fault=fault,
         source="twin",
         tool=tools[0],
         expected=tuple(tools),
@@ -256,6 +260,18 @@ def missing_write(links: Links, missing: list["Write"], twin: "Twin", twins: int
         proof=not was_right,
         absence=True,
     )
+
+
+def _last_approval(links: Links, missing: list["Write"]) -> Evidence | None:
+    """The words with which the user lets the agent go ahead with these writes, if nothing follows them."""
+    values = (spelt(value) for write in missing for _, value in write.arguments)
+    asked, reply = links.dialogue.exchange or (None, None)
+    if not (asked and reply is links.nodes[-1] and asked.prose_terms.intersection(values)):
+        return None
+    words = user_says.GOES_AHEAD.search(reply.step.prose)
+    if not (words and terms_of(words[0]) <= user_says.read_answer(reply.step.prose).wanted):
+        return None
+    return Citations(links).span(reply.position, words.span(), "nothing follows this")
 
 
 def _turning_point(links: Links, write: "Write") -> Evidence | None:

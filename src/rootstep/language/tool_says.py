@@ -56,6 +56,10 @@ DOUBTFUL_CUES = vocabulary(
     "nan undefined object malformed corrupt corrupted stale outdated garbled partial incomplete format"
 )
 NOTHING = ("", "[]", "{}", "0", "None", "null", "False")
+UNCHANGED = regex(
+    r"(?i)[^\n.]{0,60}\b(?:(?:was|is|were|are) already|no changes?|nothing to)\b[^\n.]{0,60}\.?$"
+)
+"""The whole of a write's result, where there was nothing for it to do."""
 CHANGED = regex(
     r"(?i:successfully (?!retriev|fetch|read|found|load|connect)"
     r"|[^\n]{0,40}\b(?:added|created|updated|saved|stored|written|sent|posted|queued|applied|deleted"

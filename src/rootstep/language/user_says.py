@@ -20,11 +20,12 @@ _APPROVES = vocabulary(
 )
 _IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
 """These approve only where the reply does not open with a refusal."""
+GOES_AHEAD = regex(r"\b(?:go ahead|proceed|confirm)\b", re.I)
 NEGATED = regex(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
 _REFUSES = regex(
     r"\W*(?:(?:oh|actually|sorry|please)\W+)*"
-    r"(?:no|nope|nah|stop|wait|hold o|never|not|do not|don.?t)\w?\b|[不别]"
-    r"|.{0,40}\b(?:rather (?:not|you did)|but no\W*$|(?:leave|keep) (?:it|them)(?: as\b| alone|\W*$))"
+    r"(?:no|nope|nah|stop|wait|hold of?|never|not|do not|don.?t)\w?\b|[不别]"
+    r"|.{0,40}\b(?:rather (?:not|you did|wait)|but no\W*$|(?:leave|keep) (?:it|them)(?: as\b| alone|\W*$))"
 )
 _CLAUSE_BREAK = regex(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
 NO_TROUBLE = regex(
