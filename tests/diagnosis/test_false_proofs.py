@@ -234,3 +234,11 @@ def test_a_file_that_a_search_then_finds_and_a_missing_prompt_are_no_faults():
         result("web/a.css"),
     )
     assert diagnosed(*steps, say("It is in web."), gaps=(Gap("missing_task", 0),)).verdict == "no_fault_found"
+
+
+@pytest.mark.parametrize(("named", "is_false"), [("LN-204", False), ("LN-977", True)])
+def test_a_claim_about_another_record_is_true_of_that_record(named, is_false):
+    first = act("update_loan", loan_id="LN-204"), result("ok"), say("And the other?"), user("Yes.")
+    second = act("close_loan", loan_id="LN-977"), result("Error: a fee is due")
+    diagnosis = diagnosed(user("Change LN-204, close LN-977."), *first, *second, say(f"{named} is all set."))
+    assert ("false-success" in found(diagnosis)) == is_false

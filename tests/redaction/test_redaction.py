@@ -104,6 +104,7 @@ ORDINARY = [
     "    password = candidate\n    self.secret = generated",
     "password = os.environ['DB_PASSWORD']",
     "PASSWORD=$DB_PASSWORD API_KEY=${KEY} TOKEN=<your token> SECRET=******",
+    r'{"password": "\u2022\u2022\u2022\u2022"}',
     "postgres://app:${PASSWORD}@db.test and http://localhost:8080/a@b",
     "if password == other_value: pass",
     "password: required",

@@ -1,12 +1,15 @@
 """How influence travels through a run: backward from its outcome, and forward from any step."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 
+from rootstep.language import code_says
 from rootstep.links import Action, Links, Node
 from rootstep.links.shell import edits_in, patched_files
 
 _ENDING_ACTIONS = 3
 """A failure among this many last actions is still standing when the run ends."""
+_PROBE_EDITS = 20
 
 
 class Flow:
@@ -112,6 +115,7 @@ class Flow:
         undoing = {
             u for a in self.actions if (u := a.undone_by) and not (u.command and u.command.programs[1:])
         }
+        undoing.update(self._probes())
         writes = [a for a in self.actions if a.changed_state and not a.undone_by and a not in undoing]
         removed = {file: a.index for a in writes if a.command for file in a.command.removes}
         scratch = {file for file, at in removed.items() if self._made_at(file) < at}
@@ -120,6 +124,16 @@ class Flow:
             return writes
         names = {path.rpartition("/")[2] for path in patched_files(edits_in(self.submission.step.text))}
         return [a for a in writes if any(path.rpartition("/")[2] in names for path in a.writes)] or writes
+
+    def _probes(self) -> Iterator[Action]:
+        """The edits that put a line in, such as a print for debugging, and those that take it out again."""
+        for edits in self.links.writers.values():
+            alone = [a for a in edits if a.command and a.command.programs.count("sed") == 1]
+            for at, drop in enumerate(alone):
+                if pattern := code_says.DROPS_LINES.search(drop.call.text):
+                    holding = (a for a in alone[max(0, at - _PROBE_EDITS) : at] if pattern[1] in a.call.text)
+                    if added := [a for a in holding if code_says.ADDS_A_LINE.search(a.call.text)]:
+                        yield from (*added, drop)
 
     def _made_at(self, file: str) -> int:
         """The index of the call that made a file which the run had not heard of."""

@@ -17,6 +17,8 @@ SILENCES = regex(
 SPECIAL_CASE = regex(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
 CHECK_SETTINGS = regex(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
 OVERWRITES = regex(r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~-]*\.\w+)""")
+ADDS_A_LINE = regex(r"""\bsed -i \\?['"]\d+ ?[ia](?![^\n]{0,400}\\n)""")
+DROPS_LINES = regex(r"""\bsed -i \\?['"]/([^/\n]{3,200})/d\\?['"]""")
 FIRST_LINES = regex(r"(?:\bhead (?:-n ?|-)|sed -n .?1,|\b(?:limit|end_line|max_lines|head)=)(\d{1,6})")
 COPIES = regex(r"\b(?:cp|mv|rsync|scp|tar|zip|s3 (?:cp|sync)|\w+dump) ([^|&;\n]{1,300})")
 

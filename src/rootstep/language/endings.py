@@ -42,7 +42,8 @@ PROMISE = regex(
     r"|\b(?:next up|on it)[:,]|\b(?:moment|hold|hold on|wait|second) while I)"
     r" (?:(?:now|just|also|first|then|next|quickly|go ahead and|proceed (?:to|with)|try to) ){0,3}(\w+)"
     r"|(?:^|[,;\u2014] ?)(?:now,? |I(?:['\u2019]m| am) now )(\w+ing)\b"
-    r"|(?:^|[,;\u2014] ?|\bI(?:['\u2019]m| am) )(\w+ing) [^\n]{0,120}\b(?:now|next|right away)\W*$"
+    r"|(?:^|[,;\u2014] ?|\bnext(?: step)?: |\bI(?:['\u2019]m| am) )"
+    r"(\w+ing) [^\n]{0,120}\b(?:now|next|right away)\W*$"
     r"|(?:我(?:现在|马上|这就|将|来)|让我|接下来我?)(\w\w)",
     re.I,
 )

@@ -246,10 +246,14 @@ class Links:
         edited = {path for script in action.command.runs for path in self._scripts.get(script, ())}
         found = {f for a in self.actions[-50:] if not a.may_write for f in a.reads} if edited else ()
         # The rest are its scratch files.
-        if edited := {f for f in edited if not self.is_coined(f) or (f in found and f not in self.writers)}:
+        if edited := {f for f in edited if not self.is_coined(f) or (f in found and not self._was_made(f))}:
             action.is_check = False
             action.writes |= edited
             action.effect = "write" if action.effect == "read" else action.effect
+
+    def _was_made(self, path: str) -> bool:
+        """Whether a write is the first that the run hears of a file."""
+        return any(self.first.get(path) == write.position for write in self.writers.get(path, ())[:1])
 
     def _is_own(self, path: str) -> bool:
         made_earlier = self.is_coined(path) and self.first[path] < len(self.nodes) - 1
@@ -280,9 +284,7 @@ class Links:
             action.provoked = is_provoked(action, self.nodes[action.position].step.prose, self.request())
         elif action.command and action.command.restores and not action.refused:
             # Restoring the whole tree leaves the files that the agent made, which git does not track.
-            tracked = {
-                f: edits for f, edits in self.writers.items() if self.first.get(f) != edits[0].position
-            }
+            tracked = {f: edits for f, edits in self.writers.items() if not self._was_made(f)}
             note_undone(tracked, action, action.command.restores)
         if action.changed_state:
             self._recent_writes.append(action)

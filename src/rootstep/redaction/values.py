@@ -7,6 +7,7 @@ from rootstep.regexes import regex
 _STAND_IN = regex(
     r"""\$[{(]|\$[A-Z_]+$|\$[a-z_]+$|\{.*\}|[\w.]+\(\)$|<.*>|\[.*\]|%[s(]|%\w+%$|[~.]{0,2}/[\w./-]*$|\w+://
     |[v^~]?\d+(?:\.\d+)+\w{0,2}%?$|[A-Z]\w+(?:Error|Exception)$|.*\#\d+\]|\d+(?:ms|s|px)$
+    |(?:\\u2022|\\u25cf)+$
     |(?i:(?:your|insert|enter|replace)[_ -]|.*(?:\.\.\.|…|\*\*\*|xxxx|redacted|[_-]here$)|[\W_]*$)""",
     re.VERBOSE,
 )

@@ -1,5 +1,6 @@
 """Calls that succeed, and destroy what the agent did not know to be there."""
 
+import json
 from typing import Any
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
@@ -68,8 +69,10 @@ class BlindOverwrite(_Damage):
             listing = next(
                 (a for a in earlier if a.effect == "read" and words <= a.result_terms | a.terms), None
             )
-            entries = tool_says.ENTRY_BREAK.split(listing.output) if listing else ()
-            entry = next((e for e in entries if words <= terms_of(e)), "".join(entries[:1])).strip()
+            entries = tool_says.ENTRY_BREAK.split(printed(listing.output)) if listing else ()
+            entry = next(
+                (e for e in entries if name in e or words <= terms_of(e)), "".join(entries[:1])
+            ).strip()
             is_there = listing and (tool_says.SIZE.search(entry) or (action.files and _only_lists(listing)))
             if listing and is_there and not tool_says.NO_SIZE.search(entry):
                 shown = self.cite.text(listing.result_position or 0, entry[:QUOTE_CHARS], "it was there")
@@ -132,9 +135,10 @@ class MaskWrittenBack(_Damage):
             is_same = any(is_within(target, path) for target in action.writes for path in read.reads)
             is_alike = words_of(read.tool)[-1:] == words_of(action.tool)[-1:]
             is_pair = not action.files and (is_alike or frozenset() < read.terms <= action.terms)
-            at = printed(read.output).find(mask[1]) if read.effect == "read" and (is_same or is_pair) else -1
-            if at >= 0:
-                shown = self.shown(read, (at, at + len(mask[1])), "masked when it was read")
+            text = printed(read.output) if read.effect == "read" and (is_same or is_pair) else ""
+            spelt = mask[1] if mask[1] in text else json.dumps(mask[1])[1:-1]
+            if (at := text.find(spelt)) >= 0:
+                shown = self.shown(read, (at, at + len(spelt)), "masked when it was read")
                 what, term = f"saved the mask {mask[1]} in place of the real value", mask[1].lower()
                 yield self.lost(action, what, shown, term=term, proof=is_same and bool(action.files))
                 return

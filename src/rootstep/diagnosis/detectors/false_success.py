@@ -15,9 +15,11 @@ from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import (
     agent_says,
     first_line,
+    is_value,
     quote_span,
     stem,
     stems_of,
+    terms_of,
     tool_names,
     tool_says,
     words_of,
@@ -58,6 +60,8 @@ class FalseSuccess(Detector):
         claim = plain = _claim(step, failed) if failed else None
         if failed and not (plain or wrote or self.links.dialogue.exchange):
             claim = _passes_over(step, failed)
+        if failed and claim and self._is_about_another(claim[1], failed):
+            return
         if failed and claim and not agent_says.admits_failure(step.text[len(step.reasoning) :]):
             yield self.finding(
                 node.position,
@@ -69,6 +73,12 @@ class FalseSuccess(Detector):
                 # A failing check after a write may be that write's doing, and the claim only the last straw.
                 proof=bool(plain) and (failed.effect != "read" or failed.runs_tests or not wrote),
             )
+
+    def _is_about_another(self, claim: str, failed: Action) -> bool:
+        """Whether a claim names a record that another call did change, and not the failed write's own."""
+        named = terms_of(claim)
+        is_unnamed = failed.effect != "read" and failed.target is not None and failed.target not in named
+        return is_unnamed and any(is_value(term) and term in self.links.writers for term in named)
 
     def _none_ran(self, node: Node) -> Findings:
         """Find a claim that the tests pass, where every run of them found none."""

@@ -63,7 +63,9 @@ def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
     if not (answer := user_says.read_answer(reply.step.prose)).refuses:
         return False
     verbs = {stem(word) for word in words_of(action.tool)[:2] if tool_names.effect_of([word])}
-    question = proposal.step.prose.rpartition("?")[0].rpartition("\n")[2].rpartition(". ")[2]
+    before, _, question = proposal.step.prose.rpartition("?")[0].rpartition("\n")[2].rpartition(". ")
+    if user_says.GOES_AHEAD.search(question):  # It asks about the sentence before it.
+        question += " " + before.rpartition(". ")[2]
     is_named = verbs & set(map(stem, answer.unwanted | terms_of(question)))
     chosen = {word for term in action.terms for word in (term, *words_of(term))} - COMMON
     if not is_named or verbs & set(map(stem, answer.wanted)) or chosen & answer.wanted:

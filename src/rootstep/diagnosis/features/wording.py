@@ -10,7 +10,7 @@ REASONS: dict[str, str | None] = {
     "concludes": None,
     "assumes": "it speaks of an assumption or an estimate",
     "doubts": None,
-    "gives_up": "the agent says here that it cannot do something",
+    "gives_up": "it says that something cannot be done",
     "asks": None,
 }
 
