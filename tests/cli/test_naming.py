@@ -43,7 +43,7 @@ def test_one_run_is_chosen(command, source):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_twins_come_from_the_whole_input(tmp_path, jobs):
-    many = save_many(tmp_path / "many")
+    many = save_many(tmp_path / "many", files=70)
     everything = [json.loads(line) for line in rootstep("diagnose", many, "--json").stdout.splitlines()]
     chosen = as_json("diagnose", many, "--run", "bad-1", "-j", jobs)
     assert chosen["twin"] == "good-2" and chosen in everything

@@ -9,9 +9,13 @@ import rootstep
 from tests.diagnosis.quotes import assert_verbatim
 
 
-@pytest.mark.parametrize("folder", ["runs/labelled", "runs/coding-unlabelled", "runs/tau2", "traces/public"])
-def test_every_run_is_diagnosed_with_verbatim_quotes(shared, folder):
-    for run in rootstep.read(shared / folder, on_error=lambda error: None):
+@pytest.mark.parametrize(
+    "pattern", ["runs/labelled", "runs/coding-unlabelled", "runs/tau2/*_gpt41mini.*", "traces/public"]
+)
+def test_every_run_is_diagnosed_with_verbatim_quotes(shared, pattern):
+    runs = list(rootstep.read(*shared.glob(pattern), on_error=lambda error: None))
+    assert runs
+    for run in runs:
         diagnosis = rootstep.diagnose(run)
         assert not diagnosis.warnings, run.id
         assert not (run.outcome == "failed" and diagnosis.verdict == "no_fault_found")

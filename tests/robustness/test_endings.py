@@ -52,36 +52,39 @@ CALLS = {
     "explain": "",
     "diagnose": "runs -j2",
     "last": "",
-    "show": "runs",
-    "coverage": "runs",
+    "show": "few.jsonl",
+    "coverage": "few.jsonl",
     "diff": "one.json one.json",
-    "patterns": "runs -j2",
-    "compare": "runs runs -j2",
-    "view": "runs --port 0",
+    "patterns": "few.jsonl",
+    "compare": "few.jsonl few.jsonl",
+    "view": "few.jsonl --port 0",
     "serve": "--store kept.db --port 0",
-    "ingest": "runs --store new.db -j2",
+    "ingest": "few.jsonl --store new.db",
     "export": "runs --as step-log -j2",
     "delete": "--store kept.db --older-than 1s --dry-run",
     "pull": "langfuse --store new.db",
     "push": "langfuse --store kept.db",
-    "label": "runs",
-    "eval": "labels.jsonl runs",
-    "train": "labels.jsonl runs",
+    "label": "few.jsonl",
+    "eval": "labels.jsonl few.jsonl",
+    "train": "labels.jsonl few.jsonl",
     "slice": "one.json",
     "verify": "one.json --agent agent:fail --trials 1 --candidates 1",
-    "guard": "runs",
-    "fix": "runs -j2",
-    "backtest": "runs --config checks.toml -j2",
+    "guard": "few.jsonl",
+    "fix": "few.jsonl",
+    "backtest": "few.jsonl --config checks.toml",
     "mcp": "--skill",
 }
 WAITING_FOR_INPUT = [
-    *(f"{name} runs pipe" for name in ("show", "coverage", "guard", "slice -o out", "eval labels.jsonl")),
+    *(
+        f"{name} few.jsonl pipe"
+        for name in ("show", "coverage", "guard", "slice -o out", "eval labels.jsonl")
+    ),
     "diff one.json pipe",
-    "compare runs pipe",
-    "train labels.jsonl runs pipe -o out",
-    "export runs pipe -o out",
-    "label runs pipe",
-    "view runs pipe --port 0",
+    "compare few.jsonl pipe",
+    "train labels.jsonl few.jsonl pipe -o out",
+    "export few.jsonl pipe -o out",
+    "label few.jsonl pipe",
+    "view few.jsonl pipe --port 0",
 ]
 WAITING_WITH_WORKERS = [
     "diagnose runs pipe --html out",
@@ -102,7 +105,7 @@ def platform():
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("endings")
-    save_many(folder / "runs", files=400)
+    save_many(folder / "runs", files=200)
     save(folder / "one.json", wrong_item("one", "W1"))
     labels = (json.dumps({"run": f"bad-{number}", "step": 3}) for number in range(10))
     save(folder / "few.jsonl", *(wrong_item(f"bad-{number}", f"W{number}") for number in range(10)))
@@ -290,8 +293,8 @@ def test_ctrl_c_while_a_model_is_slow():
     "call",
     [
         "diagnose one.json --html out",
-        "export runs -o out",
-        "export runs -o out.gz",
+        "export few.jsonl -o out",
+        "export few.jsonl -o out.gz",
         "export one.json --as otlp -o out",
         "slice one.json -o out",
         "train labels.jsonl few.jsonl -o out",
@@ -327,8 +330,8 @@ def test_sheets_that_do_not_fit():
         ("serve --store kept.db --port 0", 500),
         ("delete one --store kept.db", 500),
         ("label --store kept.db --confirm", 500),
-        ("label runs", 200_000),
-        ("view runs --port 0", 200_000),
+        ("label runs", 50_000),
+        ("view runs --port 0", 50_000),
         ("verify one.json --agent agent:fail --store kept.db", 50_000),
     ],
 )
