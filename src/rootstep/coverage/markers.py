@@ -1,6 +1,7 @@
 """Truncation markers: the words that harnesses and tracers leave where they cut a text."""
 
 import re
+from functools import lru_cache
 
 from rootstep.model import Gap, Run, Step
 from rootstep.regexes import regex
@@ -34,6 +35,7 @@ _AT_THE_END = regex(rf"(?:{_BRACKETED}|{_DOTS} ?{_CUT})(?=[\s.…\"'}}\]]{{0,8}}
 _BETWEEN_DOTS = regex(rf"{_DOTS} ?{_BRACKETED} ?{_DOTS}(?![\"'`])", re.IGNORECASE)
 _AMOUNT = regex(rf"{_COUNT} (?:more )?(?P<unit>characters|chars|bytes|lines|tokens)")
 _TAIL_LENGTH = 120
+_KEPT_LENGTH = 100_000
 
 # Every marker holds one of these. Looking for them costs far less than any pattern does.
 _SIGNS = ("runcated", "RUNCATED", "clipped", "elided", "omitted", "persisted-output", "截断")
@@ -43,9 +45,9 @@ def find_cuts(run: Run) -> list[Gap]:
     """A gap for each text that a marker shows to be cut."""
     # Most runs have none, and one look at all their texts together shows that.
     texts = [step.message[-_TAIL_LENGTH:] for step in run.steps]
-    texts += [result.text for step in run.steps for result in step.results]
     texts += [call.text for step in run.steps for call in step.calls]
-    if not _has_sign("".join(texts)):
+    results = (result.text for step in run.steps for result in step.results)
+    if not _has_sign("".join(texts)) and not any(map(_marker_in_result, results)):
         return []
     return [cut for step in run.steps for cut in _cuts_in(step)]
 
@@ -66,15 +68,32 @@ def _has_sign(text: str) -> bool:
 
 
 def _cut_in_result(text: str, step: Step, call: str | None) -> Gap | None:
+    if not (found := _marker_in_result(text)):
+        return None
+    marker, by_harness = found
+    if by_harness:
+        return _gap(marker, step, call, "the harness cut this output before the model read it", hides=False)
+    return _unexplained(marker, step, call)
+
+
+def _marker_in_result(text: str) -> tuple[re.Match[str], bool] | None:
+    """Return a result's marker, and whether it is a harness's."""
+    return (_search_once if len(text) < _KEPT_LENGTH else _search)(text)
+
+
+def _search(text: str) -> tuple[re.Match[str], bool] | None:
     if not _has_sign(text):
         return None
     by_harness = next((match for marker in _HARNESS_MARKERS if (match := marker.search(text))), None)
     by_anyone = _marker_at_the_end(text)
     if by_harness and not (by_anyone and by_anyone.start() >= by_harness.end()):
-        reason = "the harness cut this output before the model read it"
-        return _gap(by_harness, step, call, reason, hides=False)
+        return by_harness, True
     marker = by_anyone or _BETWEEN_DOTS.search(text)
-    return marker and _unexplained(marker, step, call)
+    return marker and (marker, False)
+
+
+_search_once = lru_cache(256)(_search)
+"""A session's requests repeat the results in their history."""
 
 
 def _cut_at_the_end(text: str, step: Step, call: str | None) -> Gap | None:
