@@ -152,6 +152,29 @@ def test_a_run_on_records_that_this_one_never_met_is_no_twin(tmp_path, owns, twi
     assert as_json("diagnose", runs, "--run", "failed")["twin"] == twin
 
 
+@pytest.mark.parametrize(
+    ("request_", "theirs", "twin"),
+    [
+        ("Cancel the standby order for Lisbon.", "Lisbon standby", "succeeded"),
+        ("Cancel my standby order for Lisbon.", "Lisbon standby", None),
+        ("Cancel the standby order for Lisbon.", "Lisbon", None),
+        ("Cancel the standby order for Lisbon.", "Lisbon standby of C-9921", None),
+    ],
+)
+def test_a_twin_that_only_searched_better_is_kept(tmp_path, request_, theirs, twin):
+    def attempt(query, order, outcome):
+        calls = ("search_orders", {"query": query}), ("cancel_order", {"order_id": order})
+        one = trial(outcome, "", *calls, outcome=outcome, answer=json.dumps({"id": order}))
+        return one | {
+            "task_id": None,
+            "messages": [{"role": "user", "content": request_}, *one["messages"][3:]],
+        }
+
+    pair = attempt(theirs, "W1001", "succeeded"), attempt("Lisbon", "W5892", "failed")
+    diagnosis = as_json("diagnose", save(tmp_path / "runs.jsonl", *pair), "--run", "failed")
+    assert (diagnosis["twin"], "W1001" in json.dumps(diagnosis)) == (twin, bool(twin))
+
+
 @pytest.mark.parametrize(("scores", "status"), [([0.05] * 12, 1), ([0.85, 0.95] * 6, 0), ([0.99] * 12, 0)])
 def test_partial_scores_count_where_a_task_fails_in_both_versions(tmp_path, scores, status):
     def version(name, scores):

@@ -71,8 +71,7 @@ def _successes(links: Links, twins: Iterable[Run | Twin], settings: Settings) ->
     usable = (twin for twin in twins if isinstance(twin, Twin) or twin.outcome != "failed")
     others = (twin for twin in usable if (twin.id, twin.source) != (run.id, run.source))
     found = (twin if isinstance(twin, Twin) else as_twin(twin, settings) for twin in others)
-    # With no task id, one that acted on a record which this run never met may have served someone else.
-    return [t for t in found if run.task_id is not None or all(v in links.first for v in t.looked_up)]
+    return [twin for twin in found if run.task_id is not None or not twin.may_have_served_another(links)]
 
 
 def _earliest(gaps: Sequence[Gap]) -> list[Gap]:

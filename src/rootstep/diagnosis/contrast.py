@@ -10,7 +10,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep.diagnosis.divergences import READ_CHARS, lookup_of, missing_write, words_of_user, wrong_write
-from rootstep.language import is_number, is_value, spell_number, stems_of, tool_says, words_of
+from rootstep.language import (
+    COMMON,
+    is_number,
+    is_value,
+    spell_number,
+    stems_of,
+    tool_says,
+    user_says,
+    words_of,
+)
 from rootstep.links import Action, Links, leaves, link
 from rootstep.model import Finding, Json, Run
 from rootstep.settings import Settings
@@ -29,6 +38,20 @@ class Write(Struct, frozen=True):
         return (action.tool, _comparable(action.call.arguments)) == (self.tool, self.arguments)
 
 
+class Lookup(Struct, frozen=True):
+    """An id, with the tool and the terms of the read that supplied it."""
+
+    value: str
+    tool: str
+    terms: frozenset[str]
+
+    def was_open_to(self, links: Links) -> bool:
+        """Whether a run asked the same tool otherwise, where it knew enough to ask for this record."""
+        asked = [action.terms for action in links.actions if action.tool == self.tool]
+        knew = all(term in links.first for term in filter(is_value, self.terms))
+        return bool(asked and (self.terms & links.task_terms) - COMMON) and knew and self.terms not in asked
+
+
 class Twin(Struct, frozen=True):
     """All that contrast needs of a successful run. It is small, so that a batch can index many."""
 
@@ -42,10 +65,20 @@ class Twin(Struct, frozen=True):
     """The tool and the text of its last reads."""
     chosen: tuple[str, ...] = ()
     """The stems of the words that it wrote, and that its user had said."""
-    looked_up: tuple[str, ...] = ()
+    looked_up: tuple[Lookup, ...] = ()
     """The ids that it wrote, and that a read had supplied. A figure names no record."""
     unsure: tuple[Write, ...] = ()
     """Its last calls to tools of unknown effect."""
+
+    def may_have_served_another(self, links: Links) -> bool:
+        """Whether it acted on a record that this run never met, and that may be someone else's."""
+        strange = [lookup for lookup in self.looked_up if lookup.value not in links.first]
+        if not strange:
+            return False
+        said = (links.run.task or "", *(n.step.prose for n in links.nodes if n.step.role == "user"))
+        # "My order" is another order for each user. "The Lisbon cluster" is the same for all.
+        is_personal = any(map(user_says.OF_THEMSELVES.search, said))
+        return is_personal or not all(lookup.was_open_to(links) for lookup in strange)
 
 
 def as_twin(run: Run, settings: Settings | None = None) -> Twin:
@@ -62,7 +95,9 @@ def twin_from(links: Links) -> Twin:
     chosen = tuple(sorted(written and written & words_of_user(links)))
     calls = (action for action, _ in made if not action.command)
     values = {t for a in calls for t in a.terms if is_value(t) and (t in a.writes or not is_number(t))}
-    looked_up = tuple(value for value in sorted(values) if lookup_of(links, value))
+    looked_up = tuple(
+        Lookup(v, read.tool, read.terms) for v in sorted(values) if (read := lookup_of(links, v))
+    )
     own = tuple(sorted(user_tools))
     unsure = tuple(write for _, write in _unsure(links))
     return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up, unsure)

@@ -20,6 +20,7 @@ _APPROVES = vocabulary(
 )
 _IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
 """These approve only where the reply does not open with a refusal."""
+OF_THEMSELVES = regex(r"\b(?:i|me|my|mine|we|us(?![-\w])|ours?)\b|我", re.I)
 GOES_AHEAD = regex(r"\b(?:go ahead|proceed|confirm)\b", re.I)
 NEGATED = regex(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
 _REFUSES = regex(
