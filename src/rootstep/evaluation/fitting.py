@@ -1,6 +1,6 @@
 """Fits the ranking model: a conditional logit over each run's steps, held near its starting weights."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from hashlib import blake2b
 
 from rootstep.diagnosis.features import GROUPS, REASONS
@@ -12,6 +12,7 @@ with needs_extra("train"):
     import numpy as np
     from scipy.optimize import minimize
     from scipy.special import expit
+    from threadpoolctl import ThreadpoolController
 
 FOLDS = 5
 _STIFFNESS = 2.0
@@ -20,6 +21,7 @@ _EXTRA_SHARE = 0.2
 """All weak labels together count as at most this share of the others."""
 _ALSO = 0.3
 """What another defensible step is worth, beside the labelled one."""
+_THREADS = ThreadpoolController()
 
 
 def fit(examples: Sequence[TrainingExample], start: Weights) -> Weights:
@@ -77,7 +79,7 @@ def fit_features(
         gradient = matrix.T @ (worth * np.exp(shares) - target) + _STIFFNESS * moved
         return float(_STIFFNESS / 2 * moved @ moved - target @ shares), gradient
 
-    fitted = minimize(loss, origin, jac=True, method="L-BFGS-B").x
+    fitted = _least(loss, origin)
     return Weights(
         VERSION, {name: round(float(weight), 2) for name, weight in zip(names, fitted, strict=True)}
     )
@@ -94,5 +96,11 @@ def _calibrate(held_out: list[tuple[float, bool]], start: Weights) -> tuple[floa
         misfit = np.logaddexp(0, sums).sum() - right @ sums + moved @ moved / 2
         return float(misfit), inputs.T @ (expit(sums) - right) + moved
 
-    intercept, slope = minimize(loss, origin, jac=True, method="L-BFGS-B").x
+    intercept, slope = _least(loss, origin)
     return round(float(intercept), 2), round(float(slope), 2)
+
+
+def _least(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], origin: np.ndarray) -> np.ndarray:
+    # The matrices are small, so more threads would only wait for each other.
+    with _THREADS.limit(limits=1):
+        return np.asarray(minimize(loss, origin, jac=True, method="L-BFGS-B").x)
