@@ -63,7 +63,7 @@ class Weights(Struct, frozen=True):
 
     def strongest(self, row: dict[str, float]) -> list[str]:
         """The features that speak most for a step, leaving out those that are never given as reasons."""
-        parts = {name: self.features.get(name, 0.0) * value for name, value in row.items() if REASONS[name]}
+        parts = {name: self.features.get(name, 0.0) * row[name] for name in row if REASONS[name] is not None}
         return sorted((name for name in parts if parts[name] > _NOTABLE), key=lambda name: -parts[name])
 
 

@@ -8,11 +8,12 @@ from rootstep.language import agent_says
 REASONS: dict[str, str | None] = {
     "decides": None,
     "concludes": None,
-    "assumes": "it speaks of an assumption or an estimate",
+    "assumes": "",
     "doubts": None,
-    "gives_up": "it says that something cannot be done",
+    "gives_up": "",
     "asks": None,
 }
+"""Wording is no reason to give. An empty one still picks the quote, which speaks for itself."""
 
 _ALL_CUES = frozenset[str]().union(*agent_says.STANCES.values())
 
