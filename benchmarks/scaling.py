@@ -3,6 +3,7 @@
 It is measured from the file's bytes to the diagnoses, as `rootstep diagnose --jobs 1` makes them.
 """
 
+import gc
 import json
 import multiprocessing
 import time
@@ -13,7 +14,6 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.shapes import AWKWARD, FORMATS, ORDINARY, acts
 from rootstep.workspace.inputs import Inputs
-from rootstep.workspace.workers import collecting_rarely
 from rootstep.workspace.workspace import Manner, Workspace
 from tests.spans.traces import Trace, otlp_request
 
@@ -22,7 +22,8 @@ _TRIES = 4
 
 def diagnose(path: Path) -> None:
     inputs = Inputs.of(path, outcome="failed")
-    with collecting_rarely(), Workspace.open(inputs, Manner(jobs=1)) as workspace:
+    gc.set_threshold(100_000)  # As the command does.
+    with Workspace.open(inputs, Manner(jobs=1)) as workspace:
         warnings = [warning for _, found in workspace.map(lambda _, d: d.warnings) for warning in found]
     if faults := warnings + inputs.tally.errors:
         raise RuntimeError(f"a run was not diagnosed in full, so its cost says nothing: {faults[0]}")

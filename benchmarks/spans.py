@@ -1,10 +1,10 @@
 """How fast spans are decoded, and how the time to build runs grows with the input."""
 
+import gc
 import json
 
 from benchmarks.measuring import cpu_seconds
 from rootstep.readers.spans import Telemetry, build_runs, decode_json, decode_protobuf
-from rootstep.workspace.workers import collecting_rarely
 from tests.spans.traces import Trace, booking, otlp_request
 from tests.web.serving import as_protobuf
 
@@ -42,5 +42,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with collecting_rarely():  # As `rootstep diagnose` does.
-        main()
+    gc.set_threshold(100_000)  # As the command does.
+    main()
