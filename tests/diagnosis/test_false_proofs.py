@@ -242,3 +242,19 @@ def test_a_claim_about_another_record_is_true_of_that_record(named, is_false):
     second = act("close_loan", loan_id="LN-977"), result("Error: a fee is due")
     diagnosis = diagnosed(user("Change LN-204, close LN-977."), *first, *second, say(f"{named} is all set."))
     assert ("false-success" in found(diagnosis)) == is_false
+
+
+@pytest.mark.parametrize(
+    ("complaint", "is_blamed"),
+    [
+        ("Error: a fee is due", False),
+        ("Error: it has not been renewed", True),
+        ("Error: LN-977 is overdue", True),
+    ],
+)
+def test_a_refusal_on_another_record_blames_a_write_only_if_it_points_there(complaint, is_blamed):
+    listed = act("list_loans"), result('{"loans": ["LN-977", "LN-204"]}')
+    first = act("renew_loan", loan_id="LN-204"), result('{"status": "updated"}')
+    second = act("update_loan_holder", loan_id="LN-977"), result(complaint)
+    diagnosis = diagnosed(user("Sort out the loans."), *listed, *first, *second, say("That failed."))
+    assert ("faulty-write" in found(diagnosis)) == is_blamed

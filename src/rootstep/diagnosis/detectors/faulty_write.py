@@ -20,8 +20,18 @@ from typing import NamedTuple
 from rootstep.diagnosis.derivation import Derivations, edits
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.detectors.failed_call import type_of_failure
-from rootstep.diagnosis.rivals import Rival, ValueSource
-from rootstep.language import COMMON, field_names, is_number, is_value, stem, terms_of, tool_says, words_of
+from rootstep.diagnosis.rivals import Rival, ValueSource, shape_of
+from rootstep.language import (
+    COMMON,
+    field_names,
+    is_number,
+    is_value,
+    stem,
+    stems_of,
+    terms_of,
+    tool_says,
+    words_of,
+)
 from rootstep.links import OUTSIDE, Action, as_written, fields_in, fields_of
 from rootstep.model import Finding
 
@@ -90,6 +100,7 @@ class FaultyWrite(Detector):
         # A command that changes no file installs or starts something, and has no values to get wrong.
         writes = [a for a in changes if a.writes or not a.command or a.effect == "irreversible"]
         writes = [write for write in writes if not (write.undone_by or links.adds_a_test(write))]
+        writes = [write for write in writes if not _is_other_business(write, failure)]
         # What the user has seen and answered since is theirs to judge, unless the failure names it.
         asked = max((node.position for node in links.nodes[:heard] if node.step.role == "user"), default=0)
         named = {term for term in terms_of(failure.failure or "") | failure.terms if is_value(term)}
@@ -214,3 +225,12 @@ class FaultyWrite(Detector):
             proof=proven,
             absence=bool(value and links.is_coined(value)),
         )
+
+
+def _is_other_business(write: Action, failure: Action) -> bool:
+    """Whether a change to a like record was refused for reasons that name neither a record nor the write."""
+    ours, theirs, complaint = write.target, failure.target, failure.failure or ""
+    if not (ours and theirs and failure.may_write) or ours == theirs or shape_of(ours) != shape_of(theirs):
+        return False
+    misses_it = (stems_of(complaint) & stems_of(write.tool)) - stems_of(failure.tool)
+    return not misses_it and not any(map(is_value, terms_of(complaint)))
