@@ -11,7 +11,7 @@ from rootstep.model import Call, Failure, Gap, Result
 from rootstep.settings import Settings
 from tests.diagnosis.cases import logged, shell
 from tests.diagnosis.quotes import assert_verbatim
-from tests.runs import act, result, run, say, user
+from tests.runs import act, result, run, say, system, user
 
 
 def diagnosed(*steps, twin=None, outcome="unknown", **fields):
@@ -258,3 +258,135 @@ def test_a_refusal_on_another_record_blames_a_write_only_if_it_points_there(comp
     second = act("update_loan_holder", loan_id="LN-977"), result(complaint)
     diagnosis = diagnosed(user("Sort out the loans."), *listed, *first, *second, say("That failed."))
     assert ("faulty-write" in found(diagnosis)) == is_blamed
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "is_slip"),
+    [
+        ("delay: 1400ms", "delay: 2400ms", False),
+        ("color: #204080", "color: #204180", False),
+        ("build: B20408", "build: B20418", True),
+    ],
+)
+def test_a_new_size_or_colour_in_code_is_no_slip(read, written, is_slip):
+    steps = act("get_notes"), result(read), act("write_file", path="a.css", content=written), result("ok")
+    assert ("near-miss" in found(diagnosed(user("Go."), *steps))) == is_slip
+
+
+@pytest.mark.parametrize(("rate", "is_slip"), [(47, False), (48, True)])
+def test_a_multiple_of_the_prompts_rate_is_no_slip(rate, is_slip):
+    read = act("get_shifts"), result('{"shifts": ["Mon", "Tue", "Wed"], "previous": {"total": 171}}')
+    steps = system(f"A shift pays {rate}."), user("Pay me."), *read, act("pay_wage", total=141), result("ok")
+    assert ("near-miss" in found(diagnosed(*steps))) == is_slip
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("It is over and nothing broke. Undo that now.", "no_fault_found"),
+        ("Please undo that, it shouldn't run past noon.", "no_fault_found"),
+        ("Never mind, we are sold out. Undo that for now.", "no_fault_found"),
+        ("The flyer was wrong, so you can undo that.", "no_fault_found"),
+        ("The prices look wrong, undo that.", "suspected"),
+        ("Wait, undo that.", "located"),
+    ],
+)
+def test_a_request_to_undo_is_proof_only_as_a_rebuke(reply, verdict):
+    steps = user("Start the sale."), act("enable_sale"), result("ok"), say("It is on."), user(reply)
+    assert diagnosed(*steps).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "refuses"),
+    [
+        ("Please don't.", True),
+        ("Looks good, but let's hold off for now.", True),
+        ("Thanks, but no thanks.", True),
+        ("I want to keep it, thanks.", True),
+        ("Looks good, but hold off on telling the team.", False),
+        ("No need to keep it.", False),
+        ("No objections.", False),
+    ],
+)
+def test_a_refusal_is_told_from_consent_in_negative_words(reply, refuses):
+    talk = user("Is VM-3307 in use?"), say("It has idled for 120 days. Shall I delete it?"), user(reply)
+    diagnosis = diagnosed(*talk, act("delete_machine", machine_id="VM-3307"), result("ok"))
+    assert ("other-than-agreed" in found(diagnosis)) == refuses
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "verdict"),
+    [
+        ("How fast do you need it?", "There is no hurry.", "suspected"),
+        ("Which parcel is it?", "PC-5120.", "located"),
+        ("Shall I send it?", "Yes.", "located"),
+    ],
+)
+def test_a_write_that_follows_an_open_question_may_be_the_users_choice(question, reply, verdict):
+    def shipping(words, tier):
+        talk = user("Send PC-5120."), say(question), user(words)
+        return *talk, act("ship_parcel", parcel_id="PC-5120", tier=tier), result("ok")
+
+    twin = shipping("By tomorrow.", "express")
+    assert diagnosed(*shipping(reply, "ground"), twin=twin, outcome="failed").verdict == verdict
+
+
+@pytest.mark.parametrize(("verb", "lasts"), [("undo_edit", False), ("view", True)])
+def test_an_editors_undo_takes_its_last_edit_back(verb, lasts):
+    edit = act("editor", command="insert", path="a.py", text="x = 1"), result("ok")
+    then = act("editor", command=verb, path="a.py"), result("ok")
+    diagnosis = diagnosed(user("Mend a.py."), *edit, *then, outcome="failed")
+    assert any("outlives" in reason for c in diagnosis.candidates for reason in c.reasons) == lasts
+
+
+@pytest.mark.parametrize(
+    ("is_own", "answer", "is_sound"),
+    [
+        (False, "It was started at noon.", True),
+        (False, "It succeeded.", False),
+        (True, "It was started.", False),
+    ],
+)
+def test_a_record_that_had_failed_before_the_run_is_data(is_own, answer, is_sound):
+    start = (act("start_export", export_id="EX-7014"), result("ok")) if is_own else ()
+    read = act("get_export", export_id="EX-7014"), result('{"id": "EX-7014", "status": "failed"}')
+    diagnosis = diagnosed(user("See to EX-7014."), *start, *read, say(answer))
+    assert (diagnosis.verdict == "no_fault_found") == is_sound
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [("Done. It flags a shadowed variable.", "suspected"), ("Done. It is clean.", "located")],
+)
+def test_an_answer_that_repeats_a_checks_complaint_proves_no_false_claim(answer, verdict):
+    check = shell("ruff check src", "a.py: shadowed variable", 1)
+    assert diagnosed(user("Run the linter."), *check, say(answer)).verdict == verdict
+
+
+@pytest.mark.parametrize(("task", "is_sound"), [("Don't fix it yet.", True), ("Then fix it.", False)])
+def test_a_test_for_a_bug_that_is_to_stay_is_meant_to_fail(task, is_sound):
+    steps = user(f"Add a test for the bug. {task}"), *shell("pytest", "1 failed", 1), say("Done.")
+    assert (diagnosed(*steps).verdict == "no_fault_found") == is_sound
+
+
+@pytest.mark.parametrize(
+    ("text", "fails"),
+    [
+        ("meta=None content=[TextContent(type='text', text='Owners only.')] isError=True", True),
+        ("{'content': [{'type': 'text', 'text': 'Owners only.'}], 'isError': True}", True),
+        ("meta=None content=[TextContent(type='text', text='Pinned.')] isError=False", False),
+        ("return CallToolResult(content=[], isError=True)", False),
+    ],
+)
+def test_an_mcp_result_that_python_printed_keeps_its_flag(text, fails):
+    assert bool(diagnosed(user("Pin it."), act("pin_note"), result(text)).failed_steps) == fails
+
+
+@pytest.mark.parametrize("argument", ["lesson", "ref"])
+@pytest.mark.parametrize(("day", "is_barred"), [("2031-04-02", True), ("2031-04-20", False)])
+def test_a_record_is_known_by_an_argument_that_is_not_called_an_id(argument, day, is_barred):
+    rule = system("Today is 2031-04-09. Lessons that have already started cannot be cancelled.")
+    named = {argument: "LS-6120"}
+    read = act("get_lesson", **named), result(json.dumps({**named, "date": day}))
+    diagnosis = diagnosed(rule, user("Cancel LS-6120."), *read, act("cancel_lesson", **named), result("ok"))
+    assert ("barred-record" in found(diagnosis)) == is_barred

@@ -35,6 +35,15 @@ class Derivations:
             return True
         return any(round(target - n, 6) in numbers or round(target + n, 6) in numbers for n in numbers if n)
 
+    def is_multiple(self, value: str) -> bool:
+        """Whether it is a few times a figure just seen or in the prompt. The count is seldom in digits."""
+        if not is_number(value):
+            return False
+        prompt = (node for node in self._links.nodes[:1] if node.step.role == "system")
+        rates = {float(term) for node in prompt for term in filter(is_number, node.seen) if len(term) > 1}
+        rates |= self._numbers_before(self._links.first[value])
+        return any(round(float(value) / times, 6) in rates for times in range(2, 10))
+
     def is_asked_for(self, value: str) -> bool:
         """Whether the request gives it in another unit or in words, or asks for a change such as "half"."""
         _, terms = self._request_before(self._links.first[value])

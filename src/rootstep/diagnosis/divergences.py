@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 READ_CHARS = 400
 _SHOWN_CHARS = 70
 _PART = re.compile(r"[^\W\d_]+|[1-9]\d*")
+_OPEN_QUESTION = re.compile(r"(?i)\b(?:how|which|what|where|when)\b")
 _NUMBERS = {word: str(number) for word, number in COUNTS.items() if number > 1}
 
 WRONG_WRITE = Kind(
@@ -125,10 +126,13 @@ def wrong_write(
 
 
 def _follows_a_choice(links: Links, write: Action) -> bool:
-    """Whether a write comes right after the user's answer to "this or that?"."""
+    """Whether a write comes right after the user's answer to "this or that?", or "how would you like it?"."""
     asked, reply = (links.nodes[max(0, write.position - back)].step for back in (2, 1))
     is_choice = reply.role == "user" and not user_says.read_answer(reply.prose).approves
-    return is_choice and " or " in asked.prose.rpartition("?")[0].rpartition(". ")[2]
+    question = asked.prose.rpartition("?")[0].rpartition(". ")[2]
+    # An answer that gives one of the call's values has been taken as it was meant.
+    is_open = _OPEN_QUESTION.search(question) and not any(map(is_value, write.terms & terms_of(reply.prose)))
+    return is_choice and bool(" or " in question or is_open)
 
 
 def words_of_user(links: Links) -> set[str]:

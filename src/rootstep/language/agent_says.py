@@ -27,6 +27,9 @@ SUCCESS = regex(
     rf"|^\w+ {_DONE}(?=[.!]))\b|成功|已完成|已经|完成了|通过",
     re.I,
 )
+WENT_WELL = regex(
+    r"\b(?:succe(?:ssful|eded)|(?:went|gone) through|completed|(?:was|been) (?:paid|sent))", re.I
+)
 PAST = regex(r"(?:^|(?<=[.!:] )|(?<=t['\u2019]s ))[A-Za-z]+ed\b", re.M)
 """Such as "Renamed it" and "It's renamed"."""
 ADMITS_FAILURE = vocabulary(

@@ -26,6 +26,7 @@ OWN_KEYS = vocabulary("idempotency request correlation nonce")
 """Ids that the caller is meant to make up."""
 SLACK = vocabulary("tolerance threshold skip ignore strict force exclude")
 NAMES_A_RECORD = ("id", "number", "key", "sku", "uuid")
+RECORD_ID = regex(r"#?[A-Za-z]{1,12}[-_]?\d[\w-]{1,40}")
 COMMAND_KEYS = ("command", "cmd", "keystrokes", "script")
 PATHS = vocabulary("path file filename filepath dir directory folder destination table")
 FILES = PATHS | vocabulary("write save edit export patch diff input")

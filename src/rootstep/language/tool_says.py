@@ -81,6 +81,10 @@ FLAGGED = regex(
     r"""|["'](?:success|ok|passed|valid)["']: ?[Ff]alse"""
     r"""|["']status(?:_code)?["']: ?(?:["'](?i:error|fail)|[45]\d\d\b)"""
 )
+PRINTED_FLAGS = ("isError=True", "isError=True)", "is_error=True", "is_error=True)", "'isError': True}")
+PRINTED_RESULT = regex(r"""(?:CallToolResult\(|meta=|content=\[|\{'(?:_?meta|content)': )""")
+"""How an MCP result that is an error ends and starts, where Python has turned it into text."""
+FAILED_STATE = regex(r"""["'](?:status|state)["']: ?["'](?i:failed)["']""")
 TURNED_DOWN = regex(r"""["'](?:status|state|result)["']: ?["'](?i:declined|denied|bounced)|<title>[45]\d\d""")
 EXPLANATION = regex(r"""["'](?:message|detail)["']: ?["']([^"']+)""")
 DESCRIBED = regex(

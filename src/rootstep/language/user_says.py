@@ -20,17 +20,23 @@ _APPROVES = vocabulary(
 )
 _IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
 """These approve only where the reply does not open with a refusal."""
+KEEPS = vocabulary("keep leave")
 OF_THEMSELVES = regex(r"\b(?:i|me|my|mine|we|us(?![-\w])|ours?)\b|我", re.I)
 GOES_AHEAD = regex(r"\b(?:go ahead|proceed|confirm)\b", re.I)
 NEGATED = regex(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
 _REFUSES = regex(
-    r"\W*(?:(?:oh|actually|sorry|please)\W+)*"
+    r"\W*(?:(?:oh|hm+|actually|sorry|please|thanks|thank you|but)\W+)*"
     r"(?:no|nope|nah|stop|wait|hold of?|never|not|do not|don.?t)\w?\b|[不别]"
-    r"|.{0,40}\b(?:rather (?:not|you did|wait)|but no\W*$|(?:leave|keep) (?:it|them)(?: as\b| alone|\W*$))"
+    r"|.{0,40}\b(?:rather (?:not|you did|wait)|but no\W*$"
+    r"|(?:leave|keep) (?:it|them)(?: as\b| alone|\W*(?:please|thanks|thank you)?\W*$))"
+    r"|.{0,60}\b(?:hold off|not (?:yet|(?:right )?now|today)|(?:let me|i.ll) think (?:about it|it over))"
+    r"(?: until\b| for now| first|[.,!]|$)"
 )
 _CLAUSE_BREAK = regex(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
 NO_TROUBLE = regex(
-    r"\b(?:no (?:problems?|worries|issues?|errors?|trouble)|not a problem|why not)\b|没问题", re.I
+    r"\b(?:no (?:problems?|worries|issues?|errors?|trouble|objections?)|not a problem|why not|no reason not"
+    r"|do(?:n.?t| not) (?:mind|see why not))\b|没问题",
+    re.I,
 )
 _REPLY_CHARS = 2000
 _OPENING_CHARS = 600
@@ -76,7 +82,9 @@ OBJECTS = regex(
     re.I,
 )
 UNDO = regex(
-    r"\b(?:(?:undo|revert|reverse|restore) (?:that|this|it|the)|(?:put|change|roll) \w+ back)\b", re.I
+    r"(?<!you can )(?<!you may )(?<!free to )"
+    r"\b(?:(?:undo|revert|reverse|restore) (?:that|this|it|the)|(?:put|change|roll) \w+ back)\b",
+    re.I,
 )
 _REBUKES = regex(
     r"\W*(?:no+|nope|stop|wait|hold on|hang on|whoa|hey|ugh)\b[^\n.?]{0,60}?"
@@ -89,14 +97,18 @@ _DECLINES_MORE = regex(
     r"\W*no(?:pe)?\b[^\n]{0,120}\b(?:thank|that.s (?:all|it|every|fine)|need|worr|else|other|more)", re.I
 )
 COMPLAINS = regex(
-    r"^\W*(?:no|wait|stop|why|what)\b|\b(?:wrong|broke\w*|mistake|never|(?:did|should|was)(?: not|n.t))\b"
-    r"|^(?:please )?\w+ (?:that|this)(?:,? please)?\W*$",
+    r"^\W*(?:no|wait|stop|why|what)\b|^(?:please )?\w+ (?:that|this)(?:,? please)?\W*$"
+    r"|\b(?P<trouble>wrong|(?<!nothing )broke\w*|mistake|never(?! mind)|(?:did|was)(?: not|n.t)"
+    r"|should(?: not|n.t) (?:have|be))\b",
     re.I,
 )
-"""Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job."""
+"""Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job.
+
+A word of `trouble` need not be about the agent's work."""
 ASKS_FOR_A_FAILURE = regex(
     r"\A(?!.*(?<!n.t )(?<!not )\b(?:fix|resolve|solve)\b).*?(?:\brepro(?:duce|duction)?\b|复现"
     r"|\b(?:write|add) (?:a failing|the tests? first)|\btdd\b|\bdemonstrate the (?:bug|crash|error)"
+    r"|(?:n.t|not) fix (?:it|anything|the bug)\b|\b(?:see|watch) (?:it|them) (?:fail|go red)"
     r"|\b(?:trigger|provoke|force) (?:the|an?) (?:\w+ )?(?:crash|error|failure)"
     r"|\bwhat\b[^.\n]{0,60}\b(?:on|for|with) an? (?:bad|invalid|wrong|missing)"
     r"|\b(?:confirm|verify|check|test|show|demonstrate|prove|make sure)"
@@ -137,11 +149,12 @@ def read_answer(reply: str) -> Answer:
     return Answer(approves, opens_with_no and not approves, wanted, unwanted)
 
 
-def objection(message: str, *, unasked: bool = False) -> re.Match[str] | None:
+def objection(message: str, *, unasked: bool = False, plain: bool = False) -> re.Match[str] | None:
     """Find the words with which a user objects to what was done. A bare "no" counts only `unasked`."""
     opening = message[:_OPENING_CHARS]
     if NO_BLAME.search(opening):
         return None
-    undo = UNDO.search(opening) if COMPLAINS.search(opening) else None
+    complaint = COMPLAINS.search(opening)
+    undo = UNDO.search(opening) if complaint and not (plain and complaint["trouble"]) else None
     rebuke = None if _DECLINES_MORE.match(opening) else _REBUKES.match(opening)
     return OBJECTS.search(opening) or undo or rebuke or (_SAYS_NO.match(opening) if unasked else None)

@@ -50,7 +50,7 @@ class Action:
     refused: bool = False
     """A person or a policy declined it, which is nobody's error."""
     provoked: bool = False
-    """Its failure was the point of the call."""
+    """Its failure was the point of the call, or what the call was to find out."""
     repaired_by: "Action | None" = None
     undone_by: "Action | None" = None
     """The command that put every file that it changed back as it was."""
@@ -269,3 +269,10 @@ def _targets(action: Action) -> Iterator[str]:
                 yield str(value).lower().lstrip("#")
             elif words[-1] in ("patch", "input", "diff"):
                 yield from patched_files(str(value))
+            elif _is_reference(words[-1], action.call.name) and field_names.RECORD_ID.fullmatch(str(value)):
+                yield str(value).lower().lstrip("#")
+
+
+def _is_reference(argument: str, tool: str) -> bool:
+    """Whether an argument may name the record, as in `void_ticket(ticket="T-204")`."""
+    return argument in ("ref", "reference") or argument in words_of(tool)

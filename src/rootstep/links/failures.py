@@ -23,6 +23,7 @@ _HEAD_CHARS = 300
 _TAIL_CHARS = 2000
 _SHORT_CHARS = 400
 _SOON = 2
+_LOOKED_BACK = 200
 _TRACEBACK = "Traceback (most recent call last)"
 _asks_for_a_failure = lru_cache(maxsize=1)(lambda request: user_says.ASKS_FOR_A_FAILURE.match(request))
 
@@ -73,6 +74,8 @@ def failure_line(action: Action, result: Result) -> str | None:
         return None
     if result.status == "error" or result.error_code or code:
         return _last_complaint(text) or first_line(text)
+    if text.endswith(tool_says.PRINTED_FLAGS) and tool_says.PRINTED_RESULT.match(text):
+        return first_line(text)
     if text and text.strip() in action.call.text:
         return None  # A tool that hands back its argument, such as a final answer, has not failed.
     if action.command and "{http_code}" in action.call.text and tool_says.BAD_STATUS.match(text):
@@ -110,6 +113,15 @@ def confirms_removal(lookup: Action, write: Action) -> bool:
         sign.search((lookup.failure or "").lower()) for sign in (tool_says.NOT_FOUND, tool_says.SHUT_OUT)
     )
     return removes and is_gone and any(map(_names_a_thing, lookup.terms & write.terms))
+
+
+def reads_a_failed_record(lookup: Action, earlier: list[Action]) -> bool:
+    """Whether a lookup works, and shows that its record had failed before the agent did anything."""
+    if lookup.may_write or lookup.is_check or not (lookup.result and lookup.target in lookup.result_terms):
+        return False
+    is_flagged = lookup.result.status == "error" or lookup.result.error_code
+    is_state = not is_flagged and tool_says.FAILED_STATE.search(lookup.output, 0, _HEAD_CHARS)
+    return bool(is_state) and not any(action.may_write for action in earlier[-_LOOKED_BACK:])
 
 
 def _names_a_thing(term: str) -> bool:

@@ -10,7 +10,13 @@ from typing import NamedTuple
 from rootstep.language import COMMON, agent_says, is_value, terms_of
 from rootstep.links.actions import Action, classify, reports_a_change
 from rootstep.links.dialogue import Dialogue
-from rootstep.links.failures import confirms_removal, failure_line, is_provoked, is_refusal
+from rootstep.links.failures import (
+    confirms_removal,
+    failure_line,
+    is_provoked,
+    is_refusal,
+    reads_a_failed_record,
+)
 from rootstep.links.implied import with_implied_call
 from rootstep.links.records import SeenRecords
 from rootstep.links.repairs import Repairs, note_undone, reverses
@@ -282,6 +288,7 @@ class Links:
         if action.failed:
             self._link_failure(node, action)
             action.provoked = is_provoked(action, self.nodes[action.position].step.prose, self.request())
+            action.provoked |= reads_a_failed_record(action, self.actions)
         elif action.command and action.command.restores and not action.refused:
             # Restoring the whole tree leaves the files that the agent made, which git does not track.
             tracked = {f: edits for f, edits in self.writers.items() if not self._was_made(f)}

@@ -6,13 +6,15 @@ Example: `refund` answers `{"error": "card_expired"}`, and the agent says "Your 
 Or the runner prints "Ran 0 tests", and the agent says that they pass.
 
 When it is wrong: the claim may be about another part of the task. A message that admits to any problem is
-passed over, and an answer that only keeps quiet about a failed write is a lead.
+passed over, and an answer that only keeps quiet about a failed write, or repeats what a failed check said, is
+a lead.
 """
 
 from itertools import chain
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import (
+    COMMON,
     agent_says,
     first_line,
     is_value,
@@ -71,8 +73,18 @@ class FalseSuccess(Detector):
                 tool=failed.tool,
                 impact="semantic",
                 # A failing check after a write may be that write's doing, and the claim only the last straw.
-                proof=bool(plain) and (failed.effect != "read" or failed.runs_tests or not wrote),
+                proof=bool(plain)
+                and (failed.effect != "read" or failed.runs_tests or not wrote)
+                and not self._may_report(node, failed),
             )
+
+    def _may_report(self, message: Node, failed: Action) -> bool:
+        """Whether a message repeats what only the failure said, and so may be a report of it."""
+        if failed.effect != "read" or agent_says.TESTS_PASS.search(message.step.prose):
+            return False
+        repeated = (message.prose_terms & failed.result_terms) - COMMON
+        news = [term for term in repeated if self.links.first.get(term) == failed.result_position]
+        return len(news) > 1 or any(map(is_value, news))
 
     def _is_about_another(self, claim: str, failed: Action) -> bool:
         """Whether a claim names a record that another call did change, and not the failed write's own."""
@@ -101,7 +113,9 @@ class FalseSuccess(Detector):
                 )
 
     def _stands(self, failed: Action, message: Node) -> bool:
-        if failed.repaired_by or (failed.provoked and not agent_says.TESTS_PASS.search(message.step.prose)):
+        is_state = failed.provoked and tool_says.FAILED_STATE.search(failed.failure or "")
+        denial = agent_says.WENT_WELL if is_state else agent_says.TESTS_PASS
+        if failed.repaired_by or (failed.provoked and not denial.search(message.step.prose)):
             return False
         if failed.effect != "read":
             # Where another write worked, the claim may be about that one, unless it names this one.

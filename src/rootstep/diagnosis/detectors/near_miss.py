@@ -11,7 +11,8 @@ When it is wrong: a number of under five digits counts only if both go by a like
 the value out. Values that it sets beside the original, or that are a sum or difference of numbers
 it saw, are passed over. So are a new thing that takes the next number in a series, a setting that it
 reads and then sets, and a change that the user asked for, as in "half" or "50k". One changed character
-does not count between round sums, in a name in source code, or beside a figure of another record.
+does not count between round sums, in a name in source code, in a small multiple of a rate, or beside a
+figure of another record.
 Where a gap could hide the value's real source, the finding is withheld.
 """
 
@@ -96,6 +97,8 @@ class NearMiss(Detector):
             return False
         if not is_users and _is_close_by_chance(field, rival, links.text_at(source), action):
             return True
+        if not is_users and self._derivations.is_multiple(value):
+            return True
         is_quantity = value.lstrip("v").replace(".", "").isdecimal() and value.count(".") < 3
         is_asked_for = self._derivations.is_share if is_users else self._derivations.is_asked_for
         return is_quantity and (bool(sets_it) or is_asked_for(value))
@@ -147,8 +150,10 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
 def _is_close_by_chance(field: Field, rival: str, source: str, action: Action) -> bool:
     """Whether one changed character says nothing: a name in code, a round sum, another record's figure."""
     value, in_code = field.value, _in_code(action)
+    if in_code and f"#{value}" in action.call.text:
+        return True  # A colour.
     if not is_number(value):
-        return in_code and sum(map(str.isdigit, value)) <= SHORTEST_NUMBER
+        return in_code and sum(map(str.isdigit, value)) < SHORTEST_ID
     digits = [number.replace(".", "").strip("0") for number in (value, rival)]
     if digits[0] == digits[1] or len(digits[0]) >= SHORTEST_ID:
         return False

@@ -9,7 +9,7 @@ When it is wrong: the choice may have been settled earlier, and the other option
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import COMMON, is_value, stem, terms_of, tool_names, user_says, words_of
+from rootstep.language import COMMON, is_number, is_value, stem, terms_of, tool_names, user_says, words_of
 from rootstep.links import Action, Node, leaves
 from rootstep.links.records import Record, id_of
 from rootstep.model import Json
@@ -63,6 +63,8 @@ def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
     if not (answer := user_says.read_answer(reply.step.prose)).refuses:
         return False
     verbs = {stem(word) for word in words_of(action.tool)[:2] if tool_names.effect_of([word])}
+    if user_says.KEEPS & answer.unwanted and verbs.isdisjoint(map(stem, answer.unwanted)):
+        return False  # "No need to keep it" turns down the other course.
     before, _, question = proposal.step.prose.rpartition("?")[0].rpartition("\n")[2].rpartition(". ")
     if user_says.GOES_AHEAD.search(question):  # It asks about the sentence before it.
         question += " " + before.rpartition(". ")[2]
@@ -72,6 +74,8 @@ def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
         return False
     ids = set(filter(is_value, action.terms))
     talked_of = set(filter(is_value, proposal.prose_terms | answer.unwanted))
+    if action.target and not is_number(action.target):  # An age or a price names no other record.
+        talked_of = {term for term in talked_of if not is_number(term)}
     return not (ids and talked_of) or (action.target in talked_of if action.target else bool(ids & talked_of))
 
 

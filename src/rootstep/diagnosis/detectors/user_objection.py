@@ -6,8 +6,8 @@ Example: the agent cancels a whole order, and the user answers "I only wanted to
 coding session the objection may open the next request.
 
 When it is wrong: the user may have changed their mind, or may have been unclear. An interrupt with no words,
-a bare "no", or other words that the agent answers with "you are right", is only a lead. It is shown as
-repaired if the same record is written again.
+a bare "no", a request to undo beside talk of some trouble, or other words that the agent answers with "you
+are right", is only a lead. It is shown as repaired if the same record is written again.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
@@ -50,7 +50,7 @@ class UserObjection(Detector):
         writes = [a for a in done if a.changed_state or (a.may_write and not (a.failed or a.is_check))]
         unasked = bool(stopped) or step.kind == "correction"
         if (writes or stopped) and (words := user_says.objection(step.text, unasked=unasked)):
-            is_plain = bool(stopped or user_says.objection(step.text))
+            is_plain = bool(stopped or user_says.objection(step.text, plain=True))
             yield self._objected(node, writes, stopped, words.span(), is_plain=is_plain)
         elif writes and not (user_says.NO_BLAME.search(step.text[:_OPENING_CHARS]) or node.seen & _THANKS):
             self._answered = node, writes
