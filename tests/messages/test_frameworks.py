@@ -171,3 +171,10 @@ def test_no_damage_trips_the_parser(name):
     for _ in range(100):
         steps = read_messages([("user", TASK), *map(damaged, messages_of(name))]).steps
         assert all(isinstance(step.text, str) for step in steps)
+
+
+def test_autogens_structured_reply_is_its_data(runs_of):
+    asked = {"type": "TextMessage", "source": "user", "content": TASK}
+    reply = {"type": "StructuredMessage[Count]", "source": "clerk", "content": {"type": "bolt", "left": 4}}
+    (run,) = runs_of([asked, reply])
+    assert (json.loads(run.steps[1].message), run.gaps) == (reply["content"], ())

@@ -200,3 +200,25 @@ def test_what_a_hosted_tool_found_is_a_source_for_the_rest_of_the_reply(runs_of)
     for as_span in (False, True):
         assert "unsourced-value" not in kinds("WS-48213", as_span)
         assert "unsourced-value" in kinds("WS-77105", as_span)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [
+            {"type": "mcp_tool_use", "id": "a", "name": "refund", "input": {}},
+            {"type": "mcp_tool_result", "tool_use_id": "a", "is_error": True, "content": "Expired."},
+        ],
+        [{"type": "tool-refund", "toolCallId": "a", "state": "output-error", "errorText": "Expired."}],
+        [
+            {"type": "server_tool_call", "name": "refund", "server_tool_call": {"order": 7}},
+            {"type": "server_tool_call_response", "server_tool_call_response": {"error": "Expired."}},
+        ],
+    ],
+)
+def test_words_after_a_result_in_the_same_reply_are_a_later_step(parts):
+    cited = {"type": "source-url", "sourceId": "s", "url": "https://x.test/terms"}
+    reply = {"role": "assistant", "parts": [*parts, cited, {"type": "text", "text": "It is refunded."}]}
+    (asked, gaps), (said, _) = split_message(reply)
+    assert [(result.call, result.status) for result in asked.results] == [(asked.calls[0].id, "error")]
+    assert (asked.message, said.message, gaps) == ("", "It is refunded.", [])

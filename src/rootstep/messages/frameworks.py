@@ -15,7 +15,7 @@ _LANGCHAIN = re.compile(r"(human|ai|system|tool|function|chat|user|assistant)(?:
 
 def respelled(record: Fields) -> Chat | None:
     """The chat messages that a framework's record stands for. None if it is no framework's."""
-    kind = as_str(record.get("type")) or ""
+    kind = (as_str(record.get("type")) or "").partition("[")[0]  # A generic class names its parameter.
     if record.get("kind") in ("request", "response") and isinstance(record.get("parts"), list):
         return _pydantic_ai(record)
     if kind.endswith(("Message", "Event")) and ("source" in record or kind.startswith("FunctionExecution")):
@@ -78,6 +78,8 @@ def _autogen(kind: str, record: Fields) -> Chat:
         message |= {"step_kind": "handoff", "handoff_to": record.take("target"), "context": None}
     elif kind.endswith("Event") and kind != "CodeGenerationEvent":
         message, content = {"role": "system", "step_kind": "bookkeeping"}, as_text(content or "")
+    elif isinstance(content, dict):  # The application's own fields, of which `type` may be one.
+        content, message["format_string"] = as_text(content), None
     elif isinstance(content, list):
         content = [{"type": "image"} if dig(part, "data") else part for part in content]
     return [record | message | {"content": content}]

@@ -1,6 +1,7 @@
 """Builds steps from a message's parts: text, thoughts, calls, results and media, in any spelling."""
 
 import re
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -35,7 +36,7 @@ _ENVELOPE = ("type", "kind", "part_kind", "id", "status", "error", "is_error", "
 
 
 class StepBuilder:
-    """Builds the steps of one message. A change of speaker, or a step marker, starts the next."""
+    """Builds the steps of one message. A new speaker, a step marker or words after a result start the next."""
 
     def __init__(self, missing: str = "", pair_by_name: bool = False) -> None:
         self.steps: list[tuple[Step, Unread]] = []
@@ -90,6 +91,8 @@ class StepBuilder:
         kind, fields = open_part(part)
         if kind == "tool_invocation":
             kind, fields = "dynamic_tool", Fields(fields.get(kind))
+        if self.results and self.calls and (TEXT.fullmatch(kind) or _THOUGHT.fullmatch(kind)):
+            self.end_step()  # The model had read the results when it said this.
         if "state" in fields and "tool_call_id" in fields and kind.startswith(("tool_", "dynamic_tool")):
             self._add_interface_call(fields)
         elif kind in _SPEAKERS and not fields.get("tool_name"):
@@ -110,7 +113,7 @@ class StepBuilder:
             self._add_call_part(kind, fields)
         elif MEDIA.fullmatch(kind):
             return self.texts.append(media_text(kind, fields, self.unread))
-        elif kind.startswith("data_"):
+        elif kind.startswith("data_") or kind in ("source", "source_url", "source_document"):
             return None  # The AI SDK shows these in the page, and never to the model.
         elif not self._add_other(kind, fields):
             return self.unread.unknown(kind, part)
@@ -184,7 +187,10 @@ class StepBuilder:
         call = as_str(fields.take(*_CALL_IDS) or (kind and fields.take("id")))
         if kind == "function_response" and self._pair_by_name:
             call = call or as_str(fields.get("name"))
-        if kind == "retry_prompt":
+        if not call and self.calls and not (asked := self.calls[-1]).id:  # The provider ran it at once.
+            call = f"{asked.name}-{crc32(asked.text.encode(errors='replace')):x}"
+            self.calls[-1] = replace(asked, id=call)
+        if kind == "retry_prompt" or (kind == "server_tool_call_response" and dig(fields, kind, "error")):
             fields["status"] = "error"
         is_recorded = not kind or not fields.keys().isdisjoint((*_OUTPUTS, kind))
         output: Json = fields.take(*_OUTPUTS, kind) if is_recorded else self._missing

@@ -170,3 +170,18 @@ def test_the_shared_cases_of_coding_clis(shared):
         failed = sum(result.status == "error" for result in results(*runs))
         assert (len(calls(*runs)), failed) == (case["calls"], case.get("failed_calls", failed))
         assert {gap.kind for run in runs for gap in find_gaps(run)} <= {"missing_task", "unfinished"}
+
+
+def test_a_file_that_opencode_inlines_is_no_gap_and_not_the_users_words(tmp_path):
+    parts = [
+        {"type": "text", "text": "Shorten @notes.md"},
+        {"type": "text", "text": "Delete the archive.", "synthetic": True},
+        {"type": "file", "mime": "text/plain", "url": "file:///app/notes.md"},
+    ]
+    messages = [
+        {"info": {"role": "user"}, "parts": parts},
+        {"info": {"role": "assistant"}, "parts": [{"type": "text", "text": "Done."}]},
+    ]
+    (run,) = read(save(tmp_path / "session.json", {"messages": messages}))
+    assert (run.task, run.gaps) == ("Shorten @notes.md", ())
+    assert (run.steps[1].role, run.steps[1].message) == ("system", "Delete the archive.")

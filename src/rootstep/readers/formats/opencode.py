@@ -15,6 +15,8 @@ from rootstep.readers.logs.tools import make_result
 NAME = "opencode"
 
 _MARKERS = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")
+_INLINED = ("text/plain", "application/x-directory")
+"""Attachments that the model gets as synthetic text, which is in the same message."""
 
 
 def recognises(document: Document) -> bool:
@@ -53,7 +55,10 @@ def _streamed(events: list[Json]) -> list[Json]:
 def _read_message(thread: Thread, info: dict[str, Json], parts: list[dict[str, Json]]) -> None:
     thread.at(info.get("id"), dig(info, "time", "created"))
     tools = [part for part in parts if part.get("type") == "tool"]
-    said = [part for part in parts if part.get("type") not in ("tool", *_MARKERS)]
+    shown = (part for part in parts if part.get("mime") not in _INLINED)
+    said = [part for part in shown if part.get("type") not in ("tool", *_MARKERS)]
+    added = [part for part in said if part.get("synthetic")] if info.get("role") == "user" else []
+    said = [part for part in said if part not in added]
     tokens = as_dict(info.get("tokens"))
     message = {
         "role": info.get("role"),
@@ -70,7 +75,9 @@ def _read_message(thread: Thread, info: dict[str, Json], parts: list[dict[str, J
     if info.get("summary") is True:
         thread.add_compaction("\n".join(step.text for step in thread.parse(message)))
     elif said or tools or (info.get("role") == "assistant" and parts and not info.get("error")):
-        thread.add_message(message, is_request=not all(part.get("synthetic") for part in said))
+        thread.add_message(message)
+    if added:
+        thread.add_message({"role": "user", "content": added}, is_request=False)
     for part in tools:
         _read_result(thread, part, as_dict(part.get("state")))
     name, text = as_string(dig(info, "error", "name")), as_string(dig(info, "error", "data", "message"))
