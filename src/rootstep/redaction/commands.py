@@ -20,14 +20,14 @@ _SURE = (
 )
 # After these, a word that looks like one is.
 _LIKELY = (
-    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|/p(?:ass)?:|-[awkANX]{_THEN}|(?:-[auU]|--[a-z-]*(?:user|auth|creds))(?:{_THEN}|=){_OPEN}"""
-    rf"""(?:[\w.@-]*[:%])?){_OPEN}){_VALUE}"""
+    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|/p(?:ass)?:|/user:\S+{_THEN}|-[awkANX]{_THEN}"""
+    rf"""|(?:-[auU]|--[a-z-]*(?:user|auth|creds))(?:{_THEN}|=){_OPEN}(?:[\w.@-]*[:%,])?){_OPEN}){_VALUE}"""
     rf"""|{_VALUE}{_OPEN} *\| *(?:sudo -S|(?:sudo )?chpasswd|[^\n|]*(?:-stdin|--with-token))"""
 )
 TRIGGER = (
     rf"(?:curl|sshpass|mysql|mariadb|login|redis-cli|sqlcmd|bcp|ipmitool|mosquitto_|unzip|ldap|mongo)[a-z-]*{_THEN}"
     rf"""|{_THEN}-(?:[pP]{_THEN}?|(?:[awuUkANX]|-[a-z-]*(?:user|auth|creds))(?:{_THEN}|=)){_OPEN}[^\s"']{{6}}"""
-    "| /p(?:ass)?:|sudo -S|chpasswd|-stdin|--with-token"
+    "| /(?:p|pass|user):|sudo -S|chpasswd|-stdin|--with-token"
 )
 _HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|/u|--user(?:name)?|login)\b""")
 
@@ -44,5 +44,9 @@ def find(text: bytes) -> Iterator[Hit]:
         line = text[max(start - 200, 0) : start].rpartition(b"\n")[2].rpartition(b"\\n")[2]
         has_user = len(_HAS_USER.findall(line)) > bool(_HAS_USER.match(match[0]))
         is_random = values.is_random(value) and not values.is_hex(value)
-        if values.is_password(value) if match[2] or has_user or line.endswith((b":", b"%")) else is_random:
+        if (
+            values.is_password(value)
+            if match[2] or has_user or line.endswith((b":", b"%", b","))
+            else is_random
+        ):
             yield Hit(start, start + len(value.encode()), "password")

@@ -31,7 +31,7 @@ _CODE = (
 COMMA = r"""\\*["'],(?:\s|\\+[nrt])*b?\\*["']"""
 _BLANK = r"(?:[ \t]|\\+t)"
 _CLOSE = rf"""(?:[\\"'\]*`]|{COLOUR})*"""
-_VALUE_KEY = r"""(?:,|\s|\\+[nrt])+[\\"']*[Vv]alue[\\"']*[:=]"""
+_VALUE_KEY = r"""(?:,|\s|\\+[nrt])+[\\"']*(?:v|[A-Za-z]*V)alue[\\"']*[:=]"""
 _SIGN = rf"(?:{_VALUE_KEY}|{_BLANK}*(?::=|=>|[:=]|：|是|为)| is:? )"
 _FLAG = rf"--[\w-]*{NAME}"
 _BEFORE_FLAG_VALUE = r"""( |\\*["'],(?:\s|\\+[nrt])*)"""
@@ -41,7 +41,7 @@ TRIGGER = "|".join(
         f"{NAME}{_VARIANT}{_CLOSE}{_SIGN}",
         f"{_FLAG}{_BEFORE_FLAG_VALUE}",
         # A name that ends a JSON string may be the name in a pair of name and value.
-        f'"(?i:name|key)":"[^"]*(?:{NAME}|_KEY|{_CODE}){_VARIANT}"',
+        f'(?:"name|"key|Name|Key)":"[^"]*(?:{NAME}|_KEY|{_CODE}){_VARIANT}"',
     )
 )
 # Only words that say whose code it is: any others may be about a pin on a map, or a code's lifetime.

@@ -14,7 +14,7 @@ from rootstep.regexes import regex
 
 _LOGINS = (
     r"login|(?-i:[Aa]uth|AUTH\b|AUTH_)|identified (?:by|with)|securestring"
-    r"|add_?user|sqlplus|net user?|getconnection"
+    r"|add_?user|sqlplus|net user?|getconnection|creds|wi-?fi"
 )
 _WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|(?-i:psk|PSK)|bearer|sess(?:ion)?id|[._]sid|_pat))"
 _IN_LINE = r"""(?:[^\\\n.]|\.[^ \\\n]|\\+[^\\n]|[|>{\[,(:'-](?:\r?\n|(?:\\+r)?\\+n))"""
@@ -46,7 +46,8 @@ _OPENS_BLOCK = regex(rb"""(?:[|>]-?|[{\[,(:])(?: |\r|\\+r)*$|^["'\\ ]*:.*- """, 
 _HINTS = {
     "password": regex(r"(?<!by)(?<!com)pass$|(?:^|_)psk$"),
     "login": regex(
-        r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?|get_connection)$"
+        r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?|get_connection"
+        r"|creds|wi_?fi)$"
     ),
     "token": regex(r"(?:bearer|sess(?:ion)?id|session|(?:connect|session)_sid|_pat)$"),
     "key": regex(r"(?:^|_)(?:key|salt)$"),
@@ -84,10 +85,18 @@ def find(text: bytes) -> Iterator[Hit]:
         start = cue - named.end_of(_NAME, text[max(cue - 60, 0) : cue][::-1], 0)
         start += start < cue and text.endswith(b"\\", 0, start)  # The letter of an escape.
         name = text[start:position].decode(errors="replace")
+        if name.lower() == "key" and named.NOT_SECRET.search(_with_word_before(text, start, name)):
+            continue
         if (kind := kind_of(name)) and _MAY_FOLLOW.match(text, position):
             for span in _after(text, position, kind, name):
                 position = span.end
                 yield span
+
+
+def _with_word_before(text: bytes, start: int, name: str) -> str:
+    """Returns `cache_key` for the name in `the cache key`."""
+    words = text[max(start - 20, 0) : start].decode(errors="replace").replace("\\n", " ")
+    return re.sub(r"\W", "_", words) + name
 
 
 def _after(text: bytes, start: int, kind: str, name: str) -> Iterator[Hit]:

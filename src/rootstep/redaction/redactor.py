@@ -299,8 +299,9 @@ def _map_strings(value: Any, change: Callable[[str, Label], str], name: Label = 
 
 def _field_name(key: object, fields: dict[Any, Any]) -> str | None:
     """The key, or the name beside it in a pair such as `{"name": "DB_PASSWORD", "value": "..."}`."""
-    if key in ("value", "Value"):
-        key = fields.get("name") or fields.get("key") or fields.get("Name") or fields.get("Key")
+    if isinstance(key, str) and (key == "value" or key.endswith("Value")):
+        names = ("name", "key", "Name", "Key", f"{key[:-5]}Name", f"{key[:-5]}Key")
+        key = next(filter(None, map(fields.get, names)), key) if not named.kind_of(key) else key
     return key if isinstance(key, str) else None
 
 

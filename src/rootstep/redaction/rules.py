@@ -7,7 +7,7 @@ from typing import NamedTuple
 import re2
 
 from rootstep.errors import RootstepError
-from rootstep.redaction import commands, named, nearby, values
+from rootstep.redaction import commands, named, nearby, placed, values
 from rootstep.redaction.matching import Hit, compiled
 
 
@@ -79,6 +79,14 @@ _COMMUNITY = (
     r"""|(?i:snmp_?community|community[_ ]string)[\\"']* ?[:=] ?)"""
     r"""[\\"']*([^\s\\"'`,-][^\s\\"'`]*)"""
 )
+_COOKIES = (
+    r"""(?i:cookie)[\\"']*: ?[\\"']*([\w.-]+=[^\r\n"'\\]+)"""
+    rf"""|curl{commands.OPTIONS}(?:-b|--cookie) [\\"']*([\w.-]+=(?:; |[^\s"'\\])+)"""
+)
+# A number, its expiry and its code, as people write a card down.
+_CARD_CODE = (
+    r"\d{4}[ -]?\d{4}[ -]?\d{3,4}[ ,;|]+(?i:exp\w*:? )?[01]\d[/|](?:20)?\d\d[ ,;|]+(\d{3,4})(?:$|[^\w.]|\.\D)"
+)
 _CREDENTIAL = r"[\w.~+/-]"
 _RANDOM = re.compile(rb"\d|[a-z][A-Z]|[A-Za-z]{20}")
 
@@ -131,7 +139,7 @@ SECRETS = (
         rf"""(?i:authorization[\\"'\]]* ?[:=,] ?[\\"']*(?:basic|token|bearer)) ({_CREDENTIAL}{{6,}}=*)""",
         accept=lambda value: not values.is_stand_in(value.decode()),
     ),
-    _rule("token", r"""(?i:cookie)[\\"']*: ?[\\"']*([\w.-]+=[^\r\n"'\\]+)""", accept=_is_session),
+    _rule("token", _COOKIES, accept=_is_session),
     _rule(
         "token",
         r"hooks\.slack\.com/services/([\w/]{20,})|/bot\d+:([\w-]{30,})|discord\.com/api/webhooks/([\w/-]{20,})",
@@ -157,6 +165,10 @@ SECRETS = (
         accept=_is_password,
     ),
     _rule("password", named.CODE),
+    _rule("password", _CARD_CODE),
+    _rule("password", placed.AFTER_A_USER, accept=placed.is_unmistakable),
+    _rule("password", placed.BEFORE_ITS_NAME, accept=placed.is_unmistakable),
+    Rule(placed.HEADING, placed.find_in_columns, reads_json=True),
     _rule("password", _COMMUNITY, accept=_is_community),
     _rule("token", r""", ?(?:response|(?:oauth_)?[Ss]ignature)=[\\"]*([\w%+/=-]{20,})""", accept=_is_opaque),
     Rule(commands.TRIGGER, commands.find, reads_json=True),
