@@ -222,3 +222,18 @@ def test_words_after_a_result_in_the_same_reply_are_a_later_step(parts):
     (asked, gaps), (said, _) = split_message(reply)
     assert [(result.call, result.status) for result in asked.results] == [(asked.calls[0].id, "error")]
     assert (asked.message, said.message, gaps) == ("", "It is refunded.", [])
+
+
+def test_results_without_ids_answer_the_tool_that_they_name(runs_of):
+    calls = [{"function": {"name": name, "arguments": {}}} for name in ("host", "port", "user")]
+    answers = [{"role": "tool", "tool_name": name, "content": name} for name in ("port", "other", "user")]
+    (run,) = runs_of([USER, {"role": "assistant", "tool_calls": calls}, *answers])
+    tools = {call.id: call.name for call in run.steps[1].calls}
+    assert [tools[step.results[0].call] for step in run.steps[2:]] == ["port", "host", "user"]
+
+
+def test_a_saved_state_is_read_if_it_holds_one_conversation(runs_of):
+    state = {"messages": [USER, REPLY]}
+    (run,) = runs_of({"values": state, "next": []})
+    assert [step.message for step in run.steps] == ["Which port?", "5432"]
+    assert runs_of({"before": state, "after": state}) == []

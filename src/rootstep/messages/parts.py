@@ -36,7 +36,7 @@ _ENVELOPE = ("type", "kind", "part_kind", "id", "status", "error", "is_error", "
 
 
 class StepBuilder:
-    """Builds the steps of one message. A new speaker, a step marker or words after a result start the next."""
+    """Builds the steps of one message. A new speaker, a marker, or words after a result start one."""
 
     def __init__(self, missing: str = "", pair_by_name: bool = False) -> None:
         self.steps: list[tuple[Step, Unread]] = []

@@ -1,11 +1,14 @@
 """Collects a run's steps: numbers them, makes ids unique, and pairs each result with its call."""
 
 from collections import OrderedDict, deque
+from itertools import islice
 
 from msgspec.structs import replace
 
 from rootstep.model import Call, Gap, Json, Result, Run, Step
 from rootstep.readers.limits import check_steps
+
+_CALLS_COMPARED = 64
 
 
 class UniqueIds:
@@ -33,8 +36,8 @@ class Conversation:
         self.gaps: list[Gap] = []
         self._step_ids = UniqueIds()
         self._call_ids = UniqueIds()
-        self._open: OrderedDict[str, str] = OrderedDict()
-        """Our id of each unanswered call of the latest batch, and the source's id for it."""
+        self._open: OrderedDict[str, Call] = OrderedDict()
+        """Each unanswered call of the latest batch as the source gave it, by our id."""
         self._namesakes: dict[str, deque[str]] = {}
         """For a source's id, our ids of the calls that had it in the last step to use it."""
 
@@ -47,8 +50,8 @@ class Conversation:
         """The first thing that the user said."""
         return next((step.message for step in self.steps if step.role == "user" and step.message), None)
 
-    def add(self, step: Step, number: int | None = None) -> Step:
-        """Append a step under the source's own number, or else the next one."""
+    def add(self, step: Step, number: int | None = None, tool: str | None = None) -> Step:
+        """Append a step under the source's own number, or else the next one. `tool` gave its results."""
         check_steps(len(self.steps) + 1)
         number = self.next_number if number is None else number
         step = replace(
@@ -56,7 +59,7 @@ class Conversation:
             number=number,
             id=self._step_ids.claim(step.id or f"s{number}", number),
             calls=self._register(step.calls, number) if step.calls else (),
-            results=tuple(map(self._pair, step.results)) if step.results else (),
+            results=tuple(self._pair(result, tool) for result in step.results) if step.results else (),
         )
         self.steps.append(step)
         return step
@@ -71,17 +74,22 @@ class Conversation:
         registered = []
         for call in calls:
             unique = self._call_ids.claim(call.id or f"c{number}", number)
-            self._open[unique] = call.id
+            self._open[unique] = call
             self._namesakes[call.id].append(unique)
             registered.append(call if unique == call.id else replace(call, id=unique))
         return tuple(registered)
 
-    def _pair(self, result: Result) -> Result:
+    def _pair(self, result: Result, tool: str | None) -> Result:
         # Ids are not dependable: some logs give every call the same one, and some give results none.
-        theirs = result.call or next(iter(self._open.values()), None)
-        if theirs is None or theirs not in self._namesakes:
+        if not result.call and self._open:
+            named = (id for id, call in islice(self._open.items(), _CALLS_COMPARED) if call.name == tool)
+            call = next(named, None) or next(iter(self._open))
+            if len(namesakes := self._namesakes[self._open[call].id]) > 1:
+                namesakes.remove(call)
+        elif result.call and result.call in self._namesakes:
+            namesakes = self._namesakes[result.call]
+            call = namesakes.popleft() if len(namesakes) > 1 else namesakes[0]
+        else:
             return result
-        namesakes = self._namesakes[theirs]
-        call = namesakes.popleft() if len(namesakes) > 1 else namesakes[0]
         self._open.pop(call, None)
         return result if call == result.call else replace(result, call=call)

@@ -8,7 +8,7 @@ from rootstep.errors import RootstepError
 from rootstep.messages import split_message
 from rootstep.messages.parser import NOTHING
 from rootstep.model import Gap, Json, Step
-from rootstep.model.fields import as_dict
+from rootstep.model.fields import as_dict, as_str, dig
 from rootstep.readers.conversation import Conversation
 from rootstep.readers.limits import check_steps
 
@@ -33,6 +33,7 @@ def read_messages(
     messages = messages if isinstance(messages, list | tuple) else ()
     check_steps(len(messages))
     conversation, steps, repeated = Conversation(), {}, set()
+    tools: dict[int, str | None] = {}
     number = 0
     for message in messages:
         for step, gaps in _split(message):
@@ -43,6 +44,8 @@ def read_messages(
                 step = replace(step, kind=None)
             if step.kind is None or step != NOTHING:
                 steps[number] = adjust(as_dict(message), step) if adjust else step
+            if step.results and not step.results[0].call:
+                tools[number] = as_str(dig(message, "tool_name") or dig(message, "name"))
             if gaps:
                 conversation.gaps += (replace(gap, step=number) for gap in gaps)
             number += 1
@@ -53,7 +56,7 @@ def read_messages(
     if normalise is not None:
         normalise(steps)
     for number, step in steps.items():
-        conversation.add(step, number)
+        conversation.add(step, number, tools.get(number))
     return conversation
 
 

@@ -94,6 +94,9 @@ def _asked(entry: Json) -> list[Json]:
         return []
     entry = as_dict(entry.get("request")) or entry
     lists = [as_list(entry.get(key)) for key in _LISTS]
+    # A saved state holds them one level down. Of several such lists, none is known to be the run.
+    inner = [own for field in entry.values() if (own := as_list(as_dict(field).get("messages")))]
+    lists += inner if len(inner) == 1 and not is_message(entry) else []
     return next((each for each in lists if any(map(is_message, each[:20]))), lists[0])
 
 
