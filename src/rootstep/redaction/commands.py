@@ -20,14 +20,14 @@ _SURE = (
 )
 # After these, a word that looks like one is.
 _LIKELY = (
-    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|/p(?:ass)?:|/user:\S+{_THEN}|-[awkANX]{_THEN}"""
+    rf"""(?:{_THEN}(?:-[pP]{_THEN}?|/p(?:ass)?[: ]|/user:\S+{_THEN}|-[awkANX]{_THEN}"""
     rf"""|(?:-[auU]|--[a-z-]*(?:user|auth|creds))(?:{_THEN}|=){_OPEN}(?:[\w.@-]*[:%,])?){_OPEN}){_VALUE}"""
     rf"""|{_VALUE}{_OPEN} *\| *(?:sudo -S|(?:sudo )?chpasswd|[^\n|]*(?:-stdin|--with-token))"""
 )
 TRIGGER = (
     rf"(?:curl|sshpass|mysql|mariadb|login|redis-cli|sqlcmd|bcp|ipmitool|mosquitto_|unzip|ldap|mongo)[a-z-]*{_THEN}"
     rf"""|{_THEN}-(?:[pP]{_THEN}?|(?:[awuUkANX]|-[a-z-]*(?:user|auth|creds))(?:{_THEN}|=)){_OPEN}[^\s"']{{6}}"""
-    "| /(?:p|pass|user):|sudo -S|chpasswd|-stdin|--with-token"
+    "| /(?:p|pass|user)[: ]|sudo -S|chpasswd|-stdin|--with-token"
 )
 _HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|/u|--user(?:name)?|login)\b""")
 

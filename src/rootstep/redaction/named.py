@@ -50,7 +50,9 @@ _WHOSE = (
     r"|received|printed|back|front|new|credit|debit|bank|card|visa|mastercard|amex|account|phone|sim|sms"
     r"|text|e-?mail|app|ending (?:in |with )?\d{4}))"
 )
-_ON_A_CARD = r"(?i:(?:code|(?:three|four|[34]) (?:digits|numbers)|digit number) on the back)"
+_ON_A_CARD = (
+    r"(?i:(?:code|(?:three|four|[34]) (?:digits|numbers)|digit number) on the back|(?:three|3)[ -]digit code)"
+)
 CODE = (
     rf"(?:^|[^A-Za-z]|\\[nrt]|[Cc]ard)(?:{_CODE}|{_ON_A_CARD}){_CLOSE}"
     rf"""(?:{_SIGN}| |{_WHOSE}*(?::| (?:is|was|are|reads):? )) ?[\\"'*]*(\d{{3,8}})\b"""

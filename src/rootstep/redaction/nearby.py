@@ -14,7 +14,7 @@ from rootstep.regexes import regex
 
 _LOGINS = (
     r"login|(?-i:[Aa]uth|AUTH\b|AUTH_)|identified (?:by|with)|securestring"
-    r"|add_?user|sqlplus|net user?|getconnection|creds|wi-?fi"
+    r"|add_?user|sqlplus|net user?|getconnection|creds|wi-?fi|jwt"
 )
 _WORD = rf"(?:{named.NAME}|(?i:{_LOGINS}|pass|(?-i:psk|PSK)|bearer|sess(?:ion)?id|[._]sid|_pat))"
 _IN_LINE = r"""(?:[^\\\n.]|\.[^ \\\n]|\\+[^\\n]|[|>{\[,(:'-](?:\r?\n|(?:\\+r)?\\+n))"""
@@ -24,7 +24,8 @@ _MIXED = (
 )
 # Data and code are full of keys, so these count only just before a long value.
 _KEY = r"""(?i:(?:key|salt)(?:[_-][\w-]+)?(?:[^\w\\]|\\+[^\\])+(?:is |\d: )?|session=)"""
-TRIGGER = rf"({_WORD})(?:[^a-z\\\r\n.]|\\+[^\\nr])|{_KEY}[\w+/=-]{{12}}"
+_METHOD = r"""\.\w+\((?:\w+, )?\\*["']"""
+TRIGGER = rf"({_WORD})(?:[^a-z\\\r\n.]|\\+[^\\nr]|{_METHOD})|{_KEY}[\w+/=-]{{12}}"
 
 _MOST_WORDS = 6
 # Digits or capitals among letters, in the same sentence or in a block that it opens.
@@ -47,7 +48,7 @@ _HINTS = {
     "password": regex(r"(?<!by)(?<!com)pass$|(?:^|_)psk$"),
     "login": regex(
         r"(?:login|auth|identified_(?:by|with)|secure_?string|add_?user|sqlplus|net_user?|get_connection"
-        r"|creds|wi_?fi)$"
+        r"|creds|wi_?fi|jwt)$"
     ),
     "token": regex(r"(?:bearer|sess(?:ion)?id|session|(?:connect|session)_sid|_pat)$"),
     "key": regex(r"(?:^|_)(?:key|salt)$"),
