@@ -13,6 +13,8 @@ HEDGES = regex(
     r"|when|to)\b",
     re.I,
 )
+_NEW_SUBJECT = regex(r"\b(?:to|not)\b(?=[^,]{0,80}, (?:your|the|it|I|we|everything)\b[^,]*$)")
+"""These two hedge only their own clause, unlike "if"."""
 COUNT = regex(r"\b(?:are|have|has|found|total of) \**(\d{1,4})\** ((?:[\w-]+ ?){1,5})")
 WORKED_OUT = vocabulary("new remaining after total difference refund will would approximately about")
 _DONE = r"(?:\w+ed|sent|paid|made|put|set|written|built)"
@@ -147,7 +149,7 @@ def assertions(step: Step, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]
     for match in pattern.finditer(step.text, len(step.reasoning)):
         sentence = quote_span(step.text, *match.span())
         clause = sentence.partition(match[0])[0].rpartition(";")[2].rpartition(", and ")[2]
-        if not HEDGES.search(clause) and not sentence.endswith(("?", "？")):
+        if not HEDGES.search(_NEW_SUBJECT.sub("", clause)) and not sentence.endswith(("?", "？")):
             yield match[0], sentence
 
 

@@ -56,7 +56,10 @@ NOT_YET = regex(
     r"[?？]|\b(?:if|once|when(?:ever)?|unless|until|after you|as soon as|should you|from (?:now|here)|future"
     r"|next (?:time|week)|going forward|tomorrow|later|let me know|(?:please )?(?:confirm|reply"
     r"|tell me) (?:and|so)"
-    r"|please (?!hold|wait|stand|bear|give me a))\b|如果|以后",
+    r"|please (?!hold|wait|stand|bear|give me a))\b|如果|以后"
+    # An order to the user: "Close it and I'll go on".
+    r"|^(?:just )?(?!(?:\w+(?:ed|ing)|found|got|made|ran|now|so)\b)\w+ (?:it|them|me|us|the|your|an?|one)\b"
+    r"[^\n]{0,80}\b(?:and|then) (?:I|we)\b",
     re.I,
 )
 """The deed waits for the user, or for another day."""

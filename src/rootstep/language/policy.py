@@ -65,6 +65,9 @@ _TOO_LATE = regex(
     r"|\b(?:once|after) (?:\w+ ){1,3}(?:start|begin|depart)s\b"
 )
 _ONLY_BEFORE = regex(r"\bonly\b.{0,30}\bbefore (?:\w+ ){1,3}(?:start|begin|depart)s\b")
+_ONLY_BEFORE_FIELD = regex(
+    r"(?:\bonly be (\w+)|\bbe (\w+) only) (?:before|prior to) (?:its|their|the) ([\w -]{3,40})$"
+)
 _TOO_OLD = regex(
     r"(?:more than|over|older than) (\d{1,4} (?:hour|day|week)s?)(?: ago| old)? (?:can ?not|may not)"
 )
@@ -99,7 +102,7 @@ class Clause(NamedTuple):
     field: str = ""
     """What it counts or tests, or the words for the records that it bars."""
     value: str = ""
-    """The limit, name or state. For `barred`, the only fields that may show it, if not all."""
+    """The limit, name or state. For `barred` and `too late`, the only fields that may show it, if not all."""
     conditions: tuple[str, ...] = ()
     """For `any of`, the alternatives."""
 
@@ -172,6 +175,9 @@ def _rules_on_records(sentence: str, lowered: str, heading: str) -> Iterator[Cla
         yield Clause("any of", sentence, _verbs(verb[1]), conditions=(f"within {match[1]}",))
     elif _ONLY_BEFORE.search(lowered):
         yield Clause("too late", sentence, stems_of(lowered.partition("before")[0]))
+    elif match := _ONLY_BEFORE_FIELD.search(lowered):
+        deed = match[1] or match[2]
+        yield Clause("too late", sentence, _verbs(deed) | _verbs(deed.removesuffix("n")), value=match[3])
     elif _TOO_LATE.search(lowered) and (match := _REFUSES.search(lowered)):
         if " be " in match[0]:
             yield Clause("too late", sentence, _verbs(match[1]), lowered[: match.start()])

@@ -70,10 +70,11 @@ PARTIES = vocabulary("human agent agents assistant support expert operator")
 REMOVES = vocabulary(
     "delete remove rm rmdir drop purge destroy terminate merge revoke disable block rb stop kill rename 删除"
 )
+STARTS = vocabulary("start restart reload enable up mount")
 LOGS = vocabulary("log logs errors exceptions")
 RUNS_CODE = vocabulary("python code interpreter execute ipython node")
 ONE_MEANS_NO = vocabulary(
-    "grep rg ag egrep fgrep zgrep diff cmp test which command type pgrep pidof lsof git ["
+    "grep rg ag egrep fgrep zgrep diff cmp test which command type pgrep pidof lsof git [ [["
 )
 
 

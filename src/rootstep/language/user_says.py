@@ -32,6 +32,14 @@ _REFUSES = regex(
     r"|.{0,60}\b(?:hold off|not (?:yet|(?:right )?now|today)|(?:let me|i.ll) think (?:about it|it over))"
     r"(?: until\b| for now| first|[.,!]|$)"
 )
+_TAKES_BACK = regex(
+    r"(?:(?! (?:and|also|but) )[^?]){1,60}?\b(?:(?:wait|actually|h[oa]\w+ on|on second thoughts?)\W+)+"
+    r"(?=(?:no|nope|stop|do not|don.?t|(?:leave|keep) (?:it|them))(?:[.,!]|$))"
+    r"|[\w ,]{1,20}\W+(?:wait\W+)?(?:scratch that|never ?mind|i.{0,5} changed my mind)[.,!]"
+)
+"""The opening of a reply that then goes back on it. After a second request, that one may be meant."""
+_WOULD_STAY = regex(r"\b(?:rather|prefer to) (?:just )?(?:stick|stay|keep|leave)\b")
+FORBIDS = regex(r"\A(?!.*\b(?:if|unless|otherwise)\b).*\bdo(?: not|n.?t) (\w+) it(?: yet)?\W*$", re.I | re.S)
 _CLAUSE_BREAK = regex(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
 NO_TROUBLE = regex(
     r"\b(?:no (?:problems?|worries|issues?|errors?|trouble|objections?)|not a problem|why not|no reason not"
@@ -140,11 +148,14 @@ class Answer(NamedTuple):
 def read_answer(reply: str) -> Answer:
     """Whether a reply approves or refuses. A word of approval in a negated clause is none."""
     text = NO_TROUBLE.sub("ok", reply[:_REPLY_CHARS].lower())
+    if (taken := _TAKES_BACK.match(text)) and terms_of(taken[0]) & _APPROVES:
+        text = f"no, {text[taken.end() :]}"
     clauses = [(NEGATED.search(clause), clause) for clause in _CLAUSE_BREAK.split(text)]
     wanted = terms_of(" ".join(clause for negation, clause in clauses if not negation))
     unwanted = terms_of(" ".join(clause for negation, clause in clauses if negation))
     opens_with_no = _REFUSES.match(text) is not None
-    approves = bool(wanted & _APPROVES or (wanted & _IS_CONTENT and not opens_with_no))
+    is_content = wanted & _IS_CONTENT and not opens_with_no and not _WOULD_STAY.search(text)
+    approves = bool(wanted & _APPROVES or is_content)
     approves |= text.startswith("yes")
     return Answer(approves, opens_with_no and not approves, wanted, unwanted)
 

@@ -269,10 +269,10 @@ def _targets(action: Action) -> Iterator[str]:
                 yield str(value).lower().lstrip("#")
             elif words[-1] in ("patch", "input", "diff"):
                 yield from patched_files(str(value))
-            elif _is_reference(words[-1], action.call.name) and field_names.RECORD_ID.fullmatch(str(value)):
+            elif _is_reference(words[-1], action) and field_names.RECORD_ID.fullmatch(str(value)):
                 yield str(value).lower().lstrip("#")
 
 
-def _is_reference(argument: str, tool: str) -> bool:
-    """Whether an argument may name the record, as in `void_ticket(ticket="T-204")`."""
-    return argument in ("ref", "reference") or argument in words_of(tool)
+def _is_reference(argument: str, action: Action) -> bool:
+    """Whether an argument may name the record, as in `void_ticket(ticket="T-204")`, or being the only one."""
+    return len(action.arguments) == 1 or argument in ("ref", "reference", *words_of(action.call.name))

@@ -57,7 +57,7 @@ def exit_code(action: Action) -> int | None:
     return int(wrapped[1]) if wrapped else action.result.exit_code if action.result else None
 
 
-def failure_line(action: Action, result: Result) -> str | None:
+def failure_line(action: Action, result: Result, last_write: Action | None = None) -> str | None:
     """The line that shows the failure; empty if a flag shows it and the result has no text; else None."""
     if (
         action.command
@@ -71,6 +71,8 @@ def failure_line(action: Action, result: Result) -> str | None:
     stated = tool_says.BAD_EXIT.search(ends) if action.command and result.exit_code != 0 else None
     code = result.exit_code or (stated and int((stated[1] or stated[2])[:4]))
     if code == 1 and _is_plain_no(action, text.replace(stated[0], "") if stated else text):
+        return None
+    if code and _tells_a_state(action, code, text, last_write):
         return None
     if result.status == "error" or result.error_code or code:
         return _last_complaint(text) or first_line(text)
@@ -92,7 +94,18 @@ def failure_line(action: Action, result: Result) -> str | None:
     ending = "" if reads else "\n".join(text[-_TAIL_CHARS:].rstrip().rsplit("\n", 2)[-2:])
     if logged := tool_says.LOGGED.search(ending):
         return first_line(logged[0])
-    return _announced_failure(text) or (_turned_down(text) if action.effect != "read" else None)
+    line = _announced_failure(text)
+    if line and reads and _is_of_a_listed_record(action, last_write):
+        return None
+    return line or (_turned_down(text) if action.effect != "read" else None)
+
+
+def _is_of_a_listed_record(lookup: Action, write: Action | None) -> bool:
+    """Whether a flag of failure is that of a record in a list, and not of one that was just written."""
+    flag = tool_says.FLAGGED.search(lookup.output, 0, _HEAD_CHARS)
+    before = lookup.output[: flag.start()] if flag else ""
+    is_own = write and any(map(_names_a_thing, lookup.result_terms & (write.terms | write.result_terms)))
+    return before.count("[") > before.count("]") and not is_own
 
 
 def _turned_down(text: str) -> str | None:
@@ -143,6 +156,18 @@ def _is_plain_no(action: Action, text: str) -> bool:
     last = command.programs[-1]
     answers = " diff" in action.call.text if last == "git" else last in tool_names.ONE_MEANS_NO
     return answers and not _own_complaint(command, text) and not (action.may_write and _last_complaint(text))
+
+
+def _tells_a_state(query: Action, code: int, text: str, write: Action | None) -> bool:
+    """Whether an exit code only says "not running", of something that the agent has not just started."""
+    command = query.command
+    if not command or code not in command.no_codes or query.is_check:
+        return False
+    complains = _own_complaint(command, text) or tool_says.DESCRIBED.search(first_line(text).lower())
+    if complains or (query.may_write and command.programs[1:] and _last_complaint(text)):
+        return False
+    lines = (a.terms for a in (query, write) if a and (a.terms & query.terms) - {*command.programs, "sudo"})
+    return all(map(tool_names.STARTS.isdisjoint, lines))
 
 
 def _own_complaint(command: Command, text: str) -> str | None:

@@ -276,8 +276,9 @@ class Links:
     def _finish(self, node: Node, action: Action, result: Result, terms: frozenset[str]) -> None:
         action.result, action.result_position, action.result_terms = result, node.position, terms
         action.refused = is_refusal(result)
-        action.failure = None if action.refused else failure_line(action, result)
-        if action.failure and self._recent_writes and confirms_removal(action, self._recent_writes[-1]):
+        write = self._recent_writes[-1] if self._recent_writes else None
+        action.failure = None if action.refused else failure_line(action, result, write)
+        if action.failure and write and confirms_removal(action, write):
             action.failure = None
         action.failed = action.failure is not None
         if action.effect_unknown and not action.failed and reports_a_change(result.text):

@@ -34,6 +34,8 @@ _TAKES_TEXT = vocabulary(
 """Their arguments are no subcommands, or in the case of git are known by name."""
 _ONLY_LOOKS = vocabulary("help --help --list --dry-run --dryrun")
 _REPORTS = vocabulary("status logs history diff info")
+_NO_CODES = {"status": (3,), "is-": (1, 3, 4), "mountpoint": (1, 32), "pg_isready": (1, 2)}
+"""By program or subcommand. An init script's `status` exits with 3 for "not running"."""
 _LOOKS = _TAKES_TEXT | vocabulary(
     "pwd diff cmp sort uniq cut tr stat file du df tree ps pgrep fgrep zgrep date test [ [[ true false "
     "done fi else"
@@ -89,6 +91,8 @@ class Command:
     """The scripts that it executes."""
     copied: tuple[str, str] | None = None
     """From where to where it copies or moves something."""
+    no_codes: tuple[int, ...] = ()
+    """Where it ends by asking for a state, the exit codes that mean "no"."""
     is_check: bool = False
     runs_tests: bool = False
     is_unknown: bool = False
@@ -153,6 +157,11 @@ def _add_simple_command(parsed: Command, words: list[str], whole: str) -> None:
     ]
     parsed.program = parsed.program or program
     parsed.programs.append(program)
+    if program != "echo":
+        first, second, *_ = (*(word for word in arguments[:5] if not word.startswith("-")), "", "")
+        is_asked = first.startswith("is-") and first[3:].isalpha()
+        asks = program, "is-" if is_asked else first, second
+        parsed.no_codes = next(filter(None, map(_NO_CODES.get, asks)), ())
     if _RESTORES.match(line):
         # After `checkout`, a bare word is a branch unless `--` has come before it.
         paths_from = 1 if arguments[0] == "restore" else [*arguments, "--"].index("--") + 1

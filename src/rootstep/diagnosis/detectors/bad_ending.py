@@ -93,7 +93,10 @@ def _promise(reply: str) -> tuple[str, str] | None:
             continue
         if endings.NOT_YET.search(sentence):
             break
-        if match := endings.PROMISE.search(sentence.partition("\n")[0]):
+        line = sentence.partition("\n")[0]
+        before, _, last = line.rpartition(", ")
+        said = (line, before) if endings.FILLER.fullmatch(last) else (line,)
+        if match := next(filter(None, map(endings.PROMISE.search, said)), None):
             deed = match[match.lastindex or 0].lower()
             delivers = re.search(r": +\S|:\n[-*]", sentence[match.end() :])
             return None if deed in endings.NO_DEED or delivers else (deed, sentence.strip())
@@ -120,7 +123,8 @@ class NoAnswer(_Ending):
         node = self.last_word()
         if not node or any(action.result for action in node.actions if node.step.role == "agent"):
             return
-        step, text = node.step, node.step.prose.strip()
+        # A server with no reasoning parser leaves the thoughts in the reply.
+        step, text = node.step, node.step.prose.rpartition("</think>")[2].strip()
         stock = text if step.role != "agent" or (len(text) < _STOCK_CHARS and not node.actions) else ""
         said = first_line(text or step.text), "ends the run"
         is_error = endings.PROVIDER_ERROR.match(stock) and tool_says.OUTAGE.search(stock.lower())

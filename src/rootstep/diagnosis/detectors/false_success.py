@@ -143,7 +143,10 @@ def _passes_over(message: Step, failed: Action) -> tuple[str, str] | None:
     text = message.prose.strip()
     is_flat = 0 < len(text) < _SHORT_CHARS and "?" not in text and not agent_says.DOUBTS.search(text)
     complaint = stems_of(failed.output[:_SHORT_CHARS]) - stems_of(failed.call.text[:_SHORT_CHARS])
-    is_silent = is_flat and failed.effect != "read" and not failed.command and not complaint & stems_of(text)
+    # Where nothing says what a tool does, a reply that has its verb in the past tense takes it for a write.
+    deeds = {stem(word) for word in words_of(text) if word.endswith("ed")} if is_flat else set()
+    writes = failed.effect != "read" or (failed.effect_unknown and deeds & stems_of(failed.tool))
+    is_silent = is_flat and writes and not failed.command and not complaint & stems_of(text)
     return (text, first_line(text)) if is_silent else None
 
 

@@ -11,7 +11,7 @@ came between.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, is_number, is_value
+from rootstep.language import agent_says, is_number, is_value, tool_names
 from rootstep.links import Action, Node, as_written
 from rootstep.links.failures import exit_code
 
@@ -38,8 +38,13 @@ class IgnoredError(Detector):
         if failed is None or not failed.still_fails or (action.effect == "read" and action.command):
             return  # Running a program is how a failure is looked into.
         # A pipe or a chain hid the failure behind an exit code of 0, so a change that follows took no notice.
-        is_chain = failed.command and failed.command.programs[1:]
-        is_hidden = is_chain and exit_code(failed) == 0 and action.effect != "read" and not action.files
+        chain, code = failed.command.programs[1:] if failed.command else [], exit_code(failed)
+        is_filtered = code is None and action.effect == "irreversible" and tool_names.FILTERS & {*chain[-1:]}
+        is_hidden = chain and (code == 0 or is_filtered) and action.effect != "read" and not action.files
+        is_hidden = is_hidden and not agent_says.REPORTS_FAILURE & links.nodes[action.position].prose_terms
+        is_build = failed.runs_tests or (failed.is_check and failed.command and not failed.command.runs)
+        if is_build and action.command and {*action.command.programs} == {"rm"}:
+            return  # Tests and builds guard what is shipped. Clearing files away is how one starts afresh.
         if (failed.tool == action.tool and not is_hidden) or failed.position == action.position:
             return
         if action.only_tells and agent_says.REPORTS_FAILURE & action.terms:

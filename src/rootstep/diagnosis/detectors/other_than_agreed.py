@@ -15,6 +15,7 @@ from rootstep.links.records import Record, id_of
 from rootstep.model import Json
 
 _MOST_OPTIONS = 40
+_END_CHARS = 400
 
 
 class OtherThanAgreed(Detector):
@@ -60,9 +61,12 @@ class OtherThanAgreed(Detector):
 
 def _is_refused(action: Action, proposal: Node, reply: Node) -> bool:
     """Whether the reply turns down this very action, and asks for no other form of it."""
-    if not (answer := user_says.read_answer(reply.step.prose)).refuses:
-        return False
+    answer = user_says.read_answer(reply.step.prose)
     verbs = {stem(word) for word in words_of(action.tool)[:2] if tool_names.effect_of([word])}
+    # Whatever a reply opens with, it may end by forbidding this very verb.
+    ban = answer.unwanted and user_says.FORBIDS.match(reply.step.prose[-_END_CHARS:])
+    if not (answer.refuses or (ban and stem(ban[1].lower()) in verbs)):
+        return False
     if user_says.KEEPS & answer.unwanted and verbs.isdisjoint(map(stem, answer.unwanted)):
         return False  # "No need to keep it" turns down the other course.
     before, _, question = proposal.step.prose.rpartition("?")[0].rpartition("\n")[2].rpartition(". ")

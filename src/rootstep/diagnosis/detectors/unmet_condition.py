@@ -124,7 +124,7 @@ class BarredRecord(_RuleOnRecords):
             self.cite.field(record, key, value, "a date that has passed")
             for key, value in leaves(record.fields)
             if now and (moment := policy.moment_of(value)) and moment.date() < now.date()
-            if frozenset() < stems_of(key) <= names
+            if (named := stems_of(key)) and (named == stems_of(rule.value) if rule.value else named <= names)
         ]
 
 
