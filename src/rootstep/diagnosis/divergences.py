@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rootstep.diagnosis.detector import Findings, Kind, Traits
 from rootstep.language import (
     COMMON,
+    agent_says,
     first_line,
     is_number,
     is_value,
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 READ_CHARS = 400
 _SHOWN_CHARS = 70
 _PART = re.compile(r"[^\W\d_]+|[1-9]\d*")
-_OPEN_QUESTION = re.compile(r"(?i)\b(?:how|which|what|where|when)\b")
 _NUMBERS = {word: str(number) for word, number in COUNTS.items() if number > 1}
 
 WRONG_WRITE = Kind(
@@ -131,7 +131,9 @@ def _follows_a_choice(links: Links, write: Action) -> bool:
     is_choice = reply.role == "user" and not user_says.read_answer(reply.prose).approves
     question = asked.prose.rpartition("?")[0].rpartition(". ")[2]
     # An answer that gives one of the call's values has been taken as it was meant.
-    is_open = _OPEN_QUESTION.search(question) and not any(map(is_value, write.terms & terms_of(reply.prose)))
+    is_open = agent_says.OPEN_QUESTION.search(question) and not any(
+        map(is_value, write.terms & terms_of(reply.prose))
+    )
     return is_choice and bool(" or " in question or is_open)
 
 

@@ -29,6 +29,7 @@ SUCCESS = regex(
     rf"|^\w+ {_DONE}(?=[.!]))\b|成功|已完成|已经|完成了|通过",
     re.I,
 )
+OPEN_QUESTION = regex(r"\b(?:how|which|what|where|when)\b", re.I)
 WENT_WELL = regex(
     r"\b(?:succe(?:ssful|eded)|(?:went|gone) through|completed|(?:was|been) (?:paid|sent))", re.I
 )
