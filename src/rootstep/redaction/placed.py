@@ -11,11 +11,11 @@ _HOST = (
 )
 _NEXT = r"""(?: |\\*["'], ?\\*["'])"""
 _WORD = r"""([^\s\\"'`]*(?:[A-Z0-9][^\s\\"'`]{4}|[^\s\\"'`]{4}[A-Z0-9])[^\s\\"'`]*)"""
-AFTER_A_USER = rf"{_HOST}{_NEXT}[a-z][\w.@-]*(?:{_NEXT}|:){_WORD}|[/\\]\w+:(\w{{8,}})@\w"
-BEFORE_ITS_NAME = (
-    rf"""(?:\\[nrt])?{_WORD}[\\"'`]* \(?(?:as|(?:that |which )?is|that's) (?:the|my|your|our) """
-    rf"(?:\w+ ){{0,2}}{named.NAME}(?:$|[^\w ]| [a-z]{{2,4}} )"
-)
+_USER = rf"{_HOST}{_NEXT}[a-z][\w.@-]*(?:{_NEXT}|:)"
+_IN_ADDRESS = r"[/\\]\w+:(\w{8,})@\w"
+_AS_NAME = rf"(?:as|(?:that |which )?is|that's) (?:the|my|your|our) (?:\w+ ){{0,2}}{named.NAME}"
+AFTER_A_USER = f"{_USER}{_WORD}|{_IN_ADDRESS}"
+BEFORE_ITS_NAME = rf"""(?:\\[nrt])?{_WORD}[\\"'`]* \(?{_AS_NAME}(?:$|[^\w ]| [a-z]{{2,4}} )"""
 
 _BAR = r"(?:[,;|\t]|\\+t)"
 _CELL = r"""(?:[\w "-]|\\+")*"""
@@ -25,6 +25,9 @@ HEADING = (
     rf"""(?:^|\n|\\n|")((?:(?:{_CELL}{_BAR})+{_TITLE}|{_TITLE}{_BAR}{_CELL})"""
     rf"(?:{_BAR}{_CELL})*|{_ALIGNED})(?:\r?\n|(?:\\+r)?\\+n)"
 )
+# The patterns above can start at any letter. As triggers they would make the pass over each text far slower.
+USER_TRIGGER, NAME_TRIGGER = f"{_USER}|{_IN_ADDRESS}", _AS_NAME
+HEADING_TRIGGER = rf"""{named.NAME}[ \\"]*(?:{_BAR}|  |[\r\n]|\\[rn])"""
 _SEPARATOR = regex(_BAR.encode())
 _GAP = regex(rb"  +")
 _ROW = regex(rb"([^\r\n]{1,2000}?)(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n|$)")

@@ -166,9 +166,13 @@ SECRETS = (
     ),
     _rule("password", named.CODE),
     _rule("password", _CARD_CODE),
-    _rule("password", placed.AFTER_A_USER, accept=placed.is_unmistakable),
-    _rule("password", placed.BEFORE_ITS_NAME, accept=placed.is_unmistakable),
-    Rule(placed.HEADING, placed.find_in_columns, reads_json=True),
+    _rule("password", placed.AFTER_A_USER, accept=placed.is_unmistakable)._replace(
+        trigger=placed.USER_TRIGGER
+    ),
+    _rule("password", placed.BEFORE_ITS_NAME, accept=placed.is_unmistakable)._replace(
+        trigger=placed.NAME_TRIGGER
+    ),
+    Rule(placed.HEADING_TRIGGER, placed.find_in_columns, reads_json=True),
     _rule("password", _COMMUNITY, accept=_is_community),
     _rule("token", r""", ?(?:response|(?:oauth_)?[Ss]ignature)=[\\"]*([\w%+/=-]{20,})""", accept=_is_opaque),
     Rule(commands.TRIGGER, commands.find, reads_json=True),
