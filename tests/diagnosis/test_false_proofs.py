@@ -5,24 +5,12 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from rootstep import diagnose
 from rootstep.guard import Guard
 from rootstep.model import Call, Failure, Gap, Result
 from rootstep.settings import Settings
 from tests.diagnosis.cases import logged, shell
-from tests.diagnosis.quotes import assert_verbatim
-from tests.runs import act, result, run, say, system, user
-
-
-def diagnosed(*steps, twin=None, outcome="unknown", **fields):
-    whole = run(*steps, outcome=outcome, **fields)
-    diagnosis = diagnose(whole, twins=[run(*twin, id="twin", outcome="succeeded")] if twin else [])
-    assert_verbatim(whole, diagnosis)
-    return diagnosis
-
-
-def found(diagnosis):
-    return {finding.kind for error in diagnosis.errors for finding in error.findings}
+from tests.diagnosis.diagnosing import diagnosed, found
+from tests.runs import act, result, say, system, user
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,12 @@ import pytest
 from rootstep import diagnose
 from rootstep.language.user_says import read_answer
 from tests.diagnosis.cases import shell
-from tests.diagnosis.quotes import assert_verbatim
+from tests.diagnosis.diagnosing import diagnosed, found
 from tests.runs import act, result, run, say, system, user
 
 
 def kinds(*steps):
-    whole = run(*steps, outcome="unknown")
-    diagnosis = diagnose(whole)
-    assert_verbatim(whole, diagnosis)
-    return {finding.kind for error in diagnosis.errors for finding in error.findings}
+    return found(diagnosed(*steps))
 
 
 @pytest.mark.parametrize(
