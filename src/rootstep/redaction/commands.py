@@ -43,10 +43,6 @@ def find(text: bytes) -> Iterator[Hit]:
         value = text[start:end].decode(errors="replace").rstrip(":")
         line = text[max(start - 200, 0) : start].rpartition(b"\n")[2].rpartition(b"\\n")[2]
         has_user = len(_HAS_USER.findall(line)) > bool(_HAS_USER.match(match[0]))
-        is_random = values.is_random(value) and not values.is_hex(value)
-        if (
-            values.is_password(value)
-            if match[2] or has_user or line.endswith((b":", b"%", b","))
-            else is_random
-        ):
+        is_marked = match[2] or has_user or line.endswith((b":", b"%", b","))
+        if values.is_password(value) if is_marked else values.is_random(value) and not values.is_hex(value):
             yield Hit(start, start + len(value.encode()), "password")

@@ -19,7 +19,14 @@ class Rule(NamedTuple):
     """`find` itself finds as much in the JSON encoding, so it can rule out a false trigger there."""
 
 
-def _rule(kind: str, pattern: str, trigger: str = "", accept: Callable[[bytes], object] = bool) -> Rule:
+def _rule(
+    kind: str,
+    pattern: str,
+    trigger: str = "",
+    accept: Callable[[bytes], object] = bool,
+    *,
+    reads_json: bool = False,
+) -> Rule:
     """Makes a rule whose secret is the first group that took part in the match, or else the whole match."""
 
     def find(text: bytes) -> Iterator[Hit]:
@@ -30,7 +37,7 @@ def _rule(kind: str, pattern: str, trigger: str = "", accept: Callable[[bytes], 
             if accept(text[start:end]):
                 yield Hit(start, end, kind)
 
-    return Rule(trigger or pattern, find, reads_json=not trigger)
+    return Rule(trigger or pattern, find, reads_json=reads_json or not trigger)
 
 
 def own_rule(pattern: str) -> Rule:
@@ -166,12 +173,8 @@ SECRETS = (
     ),
     _rule("password", named.CODE),
     _rule("password", _CARD_CODE),
-    _rule("password", placed.AFTER_A_USER, accept=placed.is_unmistakable)._replace(
-        trigger=placed.USER_TRIGGER
-    ),
-    _rule("password", placed.BEFORE_ITS_NAME, accept=placed.is_unmistakable)._replace(
-        trigger=placed.NAME_TRIGGER
-    ),
+    _rule("password", placed.AFTER_A_USER, placed.USER_TRIGGER, placed.is_unmistakable, reads_json=True),
+    _rule("password", placed.BEFORE_ITS_NAME, placed.NAME_TRIGGER, placed.is_unmistakable, reads_json=True),
     Rule(placed.HEADING_TRIGGER, placed.find_in_columns, reads_json=True),
     _rule("password", _COMMUNITY, accept=_is_community),
     _rule("token", r""", ?(?:response|(?:oauth_)?[Ss]ignature)=[\\"]*([\w%+/=-]{20,})""", accept=_is_opaque),
