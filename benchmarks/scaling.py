@@ -3,7 +3,6 @@
 It is measured from the file's bytes to the diagnoses, as `rootstep diagnose --jobs 1` makes them.
 """
 
-import gc
 import json
 import multiprocessing
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.shapes import AWKWARD, FORMATS, ORDINARY, acts
+from rootstep.garbage import collect_rarely
 from rootstep.workspace.inputs import Inputs
 from rootstep.workspace.workspace import Manner, Workspace
 from tests.spans.traces import Trace, otlp_request
@@ -22,7 +22,7 @@ _TRIES = 4
 
 def diagnose(path: Path) -> None:
     inputs = Inputs.of(path, outcome="failed")
-    gc.set_threshold(100_000)  # As the command does.
+    collect_rarely()  # As the command does.
     with Workspace.open(inputs, Manner(jobs=1)) as workspace:
         warnings = [warning for _, found in workspace.map(lambda _, d: d.warnings) for warning in found]
     if faults := warnings + inputs.tally.errors:

@@ -1,9 +1,9 @@
 """How fast spans are decoded, and how the time to build runs grows with the input."""
 
-import gc
 import json
 
 from benchmarks.measuring import cpu_seconds
+from rootstep.garbage import collect_rarely
 from rootstep.readers.spans import Telemetry, build_runs, decode_json, decode_protobuf
 from tests.spans.traces import Trace, booking, otlp_request
 from tests.web.serving import as_protobuf
@@ -42,5 +42,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # As the command does.
+    collect_rarely()  # As the command does.
     main()

@@ -9,6 +9,7 @@ import click
 
 from rootstep import __version__
 from rootstep.cli.endings import clean_ending, ignore_repeated_interrupts
+from rootstep.garbage import collect_rarely
 
 GROUPS = {
     "Start here": {
@@ -55,8 +56,8 @@ COMMANDS = {name: summary for commands in GROUPS.values() for name, summary in c
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as the whole of a process, whose signals and garbage collector are therefore ours."""
-        gc.set_threshold(100_000)  # Parsed JSON is millions of objects, with no cycles to find among them.
-        atexit.register(gc.freeze)  # Nor is there any use in looking on the way out.
+        collect_rarely()
+        atexit.register(gc.freeze)  # There is no use in looking for cycles on the way out.
         ignore_repeated_interrupts()
         return super().__call__(*args, **kwargs)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from rootstep.garbage import collect_rarely
 from rootstep.workspace.job import Job
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ Task: TypeAlias = Callable[[Job, list[Any]], list[Any]]
 Wait: TypeAlias = Callable[[], list[Any]]
 
 _MOST_ON_WINDOWS = 61
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class WorkerDied(Exception):
@@ -128,7 +128,7 @@ class _Worker:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         threading.Thread(target=cls._end_with_parent, daemon=True).start()
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        collect_rarely()
 
     @classmethod
     def run(cls, task: Task, items: list[Any]) -> list[Any]:
