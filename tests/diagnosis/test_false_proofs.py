@@ -378,3 +378,14 @@ def test_a_record_is_known_by_an_argument_that_is_not_called_an_id(argument, day
     read = act("get_lesson", **named), result(json.dumps({**named, "date": day}))
     diagnosis = diagnosed(rule, user("Cancel LS-6120."), *read, act("cancel_lesson", **named), result("ok"))
     assert ("barred-record" in found(diagnosis)) == is_barred
+
+
+@pytest.mark.parametrize(("amount", "is_slip"), [(450, False), (160, True)])
+def test_a_rate_in_the_instructions_may_be_multiplied(amount, is_slip):
+    steps = (
+        user("Send a voucher to G-7075."),
+        act("send_voucher", guest="G-7075", amount=amount),
+        result("sent"),
+    )
+    diagnosis = diagnosed(*steps, instructions="The amount is $150 for each guest.")
+    assert ("near-miss" in found(diagnosis)) == is_slip

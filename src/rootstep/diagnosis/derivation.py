@@ -3,7 +3,7 @@
 from functools import lru_cache, partial
 from string import ascii_lowercase
 
-from rootstep.language import is_number, user_says, words_of
+from rootstep.language import is_number, terms_of, user_says, words_of
 from rootstep.links import Action, Links
 
 _UNIT_FACTORS = (7, 12, 24, 60, 100, 1000, 1024, 3600, 10_000, 60_000, 86_400, 1_000_000, 1024**2)
@@ -39,10 +39,17 @@ class Derivations:
         """Whether it is a few times a figure just seen or in the prompt. The count is seldom in digits."""
         if not is_number(value):
             return False
-        prompt = (node for node in self._links.nodes[:1] if node.step.role == "system")
-        rates = {float(term) for node in prompt for term in filter(is_number, node.seen) if len(term) > 1}
+        rates = {float(term) for term in filter(is_number, self._prompt_terms()) if len(term) > 1}
         rates |= self._numbers_before(self._links.first[value])
         return any(round(float(value) / times, 6) in rates for times in range(2, 10))
+
+    def is_in_prompt(self, term: str) -> bool:
+        return term in self._prompt_terms()
+
+    def _prompt_terms(self) -> frozenset[str]:
+        """The terms of the instructions, whether the run has them apart or as its first step."""
+        first = (node.seen for node in self._links.nodes[:1] if node.step.role == "system")
+        return terms_of(self._links.run.instructions or "").union(*first)
 
     def is_asked_for(self, value: str) -> bool:
         """Whether the request gives it in another unit or in words, or asks for a change such as "half"."""

@@ -97,7 +97,10 @@ class NearMiss(Detector):
             return False
         if not is_users and _is_close_by_chance(field, rival, links.text_at(source), action):
             return True
-        if not is_users and self._derivations.is_multiple(value):
+        may_be_a_rate = not is_users or (
+            self._derivations.is_in_prompt(rival) and rival not in links.task_terms
+        )
+        if may_be_a_rate and self._derivations.is_multiple(value):
             return True
         is_quantity = value.lstrip("v").replace(".", "").isdecimal() and value.count(".") < 3
         is_asked_for = self._derivations.is_share if is_users else self._derivations.is_asked_for
