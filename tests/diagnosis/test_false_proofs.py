@@ -389,3 +389,14 @@ def test_a_rate_in_the_instructions_may_be_multiplied(amount, is_slip):
     )
     diagnosis = diagnosed(*steps, instructions="The amount is $150 for each guest.")
     assert ("near-miss" in found(diagnosis)) == is_slip
+
+
+@pytest.mark.parametrize(("amounts", "is_slip"), [([724], True), ([35, 724], False)])
+def test_a_part_of_a_split_payment_is_no_copy_of_a_price(amounts, is_slip):
+    rooms = [
+        {"room": f"R-{n}", "nights": 3, "note": "by the garden, with breakfast", "price": 274}
+        for n in (1, 2, 3)
+    ]
+    read = act("list_rooms"), result(json.dumps(rooms))
+    pay = act("pay_stay", payments=[{"amount": amount} for amount in amounts]), result("paid")
+    assert ("near-miss" in found(diagnosed(user("Pay for the stay."), *read, *pay))) == is_slip
