@@ -1,13 +1,14 @@
 """Keeps the redaction that a source's runs were stored with, so that it holds when more of them come.
 
-A pattern may be the secret itself. So it is stored encrypted, by the salt in the file beside the store.
+A pattern may be the secret itself. So it is stored encrypted, with the key in the file beside the store:
+neither file alone gives it away, and it goes with the last of its runs.
 """
 
-import hmac
 from collections.abc import Iterable
 from functools import cached_property
-from hashlib import shake_256
+from hashlib import blake2b
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,7 +18,8 @@ from rootstep.settings import RedactionSettings
 from rootstep.store.packing import StoreError, digest
 from rootstep.store.store import Store
 
-_TAG_BYTES = 32
+if TYPE_CHECKING:
+    from nacl.secret import SecretBox
 
 
 class KeptRedaction:
@@ -41,35 +43,32 @@ class KeptRedaction:
     def keep(self, source: str, redaction: RedactionSettings, keys: Iterable[int]) -> None:
         """Notes that these runs were stored with settings that `of` gave."""
         if redaction.enabled and (redaction.patterns or redaction.personal_data):
-            row = (_name(source), redaction.personal_data, self._sealed(redaction.patterns))
+            patterns = msgspec.json.encode(redaction.patterns)
+            sealed = bytes(self._box.encrypt(patterns)) if redaction.patterns else None
+            row = (_name(source), redaction.personal_data, sealed)
             for key in keys:
                 self._database.change("REPLACE INTO redactions VALUES (?, ?, ?, ?)", key, *row)
 
     @cached_property
-    def _secrets(self) -> Fingerprints:
+    def _box(self) -> "SecretBox":
+        from nacl.secret import SecretBox
+
         try:
             secrets = Fingerprints(Path(f"{self._database.path}-secrets"))
             secrets.save([])
         except OSError as error:
             cause = f"cannot be read or written ({error.strerror})"
             raise StoreError(f"{self._database.name}-secrets", cause) from error
-        return secrets
-
-    def _sealed(self, patterns: tuple[str, ...]) -> bytes | None:
-        if not patterns:
-            return None
-        tag = hmac.digest(self._secrets.salt, plain := msgspec.json.encode(patterns), "sha256")
-        return tag + self._masked(tag, plain)
+        return SecretBox(blake2b(secrets.salt, digest_size=SecretBox.KEY_SIZE, person=b"patterns").digest())
 
     def _opened(self, sealed: bytes) -> tuple[str, ...] | None:
         """Returns the patterns, or None if another key sealed them."""
-        plain = self._masked(tag := sealed[:_TAG_BYTES], sealed[_TAG_BYTES:])
-        is_whole = hmac.digest(self._secrets.salt, plain, "sha256") == tag
-        return tuple(msgspec.json.decode(plain)) if is_whole else None
+        from nacl.exceptions import CryptoError
 
-    def _masked(self, tag: bytes, data: bytes) -> bytes:
-        stream = shake_256(self._secrets.salt + tag).digest(len(data))
-        return bytes(a ^ b for a, b in zip(data, stream, strict=True))
+        try:
+            return tuple(msgspec.json.decode(self._box.decrypt(sealed)))
+        except CryptoError:
+            return None
 
 
 def _name(source: str) -> bytes:
