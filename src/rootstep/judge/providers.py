@@ -1,8 +1,8 @@
 """Asks a model through pydantic-ai. This is the only module that needs the `judge` extra."""
 
 import os
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from contextvars import ContextVar
 from inspect import signature
 from typing import Any
 from urllib.parse import parse_qsl
@@ -37,6 +37,8 @@ _ANTHROPIC_REPLY_TOKENS = 64_000
 """Its protocol wants a limit. pydantic-ai lowers it to the model's own."""
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
 _DETAIL_TOKENS = 60
+_TOTAL_TOKENS = ContextVar[int]("total_tokens")
+"""Of the task's latest reply. Some servers count reasoning only there, and pydantic-ai drops the figure."""
 _REJECTED = "it rejected the request"
 _FAULTS: tuple[tuple[type[Exception], Reach, str], ...] = (
     (exceptions.ContentFilterError, "question", "it refused to answer"),
@@ -59,7 +61,8 @@ class Provider:
         self._key_variable, self._key = _key(endpoint)
         self._address, _, query = (endpoint.base_url or "").partition("?")
         self._query = dict(parse_qsl(query))
-        self.http = httpx2.AsyncClient(timeout=endpoint.timeout_s, event_hooks={"request": [self._prepare]})
+        hooks: dict[str, list[Any]] = {"request": [self._prepare], "response": [_note_total]}
+        self.http = httpx2.AsyncClient(timeout=endpoint.timeout_s, event_hooks=hooks)
         try:
             with needs_extra("judge"):
                 self._model = self._build()
@@ -73,6 +76,7 @@ class Provider:
     async def send(self, prompt: Prompt[Any], limit: int | None) -> Completion:
         """Send a prompt, and again without a part that the server refuses. The SDK retries the rest."""
         dropped = set(self._unsupported)
+        _TOTAL_TOKENS.set(0)
         while True:
             try:
                 response = await self._request(prompt, limit, dropped)
@@ -84,7 +88,8 @@ class Provider:
                 dropped.add(part)
         self._unsupported |= dropped
         text, used = response.text or "", response.usage
-        usage = Usage(1, used.input_tokens or prompt.size, used.output_tokens or tokens(text))
+        written = max(used.output_tokens, _TOTAL_TOKENS.get() - used.input_tokens)
+        usage = Usage(1, used.input_tokens or prompt.size, written or tokens(text))
         return Completion(text, usage, response.finish_reason)
 
     async def _request(self, prompt: Prompt[Any], limit: int | None, dropped: set[str]) -> ModelResponse:
@@ -136,12 +141,8 @@ class Provider:
         server = maker(**arguments)
         self._client = server.client
         if self._endpoint.provider == "compatible":
-            model = _compatible(name, server.client)
-        else:
-            model = infer_model(f"{provider}:{name}", lambda _: server)
-        if hasattr(model, "_map_usage"):
-            model._map_usage = partial(_with_total, model._map_usage)
-        return model
+            return _compatible(name, server.client)
+        return infer_model(f"{provider}:{name}", lambda _: server)
 
     def _explain(self, error: Exception) -> RootstepError:
         endpoint, detail = self._endpoint, self._detail(error)
@@ -192,9 +193,8 @@ def _compatible(name: str, client: Any) -> Model:
     return OpenAIChatModel(name, provider=server)
 
 
-def _with_total(map_usage: Callable[..., Any], response: Any) -> Any:
-    """Return a reply's usage, with the reasoning that some servers count only in the total."""
-    usage = map_usage(response)
-    total = getattr(response.usage, "total_tokens", None) or 0
-    usage.output_tokens = max(usage.output_tokens, total - usage.input_tokens)
-    return usage
+async def _note_total(response: httpx2.Response) -> None:
+    if "json" in response.headers.get("content-type", ""):  # A stream is left to its reader.
+        await response.aread()
+        with suppress(ValueError, LookupError, TypeError):
+            _TOTAL_TOKENS.set(int(response.json()["usage"]["total_tokens"]))
