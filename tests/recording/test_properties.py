@@ -4,13 +4,14 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
+import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rootstep
 from rootstep.model import STAGES
 from rootstep.recording import Limits
-from rootstep.recording.format import schema
+from rootstep.recording.format import Record
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
 limits = st.builds(
@@ -30,7 +31,7 @@ values = st.recursive(
     ),
     max_leaves=8,
 )
-validator = jsonschema.Draft202012Validator(schema())
+validator = jsonschema.Draft202012Validator(msgspec.json.schema(Record))
 
 
 @seeded

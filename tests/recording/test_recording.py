@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 import jsonschema
+import msgspec
 import pytest
 from click.testing import CliRunner
 
@@ -12,10 +13,11 @@ import rootstep
 from rootstep.cli.main import main
 from rootstep.model import Declared, Failure, Receipt
 from rootstep.recording import Limits, exporting
-from rootstep.recording.format import schema
+from rootstep.recording.format import VERSION, Record
 from rootstep.settings import RedactionSettings
 
 ROOT = Path(__file__).parents[2]
+SCHEMA = json.loads((ROOT / "docs" / "recording.schema.json").read_text())
 KEY = "sk-proj-" + "x9Kd2Lm4Np" * 4
 
 
@@ -260,17 +262,18 @@ def test_the_example_is_diagnosed_and_fits_the_published_schema(tmp_path, read, 
     assert diagnosis.verdict == "located"
     assert read().by_number[diagnosis.critical_step].calls[0].name == "create_payment"
     assert diagnosis.coverage.gaps == ()
-    validator = jsonschema.Draft202012Validator(
-        json.loads((ROOT / "docs" / "recording.schema.json").read_text())
-    )
+    validator = jsonschema.Draft202012Validator(SCHEMA)
     assert all(map(validator.is_valid, lines()))
     assert not validator.is_valid({"type": "step", "step": "first"})
 
 
 def test_the_published_schema_is_the_codes():
-    assert json.loads((ROOT / "docs" / "recording.schema.json").read_text()) == json.loads(
-        json.dumps(schema())
-    )
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"A line of a Rootstep recording, version {VERSION}",
+        **msgspec.json.schema(Record),
+    }
+    assert json.loads(json.dumps(schema)) == SCHEMA
 
 
 def test_a_recording_of_version_1_still_opens_whole():

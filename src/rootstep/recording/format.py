@@ -1,6 +1,6 @@
 """The recording file: JSON Lines. These types are its JSON Schema."""
 
-from typing import Any, Final, Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 import msgspec
 from msgspec import UNSET, Struct
@@ -194,12 +194,3 @@ Cuttable: TypeAlias = RunRecord | StepRecord | MessageRecord | SpanRecord | EndR
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(Record).decode
-
-
-def schema() -> dict[str, Any]:
-    """The JSON Schema of one line."""
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": f"A line of a Rootstep recording, version {VERSION}",
-        **msgspec.json.schema(Record),
-    }

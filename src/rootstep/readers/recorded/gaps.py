@@ -42,7 +42,7 @@ def run_gaps(
     lines: RecordedLines, steps: Sequence[Step], number: Callable[[int], int] = int
 ) -> Iterator[Gap]:
     by_reason: dict[str, list[GapRecord]] = defaultdict(list)
-    for loss in lines.losses.values():
+    for loss in lines.losses:
         by_reason[loss.reason].append(loss)
     for reason, losses in by_reason.items():
         yield from _loss_gaps(reason, losses, None if lines.spans else _holes(lines, number))
@@ -65,7 +65,7 @@ def run_gaps(
 
 
 def step_gaps(lines: RecordedLines, steps: RecordedSteps) -> Iterator[Gap]:
-    if not any(loss.omitted_steps or loss.errors for loss in lines.losses.values()):
+    if not any(loss.omitted_steps or loss.errors for loss in lines.losses):
         for first, last in _holes(lines, steps.number) or ():
             reason = "the file lacks steps that were recorded"
             yield Gap(

@@ -1,7 +1,8 @@
 """A recording's records, checked against the format and sorted by what they are."""
 
+from collections import defaultdict
 from itertools import zip_longest
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 
@@ -33,25 +34,28 @@ class RecordedLines:
 
     def __init__(self, document: Document) -> None:
         self.header = _header(document)
-        self.steps: dict[int, StepRecord] = {}
-        self.spans: list[SpanRecord] = []
-        self.messages: dict[int, MessageRecord] = {}
-        self.events: list[EventRecord] = []
-        self.receipts: list[ReceiptRecord] = []
-        self.losses: dict[tuple[str, int], GapRecord] = {}
-        self.end: EndRecord | None = None
-        self.steps_offered = 0
         self.unknown = self.malformed = 0
         self.is_torn = _forgive_torn_line(document)
-        self._results: list[ResultRecord] = []
-        self._parse(document)
-        for result in self._results:
+        records = self._by_type(document)
+        self.spans: list[SpanRecord] = records[SpanRecord]
+        self.events: list[EventRecord] = records[EventRecord]
+        self.receipts: list[ReceiptRecord] = records[ReceiptRecord]
+        self.messages: dict[int, MessageRecord] = {message.id: message for message in records[MessageRecord]}
+        self.losses: list[GapRecord] = list({(g.reason, g.process): g for g in records[GapRecord]}.values())
+        self.steps: dict[int, StepRecord] = {step.step: step for step in reversed(records[StepRecord])}
+        for result in records[ResultRecord]:
             if result.step in self.steps:
                 self.steps[result.step] = joined(self.steps[result.step], result)
         check_steps(len(self.steps))
         self.is_forked = max(self.steps, default=0) >= STEPS_A_PROCESS
+        ends: list[EndRecord] = records[EndRecord]
+        self.steps_offered = max((end.steps for end in ends), default=0)
+        # Where a run forked, the process that knew the outcome may not be the last to end.
+        known = [end for end in ends if end.outcome != "unknown"]
+        self.end = known[-1] if known else next(iter(ends), None)
 
-    def _parse(self, document: Document) -> None:
+    def _by_type(self, document: Document) -> dict[type, list[Any]]:
+        records = defaultdict(list)
         for value, line in zip_longest(document.records[1:], document.lines[1:]):
             kind = _TYPES.get(str(dig(value, "type")))
             if kind is None:
@@ -65,30 +69,9 @@ class RecordedLines:
                 continue
             if isinstance(record, RunRecord) and record.id != self.header.id:
                 document.report("another run starts here. Keep each recording in a file of its own", line)
-                return
-            self._add(record)
-
-    def _add(self, record: Record) -> None:
-        match record:
-            case ResultRecord():
-                self._results.append(record)
-            case StepRecord():
-                self.steps.setdefault(record.step, record)
-            case SpanRecord():
-                self.spans.append(record)
-            case MessageRecord():
-                self.messages[record.id] = record
-            case EventRecord():
-                self.events.append(record)
-            case ReceiptRecord():
-                self.receipts.append(record)
-            case GapRecord():
-                self.losses[record.reason, record.process] = record
-            case EndRecord():
-                self.steps_offered = max(self.steps_offered, record.steps)
-                # Where a run forked, the process that knew the outcome may not be the last to end.
-                if self.end is None or record.outcome != "unknown":
-                    self.end = record
+                break
+            records[kind].append(record)
+        return records
 
 
 def _header(document: Document) -> RunRecord:

@@ -24,10 +24,9 @@ class RecordedSteps:
 
     def __init__(self, lines: RecordedLines) -> None:
         self._lines = lines
-        records = sorted(lines.steps.values(), key=lambda record: record.step)
+        self.records = records = sorted(lines.steps.values(), key=lambda record: record.step)
         if lines.is_forked:
             records.sort(key=lambda record: record.timestamp or 0)
-        self.records = records
         self.inputs = {key: split_message(as_message(r.input, r.role)) for key, r in lines.messages.items()}
         self.messages = {key: [step for step, _ in parsed] for key, parsed in self.inputs.items()}
         self._positions = {key: position for position, key in enumerate(self.messages)}
@@ -110,7 +109,7 @@ class RecordedSteps:
             and call.id not in self._answers
         }
         is_streamed = any(("fragment", call) in self._events for call in ids)
-        lost_events = any(loss.omitted_other_events for loss in self._lines.losses.values())
+        lost_events = any(loss.omitted_other_events for loss in self._lines.losses)
         return ids if is_streamed and not lost_events else set()
 
     def _turn(self, record: StepRecord) -> Turn:
