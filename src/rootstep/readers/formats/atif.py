@@ -156,7 +156,7 @@ class _Trajectories:
         other = document.open(path)
         if other is None or not _is_trajectory(other.first):
             # What a summariser handed over is in the trajectory that goes on from it.
-            summariser = call_id is not None and thread.entries[-1].step.kind == "compaction"
+            summariser = call_id is not None and thread.last.kind == "compaction"
             thread.add_missing_file(call_id, f"the trajectory {quoted(path)}", hides=not summariser)
             return None
         if (file := Path(other.source).resolve()) in self._files:
@@ -197,12 +197,13 @@ class _Trajectories:
     ) -> Iterator[tuple[Document, Json]]:
         """The trajectories that a step refers to, each with the file that holds it."""
         for call_id, ref in _refs(record):
+            target = ref.get("trajectory_path") or ref.get("trajectory_id") or ref.get("session_id")
             if (child_id := as_string(ref.get("trajectory_id"))) in embedded:
                 self._attached.add(child_id)
                 yield document, embedded.pop(child_id)
             elif child_id and child_id in self._attached:
                 continue
-            elif file := self._open(thread, document, _target(ref), call_id):
+            elif file := self._open(thread, document, as_string(target), call_id):
                 yield file, file.first
 
     def _attach(
@@ -213,12 +214,8 @@ class _Trajectories:
         if by is not None and by.step.kind == "compaction":
             # A summariser takes no part in the work, though the agent goes on from what it wrote.
             for entry in own.entries:
-                entry.step = replace(entry.step, role="system", kind="bookkeeping")
+                entry.amend(role="system", kind="bookkeeping")
         thread.subagents.append(Subagent(name, own, by))
-
-
-def _target(ref: dict[str, Json]) -> str:
-    return as_string(ref.get("trajectory_path") or ref.get("trajectory_id") or ref.get("session_id"))
 
 
 def _in_order(thread: Thread, records: Json, *, keeps_numbers: bool) -> Iterator[dict[str, Json]]:
@@ -250,9 +247,7 @@ def _step(thread: Thread, record: dict[str, Json], default_model: str | None) ->
     observed = list(thread.objects(dig(record, "observation", "results")))
     rejected = any(as_string(result.get("content")).startswith(_FORMAT_COMPLAINT) for result in observed)
     calls = [
-        make_call(
-            as_string(call.get("tool_call_id")), as_string(call.get("function_name")), call.get("arguments")
-        )
+        make_call(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
         for call in thread.objects(record.get("tool_calls"))
     ]
     if role == "agent" and observed and not calls and not rejected:

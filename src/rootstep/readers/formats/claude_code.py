@@ -122,9 +122,9 @@ def _names_agent(parent: Document, agent_id: str) -> bool:
 def _started_agent(line: dict[str, Json]) -> tuple[str, str]:
     """Return the subagent that a line reports on, and the call that started it."""
     if line.get("type") == "progress":
-        return as_string(as_dict(line.get("data")).get("agentId")), as_string(line.get("parentToolUseID"))
-    blocks = as_dicts(as_dict(line.get("message")).get("content"))
-    return as_string(as_dict(line.get("toolUseResult")).get("agentId")), _first(blocks, "tool_use_id")
+        return as_string(dig(line, "data", "agentId")), as_string(line.get("parentToolUseID"))
+    blocks = as_dicts(dig(line, "message", "content"))
+    return as_string(dig(line, "toolUseResult", "agentId")), _first(blocks, "tool_use_id")
 
 
 class _AgentLog:
@@ -201,7 +201,7 @@ class _AgentLog:
     def _read_ending(self, line: dict[str, Json]) -> None:
         """Read a stream's last line, whose `is_error` may be false though a limit ended the run."""
         subtype, self._unfinished = as_string(line.get("subtype")), False
-        is_told = any(entry.step.kind in ("error", "interrupt") for entry in self.thread.entries[-1:])
+        is_told = self.thread.last.kind in ("error", "interrupt")
         if (subtype != "success" or line.get("is_error")) and not is_told:
             said = strings_in([line.get("result"), line.get("errors"), dig(line, "error", "message")])
             self.thread.add_error("\n".join(said) or f"The run ended with {subtype}.", subtype)
@@ -260,9 +260,10 @@ class _AgentLog:
             self.thread.add_gap(Gap("truncated", reason=reason, hides=False))
 
     def _read_injected(self, text: str) -> None:
-        for last in self.thread.entries[-1:] if text.startswith("<local-command-std") else ():
-            if last.step.message.startswith("<command-"):  # The CLI answered it itself, as it does /model.
-                last.request, last.step = None, replace(last.step, role="system", kind="bookkeeping")
+        if text.startswith("<local-command-std") and self.thread.last.message.startswith("<command-"):
+            command = self.thread.entries[-1]  # The CLI answered it itself, as it does /model.
+            command.request = None
+            command.amend(role="system", kind="bookkeeping")
         self.thread.add_note("bookkeeping", text)
 
     def _read_system(self, line: dict[str, Json]) -> None:

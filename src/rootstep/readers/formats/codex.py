@@ -44,7 +44,7 @@ def read(document: Document) -> Iterator[Run]:
     thread_id = as_string(meta.get("id"))
     thread = _read_thread(document, set(), {thread_id}, 0)
     _inherit(thread, document)
-    instructions = as_string(meta.get("instructions") or as_dict(meta.get("base_instructions")).get("text"))
+    instructions = as_string(meta.get("instructions") or dig(meta, "base_instructions", "text"))
     yield session_of(thread, document, thread_id, instructions)
 
 
@@ -131,9 +131,8 @@ def _read_thread(document: Document, inherited_turns: set[str], taken: set[str],
 
 
 def _turn_id(line: Json) -> str:
-    payload = as_dict(as_dict(line).get("payload"))
-    opens_turn = as_dict(line).get("type") == "turn_context" or payload.get("type") == "task_started"
-    return as_string(payload.get("turn_id")) if opens_turn else ""
+    opens_turn = dig(line, "type") == "turn_context" or dig(line, "payload", "type") == "task_started"
+    return as_string(dig(line, "payload", "turn_id")) if opens_turn else ""
 
 
 def _own_lines(lines: list[Json], inherited_turns: set[str]) -> Iterator[Json]:
@@ -201,9 +200,9 @@ class _Rollout:
                 if (text := thread.text_of(item.get("content"))) != self._instructions:
                     thread.add_note("bookkeeping", text)
             case "function_call" | "custom_tool_call" | "local_shell_call":
-                name = "local_shell" if kind == "local_shell_call" else as_string(item.get("name"))
+                name = "local_shell" if kind == "local_shell_call" else item.get("name")
                 arguments = item.get("arguments") or item.get("input") or item.get("action")
-                call = self._code_mode.opened(make_call(as_string(item.get("call_id")), name, arguments))
+                call = self._code_mode.opened(make_call(item.get("call_id"), name, arguments))
                 self._add_to_reply(Step(0, "", "agent", calls=(call,)))
             case "message" | "reasoning":
                 for part in thread.parse(item):
@@ -232,7 +231,7 @@ class _Rollout:
         text = thread.text_of(content)
         parts = [as_string(part.get("text")) for part in as_dicts(content)] or [text]
         own = join_lines(*(part for part in parts if part.strip() in self._typed or not _is_injected(part)))
-        working = bool(thread.entries) and thread.entries[-1].step.role == "tool"
+        working = thread.last.role == "tool"
         if text.startswith("<turn_aborted>"):
             return  # The event of the same name says so.
         is_untyped = self._typed and own.strip() not in self._typed

@@ -32,7 +32,7 @@ def read(document: Document) -> Iterator[Run]:
             case "turn.failed" | "error":
                 message = as_string(dig(event, "error", "message") or event.get("message"))
                 ended = ended or kind == "turn.failed"
-                if not (thread.entries and thread.entries[-1].step.message == message):
+                if not thread.entries or thread.last.message != message:
                     thread.add_provider_error(message, None)
     if not ended:
         thread.add_gap(UNFINISHED)

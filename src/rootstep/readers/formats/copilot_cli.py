@@ -8,7 +8,6 @@ from rootstep.model.fields import as_dict, as_dicts, as_list, as_string, dig
 from rootstep.readers.document import Document
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.thread import Thread, lines_of
-from rootstep.readers.logs.tools import make_call
 
 NAME = "copilot-cli"
 
@@ -65,8 +64,7 @@ def _read_event(thread: Thread, event: dict[str, Json], data: dict[str, Json]) -
             }
             thread.add_message(said | {"role": "assistant", "model": data.get("model")})
         case "tool.execution_start" | "tool.user_requested" if call_id not in thread.callers:
-            call = make_call(call_id, as_string(data.get("toolName")), data.get("arguments"))
-            thread.add_reply(Step(0, "", "agent", calls=(call,)))
+            thread.add_call(call_id, data.get("toolName"), data.get("arguments"))
         case "tool.execution_complete":
             error = as_dict(data.get("error"))
             text = thread.text_of(dig(data, "result", "content") or error.get("message") or data.get("error"))

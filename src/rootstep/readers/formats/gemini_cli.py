@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from rootstep.model import Gap, Json, Run, Step
+from rootstep.model import Gap, Json, Run
 from rootstep.model.fields import as_dict, as_dicts, as_int, as_string, dig
 from rootstep.readers.document import Document, is_plain_name
 from rootstep.readers.logs.runs import session_of
 from rootstep.readers.logs.subagents import MAX_DEPTH
 from rootstep.readers.logs.thread import UNFINISHED, Thread, join_lines, lines_of
-from rootstep.readers.logs.tools import is_refusal, is_shell, make_call
+from rootstep.readers.logs.tools import is_refusal, is_shell
 
 NAME = "gemini-cli"
 
@@ -41,7 +39,7 @@ def read(document: Document) -> Iterator[Run]:
         return
     is_stream = _is_stream(document)
     thread = _read_stream(document) if is_stream else _read_session(document, document, {session_id}, 0)
-    if any(not (each.status or each.exit_code) for last in thread.entries[-1:] for each in last.step.results):
+    if any(not (each.status or each.exit_code) for each in thread.last.results):
         thread.add_gap(UNFINISHED)  # A headless session does not record the provider's error that ended it.
     yield session_of(thread, document, session_id)
 
@@ -52,14 +50,12 @@ def _read_stream(document: Document) -> Thread:
         kind, call_id = as_string(event.get("type")), as_string(event.get("tool_id"))
         error = as_string(dig(event, "error", "message"))
         thread.at(None, event.get("timestamp"))
-        last = thread.entries[-1] if thread.entries else None
-        if event.get("delta") and last and last.step.role == "agent":
-            last.step = replace(last.step, message=last.step.message + thread.text_of(event.get("content")))
+        if event.get("delta") and thread.last.role == "agent":
+            thread.entries[-1].amend(message=thread.last.message + thread.text_of(event.get("content")))
         elif kind == "message":
             thread.add_message(event)
         elif kind == "tool_use":
-            call = make_call(call_id, as_string(event.get("tool_name")), event.get("parameters"))
-            thread.add_reply(Step(0, "", "agent", calls=(call,)))
+            thread.add_call(call_id, event.get("tool_name"), event.get("parameters"))
         elif kind == "tool_result":
             text = thread.text_of(event.get("output")) or error
             thread.add_output(call_id, text, failed=event.get("status") == "error")

@@ -99,7 +99,8 @@ def _folder_events(document: Document, paths: list[Path]) -> list[Json]:
 
 def _run(document: Document, events: list[Json], state: dict[str, Json], fallback_id: str) -> Run:
     is_sdk = any(map(openhands_v1.is_event, events))
-    thread, status = openhands_v1.read_events(events, state) if is_sdk else openhands_v0.read_events(events)
+    log = openhands_v1.EventLog(events, state) if is_sdk else openhands_v0.ActionLog(events)
+    thread, status = log.thread, log.status
     if patch := as_string(dig(state, "test_result", "git_patch") or state.get("git_patch")):
         thread.add(Step(0, "", "tool", patch, kind="submission"))
     elif status == "running" and not state.get("error"):

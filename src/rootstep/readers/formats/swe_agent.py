@@ -7,8 +7,6 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from rootstep.errors import RootstepError
 from rootstep.messages import content_text, parse_arguments, parse_message, unread_fields
 from rootstep.model import Call, Failure, Json, Result, Run, Step
@@ -141,9 +139,7 @@ def _read_turns(thread: Thread, turns: list[Json], history: list[dict[str, Json]
         if "observation" in turn:
             output = thread.text_of(turn["observation"])
             result = Result(output, call.id or None, "error" if _REJECTED.match(output) else None)
-            thread.add(
-                Step(0, "", "tool", results=(result,), duration_s=as_float(turn.get("execution_time")))
-            )
+            thread.add_result(result).amend(duration_s=as_float(turn.get("execution_time")))
 
 
 def _written_call(action: str, message: str) -> Call:
@@ -154,9 +150,8 @@ def _written_call(action: str, message: str) -> Call:
 
 def _add_submission(thread: Thread, patch: str) -> None:
     """Mark the last output as the submission if it is the patch, or else add the patch as a step."""
-    last = thread.entries[-1] if thread.entries else None
-    output = last.step.results[0].text.strip() if last and last.step.results else ""
-    if last and output.startswith("diff --git") and patch.strip() in output:
-        last.step = replace(last.step, kind="submission")
+    output = thread.last.results[0].text.strip() if thread.last.results else ""
+    if output.startswith("diff --git") and patch.strip() in output:
+        thread.entries[-1].amend(kind="submission")
     elif patch.strip():
         thread.add(Step(0, "", "tool", patch, kind="submission"))

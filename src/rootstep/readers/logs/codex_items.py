@@ -70,10 +70,8 @@ def _patch(changes: Json) -> str:
         kind = as_string(dig(change, "type") or dig(change, "kind")).title()
         moved, added = dig(change, "move_path"), as_string(dig(change, "content")) if kind == "Add" else ""
         lines += (f"*** {kind} File: {path}", f"*** Move to: {moved}" if moved else "")
-        lines += (
-            as_string(dig(change, "unified_diff")).rstrip("\n"),
-            *(f"+{line}" for line in added.splitlines()),
-        )
+        lines.append(as_string(dig(change, "unified_diff")).rstrip("\n"))
+        lines += (f"+{line}" for line in added.splitlines())
     return join_lines("*** Begin Patch", *lines, "*** End Patch")
 
 
@@ -140,7 +138,7 @@ class CodeMode:
             made[-1] = made[-1][0], replace(made[-1][1], text=join_lines(made[-1][1].text, extra))
         calls = (*(call for call in entry.step.calls if call is not own), *(call for call, _ in made))
         script = "" if any(dig(call.arguments, "source") == script for call in calls) else script
-        entry.step = replace(entry.step, calls=calls, reasoning=join_lines(entry.step.reasoning, script))
+        entry.amend(calls=calls, reasoning=join_lines(entry.step.reasoning, script))
         return [each for _, each in made]
 
 

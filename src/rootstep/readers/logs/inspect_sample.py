@@ -38,8 +38,8 @@ class SampleReader:
         thread = Thread()
         answered = {as_string(m.get("tool_call_id")) for m in as_dicts(messages) if m.get("role") == "tool"}
         for message in map(self._events.resolved, thread.objects(messages)):
-            role, step_id = message.get("role"), as_string(message.get("id"))
-            thread.at(step_id, None)
+            role = message.get("role")
+            thread.at(message.get("id"), None)
             if role == "assistant":
                 for call in self._add_reply(thread, message):
                     if call.id not in answered and call.id in self._events.of_call:
@@ -50,7 +50,7 @@ class SampleReader:
                 thread.add_compaction(thread.text_of(message.get("content")))
             elif role in ("user", "system"):
                 text = thread.text_of(message.get("content"))
-                thread.add(Step(0, step_id, role, text), request=text if role == "user" else None)
+                thread.add(Step(0, "", role, text), request=text if role == "user" else None)
             else:
                 thread.add_unknown(as_string(role), message)
         return thread
@@ -64,15 +64,13 @@ class SampleReader:
         ]
         told = {"usage": output.get("usage"), "stop_reason": dig(output, "choices", 0, "stop_reason")}
         step = next(thread.parse({"model": event.get("model")} | message | told | {"tool_calls": calls}))
-        step = replace(
-            step,
-            id=as_string(message.get("id")),
+        thread.add(step).amend(
             kind="answer" if any(c.name == "submit" or is_finish(c.name) for c in step.calls) else None,
             time=as_time(event.get("timestamp")),
             duration_s=as_float(event.get("working_time")),
             cost=as_float(dig(output, "usage", "total_cost")),
         )
-        return thread.add(step).step.calls
+        return step.calls
 
     def _add_recorded_result(self, thread: Thread, call_id: str) -> None:
         """Add the result of a call that no model saw, because the agent finished or the tool crashed."""
@@ -81,9 +79,8 @@ class SampleReader:
         if event.get("failed") and not error:
             error = {"type": "crash", "message": dig(self._sample, "error", "message")}
         if not event.get("pending"):
-            self._add_result(
-                thread, {"tool_call_id": call_id, "content": event.get("result"), "error": error}
-            )
+            message = {"tool_call_id": call_id, "content": event.get("result"), "error": error}
+            self._add_result(thread, message)
 
     def _add_result(self, thread: Thread, message: dict[str, Json]) -> None:
         call_id = as_str(message.get("tool_call_id"))
@@ -95,7 +92,7 @@ class SampleReader:
             result = Result(text, call_id, "refused" if code in _REFUSALS else "error", code)
         thread.at(message.get("id"), event.get("completed"))
         entry = thread.add_result(result)
-        entry.step = replace(entry.step, duration_s=as_float(event.get("working_time")))
+        entry.amend(duration_s=as_float(event.get("working_time")))
         whole, kept = (as_int(dig(event, "truncated", n)) for n in (0, 1))
         if whole is not None and kept is not None:
             entry.gaps.append(replace(_TRUNCATED, call=call_id, size=whole - kept))

@@ -23,36 +23,31 @@ def is_event(value: Json) -> bool:
     return "source" in event and (acts or (isinstance(event.get("observation"), str) and "extras" in event))
 
 
-def read_events(events: list[Json]) -> tuple[Thread, str]:
-    """The steps, and the agent's last state."""
-    reader = _ActionReader()
-    for event in reader.thread.objects(events, unique_by="id"):
-        if "action" in event:
-            reader.read_action(event, as_dict(event.get("args")))
-        else:
-            reader.read_observation(event, as_dict(event.get("extras")))
-    return reader.thread, reader.state
-
-
-class _ActionReader:
+class ActionLog:
     """Reads actions and observations into a thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, events: list[Json]) -> None:
         self.thread = Thread()
-        self.state = ""
+        self.status = ""
+        """The agent's last state."""
         self._call_of: dict[str, str] = {}
         """The call id of each action, by event id."""
         self._open_call = ""
         self._counted: set[str] = set()
         self._delegates: list[tuple[str, str]] = []
         """The name and the call of each delegate that is at work, innermost last."""
+        for event in self.thread.objects(events, unique_by="id"):
+            if "action" in event:
+                self._read_action(event, as_dict(event.get("args")))
+            else:
+                self._read_observation(event, as_dict(event.get("extras")))
 
     def _add(self, event: Json, step: Step, request: str | None = None) -> None:
         agent = self._delegates[-1][0] if self._delegates else None
         step = replace(step, id=as_string(event.get("id")), time=as_time(event.get("timestamp")), agent=agent)
         self.thread.add(step, request=request)
 
-    def read_action(self, event: dict[str, Json], args: dict[str, Json]) -> None:
+    def _read_action(self, event: dict[str, Json], args: dict[str, Json]) -> None:
         action = as_string(event["action"])
         if action == "message" and event.get("source") == "user":
             images = [{"type": "image"} for _ in as_list(args.get("image_urls"))]
@@ -76,10 +71,9 @@ class _ActionReader:
 
     def _reply(self, event: dict[str, Json], text: str) -> Step:
         response = as_dict(dig(event, "tool_call_metadata", "model_response"))
-        step = Step(0, "", "agent", text, model=as_str(response.get("model")))
         # Parallel calls each embed the same response.
         if (response_id := as_string(response.get("id"))) in self._counted:
-            return step
+            return Step(0, "", "agent", text, model=as_str(response.get("model")))
         self._counted.add(response_id)
         return replace(parse_message(response), role="agent", kind=None, message=text, calls=(), results=())
 
@@ -92,7 +86,7 @@ class _ActionReader:
         if delegate:
             self._delegates.append((delegate, call.id))
 
-    def read_observation(self, event: dict[str, Json], extras: dict[str, Json]) -> None:
+    def _read_observation(self, event: dict[str, Json], extras: dict[str, Json]) -> None:
         kind, text = as_string(event.get("observation")), content_text(event.get("content"))
         call_id = self._call_of.get(as_string(event.get("cause")))
         call_id = call_id or as_str(dig(event, "tool_call_metadata", "tool_call_id"))
@@ -112,7 +106,7 @@ class _ActionReader:
             self.thread.add_unknown(kind, event)
 
     def _change_state(self, state: str, reason: str) -> None:
-        self.state = state
+        self.status = state
         if state == "error" and reason:
             self.thread.add_failure(reason, None)
         elif state == "stopped" and self._open_call:

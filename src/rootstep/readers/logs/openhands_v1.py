@@ -1,7 +1,5 @@
 """The events of the OpenHands SDK, which have a `kind`."""
 
-from msgspec.structs import replace
-
 from rootstep.messages import parse_arguments, parse_message, token_counts
 from rootstep.model import Json, Result, Step, as_text
 from rootstep.model.fields import as_dict, as_dicts, as_list, as_str, as_string, dig
@@ -12,7 +10,6 @@ _BOOKKEEPING = frozenset(
     {"CondensationRequest", "CondensationSummaryEvent", "HookExecutionEvent", "LLMCompletionLogEvent",
      "SecurityAnalysisEvent", "StreamingDeltaEvent", "TokenEvent"}
 )  # fmt: skip
-_RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
 _SAID = ("content", "output", "message")
 _NOT_ARGUMENTS = ("kind", "security_risk", "summary")
 
@@ -23,33 +20,26 @@ def is_event(value: Json) -> bool:
     return (
         "id" in event
         and event.get("source") in ("agent", "user", "environment", "hook")
-        and (kind.endswith("Event") or kind.startswith("Condensation") or kind in _RESULTS)
+        and (kind.endswith("Event") or kind.startswith("Condensation") or kind == "UserRejectObservation")
     )
 
 
-def read_events(events: list[Json], state: dict[str, Json]) -> tuple[Thread, str]:
-    """The steps, and the conversation's last execution status. `state` is its base state, or empty."""
-    reader = _EventReader()
-    for event in reader.thread.objects(events, unique_by="id"):
-        reader.thread.at(event.get("id"), event.get("timestamp"))
-        reader.read(event)
-    reader.count_tokens(state.get("stats") or reader.state.get("stats"))
-    statuses = (
-        each.get(key) for each in (state, reader.state) for key in ("execution_status", "agent_status")
-    )
-    return reader.thread, as_string(next(filter(None, statuses), None))
+class EventLog:
+    """Reads the SDK's events into a thread. `base` is the conversation's base state, or empty."""
 
-
-class _EventReader:
-    """Reads the SDK's events into a thread."""
-
-    def __init__(self) -> None:
+    def __init__(self, events: list[Json], base: dict[str, Json]) -> None:
         self.thread = Thread()
-        self.state: dict[str, Json] = {}
+        self._state: dict[str, Json] = {}
         self._replies: dict[str, LogEntry] = {}
+        for event in self.thread.objects(events, unique_by="id"):
+            self.thread.at(event.get("id"), event.get("timestamp"))
+            self._read(event)
+        self._count_tokens(base.get("stats") or self._state.get("stats"))
+        said = (each.get(key) for each in (base, self._state) for key in ("execution_status", "agent_status"))
+        self.status = as_string(next(filter(None, said), None))
 
-    def read(self, event: dict[str, Json]) -> None:
-        thread = self.thread
+    def _read(self, event: dict[str, Json]) -> None:
+        thread, call_id = self.thread, as_str(event.get("tool_call_id"))
         match kind := as_string(event.get("kind")):
             case "SystemPromptEvent" | "SystemPromptUpdateEvent":
                 text = self._text([event.get("system_prompt"), event.get("dynamic_context")])
@@ -58,8 +48,12 @@ class _EventReader:
                 self._read_message(event)
             case "ActionEvent":
                 self._read_action(event)
-            case "ObservationEvent" | "AgentErrorEvent" | "UserRejectObservation":
-                thread.add_result(self._result(event))
+            case "ObservationEvent":
+                thread.add_result(self._result(as_dict(event.get("observation")), call_id))
+            case "AgentErrorEvent":
+                thread.add_result(Result(as_string(event.get("error")), call_id, "error"))
+            case "UserRejectObservation":
+                thread.add_result(Result(as_string(event.get("rejection_reason")), call_id, "refused"))
             case "ACPToolCallEvent":
                 self._read_hosted_call(event)
             case "Condensation":
@@ -70,7 +64,7 @@ class _EventReader:
                 thread.add_note("interrupt", "The user paused the conversation.")
             case "ConversationStateUpdateEvent":
                 key, value = as_string(event.get("key")), event.get("value")
-                self.state |= as_dict(value) if key == "full_state" else {key: value}
+                self._state |= as_dict(value) if key == "full_state" else {key: value}
             case _ if kind not in _BOOKKEEPING:
                 thread.add_unknown(kind, event)
 
@@ -92,19 +86,18 @@ class _EventReader:
             self.thread.add(Step(0, f"{event.get('id')}.context", "system", added, kind="bookkeeping"))
 
     def _read_action(self, event: dict[str, Json]) -> None:
-        name = as_string(event.get("tool_name"))
         made = as_dict(event.get("tool_call"))
         arguments = parse_arguments(made.get("arguments") or dig(made, "function", "arguments"))
         arguments = arguments or event.get("action")
         if isinstance(arguments, dict):
             parsed = as_dict(event.get("action")).keys() - {"kind"}
             arguments = {k: v for k, v in arguments.items() if k not in _NOT_ARGUMENTS or k in parsed}
-        call = make_call(as_string(event.get("tool_call_id")), name, arguments)
+        call = make_call(event.get("tool_call_id"), event.get("tool_name"), arguments)
         text = self._text(event.get("thought"))
         reasoning = _reasoning(event)
         if reasoning and text.startswith("<think>"):
             text = text.rpartition("</think>")[2].strip()
-        kind = "answer" if is_finish(name) else None
+        kind = "answer" if is_finish(call.name) else None
         self._add_reply(event, Step(0, "", "agent", text, reasoning, (call,), kind=kind))
 
     def _add_reply(self, event: dict[str, Json], step: Step) -> None:
@@ -116,13 +109,7 @@ class _EventReader:
         else:
             self._replies[response_id] = self.thread.add(step)
 
-    def _result(self, event: dict[str, Json]) -> Result:
-        call_id = as_str(event.get("tool_call_id"))
-        if event["kind"] == "UserRejectObservation":
-            return Result(as_string(event.get("rejection_reason")), call_id, "refused")
-        if event["kind"] == "AgentErrorEvent":
-            return Result(as_string(event.get("error")), call_id, "error")
-        seen = as_dict(event.get("observation"))
+    def _result(self, seen: dict[str, Json], call_id: str | None) -> Result:
         content = next((seen[key] for key in _SAID if seen.get(key)), None)
         if seen.keys().isdisjoint(_SAID):  # A tool of the user's own answers in fields of its own.
             content = as_text({key: value for key, value in seen.items() if key != "kind"})
@@ -136,7 +123,7 @@ class _EventReader:
         """Add a call that another agent, driven by OpenHands, ran itself and reports as it progresses."""
         call_id = as_string(event.get("tool_call_id"))
         if call_id not in self.thread.callers:
-            name = "bash" if event.get("tool_kind") == "execute" else as_string(event.get("tool_kind"))
+            name = "bash" if event.get("tool_kind") == "execute" else event.get("tool_kind")
             call = make_call(call_id, name, event.get("raw_input") or event.get("title"))
             self.thread.add(Step(0, "", "agent", calls=(call,)))
         if event.get("status") in ("completed", "failed"):
@@ -144,15 +131,13 @@ class _EventReader:
             failed = event.get("is_error") is True or event["status"] == "failed"
             self.thread.add_result(Result(text, call_id, "error" if failed else None))
 
-    def count_tokens(self, stats: Json) -> None:
+    def _count_tokens(self, stats: Json) -> None:
         for metrics in as_dict(dig(stats, "usage_to_metrics")).values():
             for usage in as_dicts(dig(metrics, "token_usages")):
                 if entry := self._replies.get(as_str(usage.get("response_id")) or "?"):
                     input_tokens, output_tokens = token_counts(usage)
                     model = as_str(usage.get("model"))
-                    entry.step = replace(
-                        entry.step, model=model, input_tokens=input_tokens, output_tokens=output_tokens
-                    )
+                    entry.amend(model=model, input_tokens=input_tokens, output_tokens=output_tokens)
 
 
 def _reasoning(record: dict[str, Json]) -> str:

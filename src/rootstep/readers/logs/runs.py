@@ -22,18 +22,16 @@ _STARTS_MIDWAY = Gap(
 
 def whole_run(thread: Thread, header: Run, *, subagents_at_end: bool = False) -> Run:
     """Return the thread as one run. What `header` says about the task and the failure is kept."""
-    entries = splice(thread, at_end=subagents_at_end)
-    _number(entries)
+    entries = _numbered(thread, subagents_at_end)
     _mark_answer(entries)
     task = header.task or next((entry.request for entry in entries if entry.request), None)
     gaps = _gaps(entries) if entries else thread.waiting_gaps
-    failure = _failure(entries)
     return replace(
         header,
         steps=tuple(entry.step for entry in entries),
         task=task,
         agent=header.agent or _model(entries),
-        failure=header.failure or failure,
+        failure=header.failure or _failure(entries),
         gaps=_counted([*gaps, *(_midway(entries) if task is None else ()), *header.gaps]),
     )
 
@@ -43,8 +41,7 @@ def session_of(thread: Thread, document: Document, run_id: str, instructions: st
 
     Work is a tool call or a failure. In a log that has neither, every answered request counts.
     """
-    entries = splice(thread)
-    _number(entries)
+    entries = _numbered(thread, subagents_at_end=False)
     parts = _requests(entries)
     chosen = {n for n, own in enumerate(parts) if any(e.step.calls or e.failure for e in own)}
     chosen = chosen or {n for n, own in enumerate(parts) if any(e.step.role == "agent" for e in own)}
@@ -66,12 +63,14 @@ def session_of(thread: Thread, document: Document, run_id: str, instructions: st
     return replace(whole, instructions=instructions or None)
 
 
-def _number(entries: Sequence[LogEntry]) -> None:
+def _numbered(thread: Thread, subagents_at_end: bool) -> list[LogEntry]:
+    entries = splice(thread, subagents_at_end)
     _refuse_interrupted_calls(entries)
     conversation = Conversation()
     for entry in entries:
         rises = entry.number is not None and entry.number >= conversation.next_number
         entry.step = conversation.add(entry.step, entry.number if rises else None)
+    return entries
 
 
 def _refuse_interrupted_calls(entries: Sequence[LogEntry]) -> None:
@@ -84,7 +83,7 @@ def _refuse_interrupted_calls(entries: Sequence[LogEntry]) -> None:
             latest[step.agent] = step
         elif step.kind == "interrupt" and (stopped := latest.pop(step.agent, None)):
             results = (Result(step.message, c.id, "refused") for c in stopped.calls if c.id not in answered)
-            entry.step = replace(step, results=tuple(results))
+            entry.amend(results=tuple(results))
 
 
 def _requests(entries: list[LogEntry]) -> list[list[LogEntry]]:
@@ -105,10 +104,6 @@ def _is_context(entry: LogEntry) -> bool:
     return entry.step.role == "system" and entry.step.kind == "bookkeeping" and entry.step.agent is None
 
 
-def _own_replies(entries: Sequence[LogEntry]) -> list[LogEntry]:
-    return [entry for entry in entries if entry.step.role == "agent" and entry.step.agent is None]
-
-
 def _mark_answer(entries: Sequence[LogEntry]) -> None:
     """Mark the agent's last word as its answer, unless an interrupt or an error follows it."""
     for entry in reversed(entries):
@@ -116,13 +111,14 @@ def _mark_answer(entries: Sequence[LogEntry]) -> None:
         if step.agent is not None:
             continue
         if step.role == "agent" and step.message and not step.calls and step.kind is None:
-            entry.step = replace(step, kind="answer")
+            entry.amend(kind="answer")
         if step.role == "agent" or step.kind in ("interrupt", "error", "submission"):
             return
 
 
 def _model(entries: Sequence[LogEntry]) -> str | None:
-    return next((entry.step.model for entry in reversed(_own_replies(entries)) if entry.step.model), None)
+    replies = (entry.step for entry in reversed(entries) if entry.step.role == "agent")
+    return next((step.model for step in replies if step.model and step.agent is None), None)
 
 
 def _failure(entries: Sequence[LogEntry]) -> Failure | None:

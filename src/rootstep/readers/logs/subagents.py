@@ -7,19 +7,15 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from rootstep.model import Step
 from rootstep.readers.logs.thread import LogEntry, Thread
 
 MAX_DEPTH = 32
 """Subagents of subagents are followed this far, which is well past what any agent allows."""
 
 
-def splice(thread: Thread, *, at_end: bool = False) -> list[LogEntry]:
+def splice(thread: Thread, at_end: bool, names: Counter[str] | None = None) -> list[LogEntry]:
     """Return all entries in one list: a subagent's follow the call that started it, or come `at_end`."""
-    return _splice(thread, Counter(), at_end)
-
-
-def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[LogEntry]:
+    names = Counter() if names is None else names
     entries = thread.entries
     if entries:
         entries[-1].gaps += thread.waiting_gaps
@@ -34,9 +30,9 @@ def _splice(thread: Thread, names: Counter[str], at_end: bool) -> list[LogEntry]
         name = subagent.name + (f"-{names[subagent.name]}" if names[subagent.name] > 1 else "")
         caller = subagent.caller
         if caller is not None and caller.step.recipient is None and caller.step.kind != "compaction":
-            caller.step = replace(caller.step, recipient=name)
+            caller.amend(recipient=name)
         position = -1
-        for assignment in _assignments(caller, _splice(subagent.thread, names, at_end)):
+        for assignment in _assignments(caller, splice(subagent.thread, at_end, names)):
             if position < 0 and caller is not None:
                 position = positions[id(caller)]
             else:
@@ -63,21 +59,18 @@ def _assignments(caller: LogEntry | None, entries: list[LogEntry]) -> Iterator[l
         yield assignment
 
 
-def _adopt(entry: LogEntry, name: str, taken_call_ids: set[str]) -> LogEntry:
+def _adopt(entry: LogEntry, name: str, taken: set[str]) -> LogEntry:
     """Make a subagent's entry a step of its parent's run: not the run's own request, answer or failure."""
-    step = _with_own_call_ids(entry.step, name, taken_call_ids)
-    step = replace(step, id=step.id and f"{name}.{step.id}", agent=step.agent or name)
-    if step.role == "user":
-        step = replace(step, role="system", kind=step.kind or "handoff")
-    elif step.kind in ("answer", "submission"):
-        step = replace(step, kind=None)
-    return LogEntry(step, gaps=entry.gaps)
-
-
-def _with_own_call_ids(step: Step, name: str, taken: set[str]) -> Step:
-    # Each agent may count its calls from one, and the parent's result arrives after all of them.
-    return replace(
-        step,
+    step = entry.step
+    entry.amend(
+        id=step.id and f"{name}.{step.id}",
+        agent=step.agent or name,
+        # Each agent may count its calls from one, and the parent's result arrives after all of them.
         calls=tuple(replace(c, id=f"{name}.{c.id}") if c.id in taken else c for c in step.calls),
         results=tuple(replace(r, call=f"{name}.{r.call}") if r.call in taken else r for r in step.results),
     )
+    if step.role == "user":
+        entry.amend(role="system", kind=step.kind or "handoff")
+    elif step.kind in ("answer", "submission"):
+        entry.amend(kind=None)
+    return LogEntry(entry.step, gaps=entry.gaps)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rootstep.messages import read_content, split_message
 from rootstep.messages.unread import Unread
 from rootstep.model import Failure, Gap, Json, Result, Step, as_text
-from rootstep.model.fields import as_str, as_time
+from rootstep.model.fields import as_string, as_time
 from rootstep.readers.document import Document
 from rootstep.readers.logs.tools import make_call, unwrapped
 
@@ -39,6 +39,9 @@ class LogEntry:
     inherited: bool = False
     """It comes from the log that this one was forked from, and is only history here."""
 
+    def amend(self, **fields: Json) -> None:
+        self.step = replace(self.step, **fields)
+
 
 @dataclass
 class Subagent:
@@ -62,9 +65,14 @@ class Thread:
         """A stream has begun a request. If the agent speaks first, the prompt is not in it."""
         self._id, self._time = "", as_time(None)
 
+    @property
+    def last(self) -> Step:
+        """The latest step, or a blank one of no role before the first."""
+        return self.entries[-1].step if self.entries else Step(0, "", "")
+
     def at(self, record_id: Json, timestamp: Json) -> None:
         """Begin a record. The steps that follow take its id and time, unless they have their own."""
-        self._id, self._time = as_str(record_id) or "", as_time(timestamp)
+        self._id, self._time = as_string(record_id), as_time(timestamp)
 
     def add(self, step: Step, *, number: int | None = None, request: str | None = None) -> LogEntry:
         if self.awaits_prompt and (request is not None or step.role == "agent" or step.kind == "error"):
@@ -79,8 +87,7 @@ class Thread:
     def extend(self, entry: LogEntry, part: Step) -> None:
         """Join one more part of a model's reply, which the log spreads over several records."""
         whole = entry.step
-        entry.step = replace(
-            whole,
+        entry.amend(
             message=join_lines(whole.message, part.message),
             reasoning=join_lines(whole.reasoning, part.reasoning),
             calls=whole.calls + part.calls,
@@ -94,11 +101,13 @@ class Thread:
 
     def add_reply(self, part: Step) -> LogEntry:
         """Add a model's thought, text or call, to the reply in hand unless text follows its calls."""
-        last = self.entries[-1] if self.entries and not self.awaits_prompt else None
-        if last is None or last.step.role != "agent" or (last.step.calls and not part.calls):
+        if self.awaits_prompt or self.last.role != "agent" or (self.last.calls and not part.calls):
             return self.add(part)
-        self.extend(last, part)
-        return last
+        self.extend(self.entries[-1], part)
+        return self.entries[-1]
+
+    def add_call(self, call_id: Json, tool: Json, arguments: Json) -> None:
+        self.add_reply(Step(0, "", "agent", calls=(make_call(call_id, tool, arguments),)))
 
     def parse(self, message: Json) -> Iterator[Step]:
         """Yield the steps of a chat message. What cannot be read becomes a gap of the step being built."""
@@ -148,8 +157,8 @@ class Thread:
 
     def add_compaction(self, summary: str) -> None:
         """Add a compaction. A log may mark it and then give its summary, and the two are one step."""
-        if self.entries and (last := self.entries[-1]).step.kind == "compaction":
-            last.step = replace(last.step, message=summary or last.step.message)
+        if self.last.kind == "compaction":
+            self.entries[-1].amend(message=summary or self.last.message)
         else:
             self.add_note("compaction", summary or "The context was compacted.")
 
@@ -163,7 +172,7 @@ class Thread:
         self.add_failure(message, code or (None if is_cut else "api_error"))
         for entry in self.entries[-2 if is_cut else -1 :]:
             if entry.step.role == "agent" or entry.failure:
-                entry.step = replace(entry.step, stop="length" if is_cut else "error")
+                entry.amend(stop="length" if is_cut else "error")
 
     def add_error(self, message: str, code: str | None = None) -> None:
         """Add an error of which only the words tell whether it is the provider's."""
@@ -212,9 +221,7 @@ class Thread:
         for record in records if isinstance(records, list) else [records] if records else ():
             if not isinstance(record, dict):
                 self.add_damaged()
-            elif not (key := as_str(record.get(unique_by))):
-                yield record
-            elif seen.get(key) != record:
+            elif not (key := as_string(record.get(unique_by))) or seen.get(key) != record:
                 seen[key] = record
                 yield record
 

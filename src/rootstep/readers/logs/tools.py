@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rootstep.messages import parse_arguments
 from rootstep.model import Call, Json, Result, Status, as_text
-from rootstep.model.fields import as_dict, as_int, as_list, as_string
+from rootstep.model.fields import as_dict, as_int, as_list, as_string, dig, without_nulls
 from rootstep.regexes import regex
 
 _SHELL_TOOLS = frozenset(
@@ -57,9 +57,9 @@ _GEMINI_HEADER = regex(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.S)
 _GEMINI_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error")
 
 
-def make_call(call_id: str, name: str, arguments: Json) -> Call:
+def make_call(call_id: Json, tool: Json, arguments: Json) -> Call:
     """Return a call whose shell command is one string named `command`, however the agent spells it."""
-    arguments = parse_arguments(arguments)
+    name, arguments = as_string(tool), parse_arguments(arguments)
     if is_shell(name) and isinstance(arguments, str):
         arguments = {"command": arguments}
     elif is_shell(name) and isinstance(arguments, dict):
@@ -68,7 +68,7 @@ def make_call(call_id: str, name: str, arguments: Json) -> Call:
             others = {other: value for other, value in arguments.items() if other != key}
             commands = as_list(arguments[key]) if key == "commands" else ()
             arguments = {"command": "\n".join(map(command_line, commands or [arguments[key]])), **others}
-    return Call(call_id, name or "unknown", arguments)
+    return Call(as_string(call_id), name or "unknown", arguments)
 
 
 def is_shell(tool: str) -> bool:
@@ -116,9 +116,7 @@ def unwrapped(tool: str, result: Result) -> Result:
 def terminal_result(result: Result, details: dict[str, Json]) -> Result:
     """Add what OpenHands keeps beside a command's output. Its exit code -1 means that it has not ended."""
     metadata = as_dict(details.get("metadata"))
-    exit_code = as_int(
-        metadata.get("exit_code") if details.get("exit_code") is None else details["exit_code"]
-    )
+    exit_code = as_int((metadata | without_nulls(details)).get("exit_code"))
     if exit_code != -1:
         return replace(result, exit_code=exit_code)
     text = (result.text + as_string(metadata.get("suffix"))).strip()
@@ -138,9 +136,7 @@ def _exit_line(result: Result) -> Result | None:
 
 def _codex_json(result: Result) -> Result | None:
     wrapper = as_dict(parse_arguments(result.text)) if '"exit_code"' in result.text else {}
-    exit_code = as_int(
-        as_dict(wrapper if "chunk_id" in wrapper else wrapper.get("metadata")).get("exit_code")
-    )
+    exit_code = as_int(dig(wrapper if "chunk_id" in wrapper else wrapper.get("metadata"), "exit_code"))
     if exit_code is None or "output" not in wrapper:
         return None
     return replace(result, text=as_text(wrapper["output"]), exit_code=exit_code)
