@@ -194,7 +194,7 @@ def _compatible(name: str, client: Any) -> Model:
 
 
 async def _note_total(response: httpx2.Response) -> None:
-    if "json" in response.headers.get("content-type", ""):  # A stream is left to its reader.
+    if "event-stream" not in response.headers.get("content-type", ""):  # A stream is left to its reader.
         await response.aread()
         with suppress(ValueError, LookupError, TypeError):
             _TOTAL_TOKENS.set(int(response.json()["usage"]["total_tokens"]))
