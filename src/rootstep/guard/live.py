@@ -4,6 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -53,29 +54,21 @@ class Guard:
 
     def observe(self, message: object) -> None:
         """Take the next chat message: the system's, the user's, the agent's or a tool's."""
-        with self._lock:
-            try:
-                for step in [message] if isinstance(message, Step) else self._steps([message]):
-                    self._feed.add(step)
-            except Exception as error:
-                self._fail(error)
+        with self._lock, self._containing_faults():
+            for step in [message] if isinstance(message, Step) else self._steps([message]):
+                self._feed.add(step)
 
     def observe_input(self, messages: Sequence[object]) -> None:
         """For wiring: take a request's whole input, of which only what is new counts."""
-        with self._lock:
-            try:
-                self._feed.add_input(list(self._steps(messages)))
-            except Exception as error:
-                self._fail(error)
+        with self._lock, self._containing_faults():
+            self._feed.add_input(list(self._steps(messages)))
 
     def _steps(self, messages: Sequence[object]) -> Iterator[Step]:
         for step, gaps in (parsed for message in messages for parsed in split_message(message)):
             if step.text or not any(gap.kind == "unknown_record" for gap in gaps):
                 yield step
-            else:
-                self._fault = (
-                    self._fault or "the guard could not read a message, and cannot vouch for this call"
-                )
+            elif self._fault is None:
+                self._fault = "the guard could not read a message, and cannot vouch for this call"
 
     def result(self, call: AnyCall, output: object, *, failed: bool = False) -> None:
         """Take a tool's result, where you do not observe it as a message."""
@@ -114,11 +107,9 @@ class Guard:
     def _judge(self, call: Call) -> tuple[Decision, Action | None]:
         with self._lock:
             decision, action = Decision(self._feed.next_number, "allow"), None
-            try:
+            with self._containing_faults():
                 action = self._feed.action_for(call)
                 decision = self._feed.watch.decide(action)
-            except Exception as error:
-                self._fail(error)
             decision = replace(decision, tool=call.name, call=call.id)
             if decision.allowed and self._fault and _is_grave(call, self._settings):
                 decision = replace(decision, action="confirm", kind="guard-failure", reason=self._fault)
@@ -143,23 +134,23 @@ class Guard:
             decision = replace(decision, action="allow")
         elif approved is False:
             decision = replace(decision, action="replan", reason=f"approval was declined ({decision.reason})")
-        with self._lock:
-            try:
-                if action and approved is True:
-                    self._feed.watch.waive(action)
-                elif action and not decision.allowed:
-                    self._feed.refuse(action, decision.message)
-            except Exception as error:
-                self._fail(error)
+        with self._lock, self._containing_faults():
+            if action and approved is True:
+                self._feed.watch.waive(action)
+            elif action and not decision.allowed:
+                self._feed.refuse(action, decision.message)
         return decision
 
-    def _fail(self, error: Exception) -> None:
+    @contextmanager
+    def _containing_faults(self) -> Iterator[None]:
         """What it has missed stays missed, so it is wary for the rest of the run."""
-        if self._fault is None:
-            self._fault = f"the guard failed with {type(error).__name__}, and cannot vouch for this call"
-            _log.warning(
-                "the guard failed with %s; irreversible calls now need approval", type(error).__name__
-            )
+        try:
+            yield
+        except Exception as error:
+            if self._fault is None:
+                name = type(error).__name__
+                self._fault = f"the guard failed with {name}, and cannot vouch for this call"
+                _log.warning("the guard failed with %s; irreversible calls now need approval", name)
 
 
 def as_call(call: AnyCall) -> Call:
