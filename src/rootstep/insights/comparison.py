@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from statistics import fmean
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -118,12 +118,11 @@ def compare(
     before, after = _VersionCounts(), _VersionCounts()
     for later, facts in batch:
         (after if later else before).add(facts)
-    pairs = [(trials, after.tasks[key]) for key, trials in before.tasks.items() if key in after.tasks]
+    pairs = [_Pair(trials, after.tasks[key]) for key, trials in before.tasks.items() if key in after.tasks]
     if not pairs:
         raise RootstepError(_nothing_shared(before, after))
-    splits = [Split(old.failures, old.runs, new.failures, new.runs) for old, new in pairs]
-    compared = _compared(splits)
-    [failures] = _changes([splits], [compared], level)
+    splits = [pair.failures for pair in pairs]
+    [failures] = _changes([splits], level)
     return Comparison(
         before=before.version(after),
         after=after.version(before),
@@ -132,13 +131,11 @@ def compare(
         unsteady_tasks=sum(any(0 < trials.failures < trials.runs for trials in pair) for pair in pairs),
         failures=failures,
         lower_scores=_lower_scores(pairs, level),
-        suites=tuple(sorted(_suites(pairs, splits, level), key=lambda s: (_rank(s.change), s.suite))),
+        suites=tuple(sorted(_suites(pairs, level), key=lambda s: (_rank(s.change), s.suite))),
         too_few_runs=not failures.beyond_noise and _too_few(splits, failures, level),
         new_by_chance=round(sum(s.chance(s.before + s.after) for s in splits if s.before + s.after), 1),
-        patterns=tuple(
-            sorted(_patterns(pairs, compared, alike, level), key=lambda p: (_rank(p.change), p.key))
-        ),
-        tasks=tuple(sorted(_tasks(pairs, splits, level), key=lambda t: (_rank(t.change), t.task))),
+        patterns=tuple(sorted(_patterns(pairs, alike, level), key=lambda p: (_rank(p.change), p.key))),
+        tasks=tuple(sorted(_tasks(pairs, level), key=lambda t: (_rank(t.change), t.task))),
     )
 
 
@@ -189,7 +186,13 @@ class _Trials:
             self.clearest[cause] = min(self.clearest.get(cause, failure), failure, key=_obscurity)
 
 
-_Pair: TypeAlias = tuple[_Trials, _Trials]
+class _Pair(NamedTuple):
+    old: _Trials
+    new: _Trials
+
+    @property
+    def failures(self) -> Split:
+        return Split(self.old.failures, self.old.runs, self.new.failures, self.new.runs)
 
 
 @dataclass(slots=True)
@@ -249,34 +252,26 @@ def _lower_scores(pairs: list[_Pair], level: float) -> Change | None:
     means = ((_mean(old.scores), _mean(new.scores)) for old, new in failing)
     splits = [Split(int(a < b), 1, int(b < a), 1) for a, b in means if a is not None and b is not None]
     differ = any(split.before or split.after for split in splits)
-    return next(_changes([splits], [_compared(splits)], level)) if differ else None
+    return next(_changes([splits], level)) if differ else None
 
 
-def _suites(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[SuiteChange]:
+def _suites(pairs: list[_Pair], level: float) -> Iterator[SuiteChange]:
     by_suite: dict[str, list[Split]] = defaultdict(list)
-    for (trials, _), split in zip(pairs, splits, strict=True):
-        by_suite[trials.suite or NO_SUITE].append(split)
+    for pair in pairs:
+        by_suite[pair.old.suite or NO_SUITE].append(pair.failures)
     if len(by_suite) > 1:
-        parts = list(by_suite.values())
-        yield from map(SuiteChange, by_suite, _changes(parts, list(map(_compared, parts)), level))
+        yield from map(SuiteChange, by_suite, _changes(list(by_suite.values()), level))
 
 
-def _tasks(pairs: list[_Pair], splits: list[Split], level: float) -> Iterator[TaskChange]:
-    changes = _changes([[split] for split in splits], [_compared([split]) for split in splits], level)
-    for (old, new), change in zip(pairs, changes, strict=True):
+def _tasks(pairs: list[_Pair], level: float) -> Iterator[TaskChange]:
+    for (old, new), change in zip(pairs, _changes([[pair.failures] for pair in pairs], level), strict=True):
         if change.direction != "same":
             failure = min((new if change.is_worse else old).clearest.values(), key=_obscurity)
-            yield TaskChange(
-                old.task,
-                change,
-                failure.example,
-                failure.departure if change.is_worse and old.has_twin else None,
-            )
+            departure = failure.departure if change.is_worse and old.has_twin else None
+            yield TaskChange(old.task, change, failure.example, departure)
 
 
-def _patterns(
-    pairs: list[_Pair], compared: tuple[int, int], alike: Alike, level: float
-) -> Iterator[PatternChange]:
+def _patterns(pairs: list[_Pair], alike: Alike, level: float) -> Iterator[PatternChange]:
     runs = Counter[Cause]()
     for trials in chain.from_iterable(pairs):
         runs.update(trials.causes)
@@ -292,29 +287,24 @@ def _patterns(
                 shown[group_of[cause], later].append(trials.clearest[cause])
         for number in {number for number, _ in counts}:
             splits[number].append(Split(counts[number, False], old.runs, counts[number, True], new.runs))
-    for number, change in enumerate(_changes(splits, [compared] * len(groups), level)):
+    for number, change in enumerate(_changes(splits, level, _trials([pair.failures for pair in pairs]))):
         leader, keys = groups[number][0], tuple(dict.fromkeys(cause.key for cause in groups[number]))
         example = min(shown[number, change.is_worse], key=_obscurity).example
         yield PatternChange(leader.key, leader.name, leader.kind, keys, change, example)
 
 
-def _compared(splits: list[Split]) -> tuple[int, int]:
+def _trials(splits: list[Split]) -> tuple[int, int]:
     return sum(split.before_trials for split in splits), sum(split.after_trials for split in splits)
 
 
-def _changes(events: list[list[Split]], compared: list[tuple[int, int]], level: float) -> Iterator[Change]:
-    """One for each kind of event, given its splits and the runs before and after that could have shown it."""
+def _changes(events: list[list[Split]], level: float, of: tuple[int, int] | None = None) -> Iterator[Change]:
+    """One for each kind of event. `of` is the runs that could have shown it, if its splits lack some."""
     p_values = [p_value(splits) for splits in events]
-    for splits, runs, p, fair_p in zip(events, compared, p_values, adjusted(p_values), strict=True):
-        before, after = sum(split.before for split in splits), sum(split.after for split in splits)
-        direction = _direction(before, after, sum(split.excess for split in splits))
-        yield Change(
-            Frequency(before, runs[0]),
-            Frequency(after, runs[1]),
-            direction,
-            float(f"{p:.3g}"),
-            fair_p <= level,
-        )
+    for splits, p, fair_p in zip(events, p_values, adjusted(p_values), strict=True):
+        counts = sum(split.before for split in splits), sum(split.after for split in splits)
+        before, after = map(Frequency, counts, of or _trials(splits))
+        direction = _direction(*counts, sum(split.excess for split in splits))
+        yield Change(before, after, direction, float(f"{p:.3g}"), fair_p <= level)
 
 
 def _direction(before: int, after: int, excess: float) -> Direction:

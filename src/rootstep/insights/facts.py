@@ -1,7 +1,8 @@
 """All that patterns and comparisons need of one run. It is small, so that it can leave a worker."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from hashlib import blake2b
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from rootstep.diagnosis import task_key
 from rootstep.insights.causes import Cause, causes_of, model_cause, root_error, shortened, unexplained
-from rootstep.model import Candidate, Diagnosis, Error, Evidence, Finding, Outcome, Run, Step, Verdict
+from rootstep.model import Candidate, Diagnosis, Evidence, Finding, Outcome, Run, Step, Verdict
 
 _QUOTES = 4
 _TASK_CHARS = 200
@@ -98,8 +99,8 @@ def facts_of(run: Run, diagnosis: Diagnosis) -> RunFacts:
         run.agent,
         _spend(steps, steps),
         is_replay,
-        _failure(run, diagnosis) if failed and not is_replay else None,
-        frozenset(cause.key for error in diagnosis.errors for cause in _causes(error)),
+        _failure(run, diagnosis, steps) if failed and not is_replay else None,
+        frozenset(cause.key for error in diagnosis.errors for cause in _causes(error.findings)),
         diagnosis.twin is not None,
         dict(Counter(gap.kind for gap in diagnosis.coverage.gaps)),
         tuple((layer.name, layer.state) for layer in diagnosis.coverage.layers),
@@ -113,18 +114,16 @@ def _task(run: Run) -> str:
     return shortened(run.task or run.id, _TASK_CHARS)
 
 
-def _causes(error: Error) -> list[Cause]:
-    return list(dict.fromkeys(cause for finding in error.findings for cause in causes_of(finding)))
+def _causes(findings: Iterable[Finding]) -> list[Cause]:
+    return list(dict.fromkeys(cause for finding in findings for cause in causes_of(finding)))
 
 
-def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
+def _failure(run: Run, diagnosis: Diagnosis, steps: list[Step]) -> RunFailure:
     error = root_error(diagnosis)
-    causes = _causes(error) if error else [unexplained(run, diagnosis)]
-    if general := model_cause(diagnosis):
-        others = (f for f in (error.findings if error else ()) if f.source != "model")
-        causes = [general, *dict.fromkeys(cause for finding in others for cause in causes_of(finding))]
+    causes = _causes(error.findings) if error else [unexplained(run, diagnosis)]
+    if (general := model_cause(diagnosis)) and error:
+        causes = [general, *_causes(finding for finding in error.findings if finding.source != "model")]
     critical, surface = diagnosis.critical_step, diagnosis.surface_step
-    steps = [step for step in run.steps if not step.history]
     example, elsewhere = _example(run, diagnosis), general is not None and error != diagnosis.critical_error
     return RunFailure(
         causes[0],
@@ -140,22 +139,15 @@ def _failure(run: Run, diagnosis: Diagnosis) -> RunFailure:
 
 
 def _example(run: Run, diagnosis: Diagnosis) -> Example:
+    example = partial(Example, run.id, run.source, _task(run), twin=diagnosis.twin)
     if error := root_error(diagnosis):
-        step, headline, quotes, hint = error.origin, error.headline, error.evidence[:_QUOTES], error.hint
-        told = (headline, quotes, hint, diagnosis.twin, error.findings[0].source == "model")
-        return Example(run.id, run.source, _task(run), step, diagnosis.confidence, *told)
+        quotes, hint, by_model = error.evidence[:_QUOTES], error.hint, error.findings[0].source == "model"
+        return example(error.origin, diagnosis.confidence, error.headline, quotes, hint, by_model=by_model)
     top = diagnosis.candidates[:1]
     reasons = top[0].reasons if top and diagnosis.verdict == "suspected" else ()
-    return Example(
-        run.id,
-        run.source,
-        _task(run),
-        diagnosis.critical_step,
-        diagnosis.confidence,
-        reasons[0] if reasons else diagnosis.summary,
-        tuple(Evidence(candidate.step, candidate.quote) for candidate in top if candidate.quote),
-        twin=diagnosis.twin,
-    )
+    headline = reasons[0] if reasons else diagnosis.summary
+    quotes = tuple(Evidence(candidate.step, candidate.quote) for candidate in top if candidate.quote)
+    return example(diagnosis.critical_step, diagnosis.confidence, headline, quotes)
 
 
 def _departure(run: Run, diagnosis: Diagnosis) -> Example | None:

@@ -1,13 +1,13 @@
 """Groups failures by root cause, and ranks the groups by the runs that they affect."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from rootstep.insights.causes import UNEXPLAINED, Cause
-from rootstep.insights.facts import Example, RunFacts, RunFailure
+from rootstep.insights.facts import Example, RunFacts
 from rootstep.insights.grouping import Alike, group, share_words
 from rootstep.insights.totals import Spread, Totalling, Totals, commonest_first, spread_of
 
@@ -58,72 +58,66 @@ class Patterns(Struct, frozen=True, kw_only=True):
     """The failures that no finding accounts for, by where the ranking points."""
 
 
+class _Affected(NamedTuple):
+    """What is kept of one failure."""
+
+    task_key: bytes
+    step: int | None
+    agent: str | None
+    located: bool
+    contrasted: bool
+    alongside: list[str]
+
+
 def find_patterns(batch: Iterable[RunFacts], alike: Alike = share_words) -> Patterns:
-    """One pass, which keeps counts and a few examples, and no run."""
+    """One pass, which keeps a few fields of each failure and a few examples, and no run."""
     totalling, failures, successes = Totalling(), _Occurrences(), _Occurrences()
     causes: dict[str, Cause] = {}
-    affected: dict[str, _Affected] = {}
+    affected: defaultdict[str, list[_Affected]] = defaultdict(list)
+    examples: defaultdict[str, list[Example]] = defaultdict(list)
     for facts in batch:
         totalling.add(facts)
-        if facts.failure:
+        if failure := facts.failure:
             failures.add(facts)
-            cause = causes.setdefault(facts.failure.cause.key, facts.failure.cause)
-            affected.setdefault(cause.key, _Affected()).add(facts, facts.failure)
+            key = causes.setdefault(failure.cause.key, failure.cause).key
+            step, others = failure.example.step, [cause.name for cause in failure.alongside]
+            one = _Affected(facts.task_key, step, facts.agent, failure.located, facts.contrasted, others)
+            affected[key].append(one)
+            examples[key] = _best([*examples[key], failure.example])
         elif facts.outcome == "succeeded" and not facts.is_replay:
             successes.add(facts)
-    groups = group({cause: affected[key].runs for key, cause in causes.items()}, alike)
-    totals = totalling.totals()
-    rates = zip(failures.rates(groups), successes.rates(groups), strict=True)
-    found = [
-        _pattern(members, _merged(affected[cause.key] for cause in members), totals.failures, *rate)
-        for members, rate in zip(groups, rates, strict=True)
-    ]
+    groups = group({cause: len(affected[key]) for key, cause in causes.items()}, alike)
+    totals, found = totalling.totals(), []
+    rates = zip(groups, failures.rates(groups), successes.rates(groups), strict=True)
+    for members, in_failures, in_successes in rates:
+        leader, runs = members[0], [run for cause in members for run in affected[cause.key]]
+        alongside = commonest_first(Counter(name for run in runs for name in run.alongside))
+        pattern = Pattern(
+            key=leader.key,
+            name=leader.name,
+            kind=leader.kind,
+            fault=leader.fault,
+            tool=leader.tool,
+            runs=len(runs),
+            share=round(len(runs) / totals.failures, 4),
+            tasks=len({run.task_key for run in runs}),
+            located=sum(run.located for run in runs),
+            contrasted=sum(run.contrasted for run in runs),
+            in_failures=in_failures,
+            in_successes=in_successes,
+            step=spread_of(Counter(run.step for run in runs if run.step is not None)),
+            agents=commonest_first(Counter(run.agent for run in runs if run.agent)),
+            alongside=dict(list(alongside.items())[:_LISTED]),
+            keys={cause.key: cause.name for cause in members},
+            examples=tuple(_best([example for cause in members for example in examples[cause.key]])),
+        )
+        found.append(pattern)
     found.sort(key=lambda pattern: (-pattern.runs, -pattern.tasks, pattern.key))
     return Patterns(
         totals=totals,
         patterns=tuple(pattern for pattern in found if pattern.kind != UNEXPLAINED),
         unexplained=tuple(pattern for pattern in found if pattern.kind == UNEXPLAINED),
     )
-
-
-@dataclass(slots=True)
-class _Affected:
-    """What is kept of the failures with one root cause."""
-
-    runs: int = 0
-    located: int = 0
-    contrasted: int = 0
-    tasks: set[bytes] = field(default_factory=set)
-    steps: Counter[int] = field(default_factory=Counter)
-    agents: Counter[str] = field(default_factory=Counter)
-    alongside: Counter[str] = field(default_factory=Counter)
-    examples: list[Example] = field(default_factory=list)
-
-    def add(self, facts: RunFacts, failure: RunFailure) -> None:
-        self.runs += 1
-        self.located += failure.located
-        self.contrasted += facts.contrasted
-        self.tasks.add(facts.task_key)
-        if failure.example.step is not None:
-            self.steps[failure.example.step] += 1
-        if facts.agent:
-            self.agents[facts.agent] += 1
-        self.alongside.update(cause.name for cause in failure.alongside)
-        self.examples = _best([*self.examples, failure.example])
-
-
-def _merged(parts: Iterable[_Affected]) -> _Affected:
-    whole = _Affected()
-    for part in parts:
-        whole.runs += part.runs
-        whole.located += part.located
-        whole.contrasted += part.contrasted
-        whole.tasks |= part.tasks
-        whole.steps.update(part.steps)
-        whole.agents.update(part.agents)
-        whole.alongside.update(part.alongside)
-        whole.examples = _best(whole.examples + part.examples)
-    return whole
 
 
 def _best(examples: list[Example]) -> list[Example]:
@@ -152,37 +146,5 @@ class _Occurrences:
         everyone = self._sets.total()
         for leader, *_ in groups:
             could = self._contrasted if leader.from_twins else everyone
-            yield (
-                Frequency(showing[leader], could)
-                if could and leader.kind != UNEXPLAINED and not leader.from_model
-                else None
-            )
-
-
-def _pattern(
-    causes: list[Cause],
-    affected: _Affected,
-    failures: int,
-    in_failures: Frequency | None,
-    in_successes: Frequency | None,
-) -> Pattern:
-    leader = causes[0]
-    return Pattern(
-        key=leader.key,
-        name=leader.name,
-        kind=leader.kind,
-        fault=leader.fault,
-        tool=leader.tool,
-        runs=affected.runs,
-        share=round(affected.runs / failures, 4),
-        tasks=len(affected.tasks),
-        located=affected.located,
-        contrasted=affected.contrasted,
-        in_failures=in_failures,
-        in_successes=in_successes,
-        step=spread_of(affected.steps),
-        agents=commonest_first(affected.agents),
-        alongside=dict(list(commonest_first(affected.alongside).items())[:_LISTED]),
-        keys={cause.key: cause.name for cause in causes},
-        examples=tuple(affected.examples),
-    )
+            is_countable = could and leader.kind != UNEXPLAINED and not leader.from_model
+            yield Frequency(showing[leader], could) if is_countable else None
