@@ -72,11 +72,9 @@ def test_cross_validation_reports_sets_left_out_and_groups(labels):
 
 def test_no_task_is_on_both_sides():
     tasks = [f"t{n % 7}" for n in range(40)]
-    splits = list(folds(tasks))
-    assert sorted(index for _, testing in splits for index in testing) == list(range(40))
-    assert all(
-        {tasks[i] for i in training}.isdisjoint(tasks[i] for i in testing) for training, testing in splits
-    )
+    splits = folds(tasks)
+    assert len(splits) == 5 and all(splits)
+    assert sorted(task for tested in splits for task in tested) == sorted(set(tasks))
 
 
 def test_a_spreadsheet_of_labels_with_a_bad_row_and_a_sound_run(labels, tmp_path):

@@ -1,6 +1,6 @@
 """Fits the ranking model: a conditional logit over each run's steps, held near its starting weights."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from hashlib import blake2b
 
 from rootstep.diagnosis.features import GROUPS, REASONS
@@ -27,9 +27,9 @@ _THREADS = ThreadpoolController()
 def fit(examples: Sequence[TrainingExample], start: Weights) -> Weights:
     """A whole model. Its confidence is calibrated on runs that each inner fit did not see."""
     held_out = []
-    for training, testing in folds([example.task for example in examples]):
-        weights = fit_features([examples[index] for index in training], start)
-        for example in (examples[index] for index in testing):
+    for tested in folds(example.task for example in examples):
+        weights = fit_features([example for example in examples if example.task not in tested], start)
+        for example in (example for example in examples if example.task in tested):
             if not example.is_extra and (scores := weights.scores(example.rows)):
                 top = max(scores, key=scores.__getitem__)
                 held_out.append((scores[top], top == example.step))
@@ -40,13 +40,10 @@ def fit(examples: Sequence[TrainingExample], start: Weights) -> Weights:
     return Weights(VERSION, features, _calibrate(held_out, start), baseline.features)
 
 
-def folds(tasks: Sequence[str], shuffle: int = 0) -> Iterator[tuple[list[int], list[int]]]:
-    """Training and testing positions. No task is on both sides."""
+def folds(tasks: Iterable[str], shuffle: int = 0) -> list[set[str]]:
+    """The tasks that each fold tests. It trains on the others, so no task is on both sides."""
     order = sorted(set(tasks), key=lambda task: blake2b(f"{shuffle}:{task}".encode()).digest())
-    fold_of = {task: place % FOLDS for place, task in enumerate(order)}
-    for fold in range(min(FOLDS, len(order))):
-        testing = [index for index, task in enumerate(tasks) if fold_of[task] == fold]
-        yield [index for index, task in enumerate(tasks) if fold_of[task] != fold], testing
+    return [set(order[fold::FOLDS]) for fold in range(min(FOLDS, len(order)))]
 
 
 def fit_features(

@@ -38,13 +38,9 @@ def cross_validate(
     samples = [sample._replace(opinion=None) for sample in samples]
     faulty = _faulty(samples)
     splits = _splits(faulty, extra)
-    attempts: list[Attempt] = []
-    for training, testing in splits:
-        weights = fit(training, start)
-        attempts += (attempt_on(sample, weights) for sample in testing)
-    if sound := [sample for sample in samples if sample.label.step is None]:
-        whole = fit(_split(faulty, [], extra).training, start)
-        attempts += (attempt_on(sample, whole) for sample in sound)
+    sound = [sample for sample in samples if sample.label.step is None]
+    whole = [_split(faulty, [], extra)._replace(testing=sound)] if sound else []
+    attempts = _attempts([*splits, *whole], start)
     without = {
         name: _accuracy(splits, start, [feature for feature in REASONS if feature not in group.REASONS])
         for name, group in GROUPS.items()
@@ -77,9 +73,9 @@ def _faulty(samples: Sequence[Sample]) -> list[Sample]:
 def _splits(samples: list[Sample], extra: Sequence[TrainingExample]) -> list[_Fold]:
     tasks = [sample.example.task for sample in samples]
     return [
-        _split(samples, [samples[index] for index in testing], extra)
+        _split(samples, [sample for sample in samples if sample.example.task in tested], extra)
         for shuffle in range(_SHUFFLES)
-        for _, testing in folds(tasks, shuffle)
+        for tested in folds(tasks, shuffle)
     ]
 
 
@@ -88,6 +84,11 @@ def _split(samples: list[Sample], testing: list[Sample], extra: Sequence[Trainin
     tested = {sample.example.task for sample in testing}
     examples = (*(sample.example for sample in samples), *extra)
     return _Fold([example for example in examples if example.task not in tested], testing)
+
+
+def _attempts(splits: Sequence[_Fold], start: Weights) -> list[Attempt]:
+    fitted = ((fit(training, start), testing) for training, testing in splits)
+    return [attempt_on(sample, weights) for weights, testing in fitted for sample in testing]
 
 
 def _accuracy(splits: Sequence[_Fold], start: Weights, features: Collection[str]) -> Accuracy:
@@ -104,11 +105,7 @@ def _leave_sets_out(
     names = sorted({sample.label.set for sample in samples})
     if len(names) < 2:
         return evaluation
-    attempts: list[Attempt] = []
-    for name in names:
-        training, testing = _split(samples, [s for s in samples if s.label.set == name], extra)
-        weights = fit(training, start)
-        attempts += (attempt_on(sample, weights) for sample in testing)
-    sets = evaluate(attempts, "").sets
+    splits = [_split(samples, [s for s in samples if s.label.set == name], extra) for name in names]
+    sets = evaluate(_attempts(splits, start), "").sets
     scores = {scored.name: scored.methods[OURS] for scored in sets}
     return replace(evaluation, left_out_set=scores, left_out_verdicts=sets[-1].verdicts)
