@@ -12,11 +12,12 @@ import pytest
 
 import rootstep
 from rootstep.guard import Guard, GuardGate
+from rootstep.insights.intervals import difference, wilson_interval
 from rootstep.model import Gap
 from rootstep.recording import tool
-from rootstep.replay import Fork, continue_chat, gain_over, statistics, verify
+from rootstep.replay import Fork, continue_chat, gain_over, verify
 from rootstep.replay.fork import prefix_of
-from rootstep.replay.results import best_supported
+from rootstep.replay.results import Arm, best_supported, chance_of_luck
 from rootstep.reports.replay import screen
 from rootstep.store import Query, Store
 from tests.runs import act, result, run, say, user
@@ -174,9 +175,9 @@ def test_a_models_bad_call_is_answered_and_does_not_crash_the_loop():
 
 
 def test_intervals_match_known_values():
-    gain = statistics.difference(statistics.rate(56, 70), statistics.rate(48, 80))
+    gain = difference(wilson_interval(56 / 70, 70), wilson_interval(48 / 80, 80))
     assert (round(gain.low, 4), round(gain.high, 4)) == (0.0524, 0.3339)
-    assert statistics.chance_of_luck(3, 4, 1, 4) == pytest.approx(17 / 70)
+    assert chance_of_luck(Arm(succeeded=3, failed=1), Arm(succeeded=1, failed=3)) == pytest.approx(17 / 70)
 
 
 def test_of_equal_gains_the_diagnosis_chooses_and_the_others_are_named():

@@ -96,8 +96,8 @@ def rate(outcomes: Iterable[tuple[Label, bool]]) -> Rate:
 
 
 def wilson(share: float, runs: int) -> Rate:
-    low, high = wilson_interval(share, runs)
-    return Rate(round(share, 4), round(low, 4), round(high, 4), runs)
+    interval = wilson_interval(share, runs)
+    return Rate(round(share, 4), round(interval.low, 4), round(interval.high, 4), runs)
 
 
 def _calibration_error(diagnosed: Sequence[tuple[Label, Diagnosis]]) -> float | None:

@@ -81,6 +81,6 @@ def _measured(own: Counter[str], failed: int, succeeded: int) -> Literal["proof"
         return "too few"
     # Were it as common in both, this share of the runs that hold it would be failures.
     holding = own["failed"] + own["succeeded"]
-    if wilson_interval(own["failed"] / holding, holding)[0] <= failed / (failed + succeeded):
+    if wilson_interval(own["failed"] / holding, holding).low <= failed / (failed + succeeded):
         return "lead"
     return "proof" if own["labelled"] >= _FEWEST_LABELS else "too few"

@@ -43,7 +43,8 @@ class Fork:
     placeholders: bool = False
     """Whether the prefix holds placeholders where the agent saw secrets."""
     tools: ToolSettings = field(default_factory=ToolSettings)
-    on_step: Callable[[Step], None] = lambda step: None
+    on_step: Callable[[Step], None] | None = None
+    """Set in the trial's process, as a fork must pickle on its way there."""
 
     def messages(self) -> list[dict[str, Json]]:
         """Return the prefix as OpenAI Chat messages. The correction, if there is one, is the last."""
@@ -52,7 +53,8 @@ class Fork:
 
     def note(self, message: Step | Mapping[str, Json] | str) -> None:
         """Add a chat message, or something that the agent said, to the stored replay."""
-        self.on_step(message if isinstance(message, Step) else parse_message(message))
+        if self.on_step:
+            self.on_step(message if isinstance(message, Step) else parse_message(message))
 
     def call(self, name: str, tool: Callable[..., Any], arguments: Mapping[str, Json]) -> str:
         """Run or await a tool, unless it is refused, and note the call. Returns what the model reads."""

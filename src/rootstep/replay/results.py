@@ -1,12 +1,12 @@
 """What a verification found. The field names are the JSON that `rootstep verify --json` prints."""
 
 from collections.abc import Iterable, Sequence
+from math import comb
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from rootstep.replay import statistics
-from rootstep.replay.statistics import RateInterval
+from rootstep.insights.intervals import RateInterval, difference, wilson_interval
 
 Support: TypeAlias = Literal["supported", "rejected", "inconclusive", "refused"]
 
@@ -70,10 +70,8 @@ def weigh(step: int, correction: str, corrected: Arm, control: Arm, candidates: 
     """Judge one candidate. `candidates` is how many are tested, as each is a chance to be fooled."""
     if corrected.rate is None or control.rate is None:
         return Experiment(step, "inconclusive", "no trial gave an outcome", correction, corrected, control)
-    gain = statistics.difference(corrected.rate, control.rate)
-    luck = statistics.chance_of_luck(
-        corrected.succeeded, corrected.counted, control.succeeded, control.counted
-    )
+    gain = difference(corrected.rate, control.rate)
+    luck = chance_of_luck(corrected, control)
     support: Support = "inconclusive"
     if luck * candidates <= _LUCK:
         support, reason = "supported", "the correction rescues the run"
@@ -86,6 +84,14 @@ def weigh(step: int, correction: str, corrected: Arm, control: Arm, candidates: 
     else:
         reason = "too few trials to tell"
     return Experiment(step, support, reason, correction, corrected, control, gain)
+
+
+def chance_of_luck(corrected: Arm, control: Arm) -> float:
+    """Return how often a useless correction would do this well: Fisher's exact test, one-sided."""
+    total = corrected.succeeded + control.succeeded
+    as_good = range(corrected.succeeded, min(total, corrected.counted) + 1)
+    ways = sum(comb(corrected.counted, ours) * comb(control.counted, total - ours) for ours in as_good)
+    return ways / comb(corrected.counted + control.counted, total)
 
 
 def best_supported(experiments: Sequence[Experiment], ranking: Sequence[int]) -> int | None:
@@ -108,10 +114,10 @@ def gain_over(verifications: Iterable[Verification]) -> Gain | None:
     Trials of one run are not independent, so the intervals take each run as a single observation.
     """
     firsts = (experiment for found in verifications for experiment in found.experiments[:1])
-    pairs = [(e.control.rate, e.corrected.rate) for e in firsts if e.control.rate and e.corrected.rate]
-    if not pairs:
+    pairs = [
+        (e.control.rate.value, e.corrected.rate.value) for e in firsts if e.control.rate and e.corrected.rate
+    ]
+    if not (runs := len(pairs)):
         return None
-    control, corrected = (
-        statistics.rate(sum(rate.value for rate in side), len(pairs)) for side in zip(*pairs, strict=True)
-    )
-    return Gain(len(pairs), control, corrected, statistics.difference(corrected, control))
+    control, corrected = (wilson_interval(sum(side) / runs, runs) for side in zip(*pairs, strict=True))
+    return Gain(runs, control, corrected, difference(corrected, control))

@@ -1,6 +1,6 @@
 """Cuts a run down to the steps that reproduce its diagnosis."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import PurePath
 
@@ -34,61 +34,49 @@ def slice_run(
     settings = settings or load_settings()
     run = redact_run(run, settings.redaction)
     twins = [_writes_only(redact_run(twin, settings.redaction), settings) for twin in twins]
-    cutter = _Cutter(run, twins, settings, weights)
-    needed = cutter.fewest_twins()
-    return Slice(cutter.fewest_steps(needed), tuple(needed), cutter.diagnosis)
+    whole = diagnose(run, twins=twins, settings=settings, weights=weights)
+    if whole.critical_step is None:
+        raise RootstepError(f"{run.id} has no critical step to slice around: {whole.summary}")
 
-
-class _Cutter:
-    def __init__(self, run: Run, twins: list[Run], settings: Settings, weights: Weights | None) -> None:
-        self._run, self._twins, self._settings, self._weights = run, twins, settings, weights
-        self.diagnosis = diagnose(run, twins=twins, settings=settings, weights=weights)
-        if self.diagnosis.critical_step is None:
-            raise RootstepError(f"{run.id} has no critical step to slice around: {self.diagnosis.summary}")
-        error = self.diagnosis.critical_error
-        self._rests_on_absence = error and any(finding.absence for finding in error.findings)
-
-    def fewest_twins(self) -> list[Run]:
-        closest = [twin for twin in self._twins if twin.id == self.diagnosis.twin]
-        return next((twins for twins in ([], closest) if self._reproduces(self._run, twins)), self._twins)
-
-    def fewest_steps(self, twins: list[Run]) -> Run:
-        """Drop ever shorter stretches of the steps off the path, for as long as the diagnosis stands."""
-        essential = self._essential()
-        units = _units(link(self._run, self._settings))
-        kept = {number for unit in units if not essential.isdisjoint(unit) for number in unit}
-        spare = [unit for unit in units if essential.isdisjoint(unit)]
-        size, tries = len(spare), 0
-        while size and spare:
-            start = 0
-            while start < len(spare) and tries < _MOST_TRIES:
-                tries += 1
-                fewer = spare[:start] + spare[start + size :]
-                if self._reproduces(self._cut(kept.union(*fewer)), twins):
-                    spare = fewer
-                else:
-                    start += size
-            size = (size + 1) // 2 if size > 1 else 0
-        return self._cut(kept.union(*spare))
-
-    def _essential(self) -> set[int | None]:
-        run, diagnosis = self._run, self.diagnosis
-        task = next((step.number for step in run.steps if step.role == "user" and not step.history), None)
-        error = diagnosis.critical_error
-        quoted = (quote.step for quote in error.evidence) if error else ()
-        surfaced = run.failure.step if run.failure else None
-        return {task, diagnosis.critical_step, diagnosis.surface_step, surfaced, *diagnosis.path, *quoted}
-
-    def _cut(self, numbers: set[int]) -> Run:
-        # An absence was established on the whole run, so what is left out is known not to hold its answer.
-        gaps = _left_out(self._run, numbers, hides=not self._rests_on_absence)
-        return _only(self._run, numbers, gaps)
-
-    def _reproduces(self, run: Run, twins: list[Run]) -> bool:
-        contrasts = [as_twin(twin, self._settings) for twin in twins]
-        found = diagnose(run, twins=contrasts, settings=self._settings, weights=self._weights)
+    def reproduces(part: Run, twins: Sequence[Run]) -> bool:
+        contrasts = [as_twin(twin, settings) for twin in twins]
+        found = diagnose(part, twins=contrasts, settings=settings, weights=weights)
         # Leaving out a value's source, or a repair, must not make up an error that the run never had.
-        return _gist(found) == _gist(self.diagnosis) and _standing(found) <= _standing(self.diagnosis)
+        return _gist(found) == _gist(whole) and _standing(found) <= _standing(whole)
+
+    closest = [twin for twin in twins if twin.id == whole.twin]
+    needed = next((fewer for fewer in ([], closest) if reproduces(run, fewer)), twins)
+    smallest = _fewest_steps(link(run, settings), run, whole, lambda part: reproduces(part, needed))
+    return Slice(smallest, tuple(needed), whole)
+
+
+def _fewest_steps(links: Links, run: Run, whole: Diagnosis, reproduces: Callable[[Run], bool]) -> Run:
+    """Drop ever shorter stretches of the steps off the path, for as long as the diagnosis stands."""
+    essential, units, error = _essential(run, whole), _units(links), whole.critical_error
+    kept = {number for unit in units if not essential.isdisjoint(unit) for number in unit}
+    spare = [unit for unit in units if essential.isdisjoint(unit)]
+    # An absence was established on the whole run, so what is left out is known not to hold its answer.
+    hides = not (error and any(finding.absence for finding in error.findings))
+    size, tries = len(spare), 0
+    while size and spare:
+        start = 0
+        while start < len(spare) and tries < _MOST_TRIES:
+            tries += 1
+            fewer = spare[:start] + spare[start + size :]
+            if reproduces(_only(run, kept.union(*fewer), hides=hides)):
+                spare = fewer
+            else:
+                start += size
+        size = (size + 1) // 2 if size > 1 else 0
+    return _only(run, kept.union(*spare), hides=hides)
+
+
+def _essential(run: Run, diagnosis: Diagnosis) -> set[int | None]:
+    task = next((step.number for step in run.steps if step.role == "user" and not step.history), None)
+    error = diagnosis.critical_error
+    quoted = (quote.step for quote in error.evidence) if error else ()
+    surfaced = run.failure.step if run.failure else None
+    return {task, diagnosis.critical_step, diagnosis.surface_step, surfaced, *diagnosis.path, *quoted}
 
 
 def _gist(diagnosis: Diagnosis) -> tuple[object, ...]:
@@ -129,8 +117,8 @@ def _left_out(run: Run, kept: set[int], *, hides: bool) -> Iterator[Gap]:
             )
 
 
-def _only(run: Run, numbers: set[int], left_out: Iterable[Gap]) -> Run:
-    gone = run.by_number.keys() - numbers
+def _only(run: Run, numbers: set[int], *, hides: bool = True) -> Run:
+    gone, left_out = run.by_number.keys() - numbers, _left_out(run, numbers, hides=hides)
     return replace(
         run,
         source=PurePath(run.source).name,  # A bug report need not show its writer's folders.
@@ -155,6 +143,6 @@ def _writes_only(twin: Run, settings: Settings) -> Run:
     writes = {links.nodes[action.position].step.number for action in links.actions if action.changed_state}
     numbers = {number for unit in _units(links) if not writes.isdisjoint(unit) for number in unit}
     numbers = numbers or {step.number for step in twin.steps[-1:]}
-    cut = replace(_only(twin, numbers, _left_out(twin, numbers, hides=True)), instructions=None)
+    cut = replace(_only(twin, numbers), instructions=None)
     is_enough = as_twin(cut, settings).writes == as_twin(twin, settings).writes
-    return cut if is_enough else _only(twin, set(twin.by_number), ())
+    return cut if is_enough else _only(twin, set(twin.by_number))

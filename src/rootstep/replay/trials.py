@@ -37,12 +37,12 @@ class Trial(NamedTuple):
     """What it did after the fork, unnumbered and unredacted."""
 
 
-def run_trial(agent: Agent, make_fork: Callable[..., Fork], timeout_s: float) -> Trial:
-    """Run the agent on a fork, and return how it ended. `make_fork` takes the `on_step` that reports back."""
+def run_trial(agent: Agent, fork: Fork, timeout_s: float) -> Trial:
+    """Run the agent on a fork, and return how it ended."""
     context = multiprocessing.get_context(_START_METHOD)
     receiver, sender = context.Pipe(duplex=False)
     with receiver, TemporaryDirectory(prefix="rootstep-", ignore_cleanup_errors=True) as folder:
-        process = context.Process(target=_work, args=(agent, make_fork, sender, folder))  # type: ignore[attr-defined]
+        process = context.Process(target=_work, args=(agent, fork, sender, folder))  # type: ignore[attr-defined]
         with sender, warnings.catch_warnings():
             # Python warns of forking beside threads. A child that hangs for it only times out.
             warnings.simplefilter("ignore", DeprecationWarning)
@@ -79,7 +79,7 @@ def _stop(process: BaseProcess) -> None:
     process.join()
 
 
-def _work(agent: Agent, make_fork: Callable[..., Fork], sender: Connection, folder: str) -> None:
+def _work(agent: Agent, fork: Fork, sender: Connection, folder: str) -> None:
     if sys.platform != "win32":
         os.setsid()
     # Standard output belongs to the report.
@@ -91,7 +91,7 @@ def _work(agent: Agent, make_fork: Callable[..., Fork], sender: Connection, fold
         with lock:
             sender.send(news)
 
-    fork = make_fork(on_step=send)
+    fork.on_step = send
     send("started")
     supervise(_ReplayGate(fork), folder)
     trial = _attempt(agent, fork)

@@ -3,18 +3,17 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import replace as changed
 from itertools import product
 
 from msgspec.structs import replace
 
 from rootstep.diagnosis import Weights, diagnose
 from rootstep.errors import RootstepError
+from rootstep.insights.intervals import wilson_interval
 from rootstep.model import Gap, Run, Step
 from rootstep.readers.conversation import Conversation
 from rootstep.redaction import Redactor, redact_run
-from rootstep.replay import statistics
 from rootstep.replay.corrections import hint_for, twin_action
 from rootstep.replay.fork import Fork, Unreplayable, prefix_of
 from rootstep.replay.originals import count_placeholders, unredacted
@@ -58,9 +57,27 @@ def verify(
     diagnosis = diagnose(run, twins=twins, settings=settings, weights=weights)
     ranking = [candidate.step for candidate in diagnosis.candidates]
     chosen = list(dict.fromkeys(steps)) or ranking[:candidates]
-    runner = _TrialRunner(agent, settings, trials, timeout_s, sandbox, on_replay)
-    experiments = []
+    experiments, placeholders, problems = [], False, dict[str, None]()
+
+    def compare(fork: Fork) -> tuple[Arm, Arm]:
+        """Run both arms' trials in turns, so that a model or a service that drifts affects both alike."""
+        batch = os.urandom(3).hex()  # Verifying again adds replays, and replaces none.
+        arms: dict[str, Counter[str]] = {"corrected": Counter(), "control": Counter()}
+        for number, (name, counts) in product(range(trials), arms.items()):
+            own = changed(fork, trial=number, correction=fork.correction if name == "corrected" else None)
+            trial = run_trial(agent, own, timeout_s)
+            counts[trial.ending] += 1
+            refused = sum(result.status == "refused" for done in trial.steps for result in done.results)
+            counts["refused_writes"] += 0 if sandbox else refused
+            replay = replace(_replay(own, trial), id=f"{fork.prefix.id}~{fork.step}-{name}-{number}-{batch}")
+            # Redacted as one run, so a secret known from the prefix is also found bare in a crash's message.
+            replay = redact_run(replay, settings.redaction)
+            problems.update(dict.fromkeys(gap.reason for gap in replay.gaps))
+            on_replay(replay)
+        return _arm(arms["corrected"]), _arm(arms["control"])
+
     for step in chosen:
+        redacted = Redactor(settings.redaction).text
         try:
             prefix, fork_step = prefix_of(original, step)
             if correction == TWIN:
@@ -68,69 +85,33 @@ def verify(
             else:
                 text = hint_for(run, diagnosis, step) if correction == HINT else correction
         except Unreplayable as refusal:
-            experiments.append(Experiment(step, "refused", Redactor(settings.redaction).text(str(refusal))))
+            experiments.append(Experiment(step, "refused", redacted(str(refusal))))
         else:
-            corrected, control = runner.compare(prefix, fork_step, text)
-            shown = Redactor(settings.redaction).text(text)
-            experiments.append(weigh(step, shown, corrected, control, len(chosen)))
+            hidden = count_placeholders(prefix) > 0
+            placeholders |= hidden
+            fork = Fork(prefix, fork_step, text, sandbox=sandbox, placeholders=hidden, tools=settings.tools)
+            experiments.append(weigh(step, redacted(text), *compare(fork), len(chosen)))
     return Verification(
         run=run.id,
         source=run.source,
         supported_step=best_supported(experiments, ranking),
         experiments=tuple(experiments),
-        placeholders=runner.used_placeholders,
-        problems=tuple(runner.problems),
+        placeholders=placeholders,
+        problems=tuple(problems),
     )
-
-
-@dataclass
-class _TrialRunner:
-    agent: Agent
-    settings: Settings
-    trials: int
-    timeout_s: float
-    sandbox: bool
-    on_replay: Callable[[Run], object]
-    used_placeholders: bool = False
-    problems: dict[str, None] = field(default_factory=dict)
-
-    def compare(self, prefix: Run, step: int, correction: str) -> tuple[Arm, Arm]:
-        """Run both arms' trials in turns, so that a model or a service that drifts affects both alike."""
-        placeholders = count_placeholders(prefix) > 0
-        self.used_placeholders |= placeholders
-        forks = partial(Fork, sandbox=self.sandbox, placeholders=placeholders, tools=self.settings.tools)
-        batch = os.urandom(3).hex()  # Verifying again adds replays, and replaces none.
-        arms: dict[str, Counter[str]] = {"corrected": Counter(), "control": Counter()}
-        for number, (name, counts) in product(range(self.trials), arms.items()):
-            told = correction if name == "corrected" else None
-            fork = partial(forks, prefix, step, told, trial=number)
-            trial = run_trial(self.agent, fork, self.timeout_s)
-            counts[trial.ending] += 1
-            refused = sum(result.status == "refused" for done in trial.steps for result in done.results)
-            counts["refused_writes"] += 0 if self.sandbox else refused
-            self._keep(
-                replace(_replay(prefix, step, told, trial), id=f"{prefix.id}~{step}-{name}-{number}-{batch}")
-            )
-        return _arm(arms["corrected"]), _arm(arms["control"])
-
-    def _keep(self, replay: Run) -> None:
-        # Redacted as one run, so that a secret known from the prefix is also found bare in a crash's message.
-        replay = redact_run(replay, self.settings.redaction)
-        self.problems.update(dict.fromkeys(gap.reason for gap in replay.gaps))
-        self.on_replay(replay)
 
 
 def _arm(counts: Counter[str]) -> Arm:
     counted = counts["succeeded"] + counts["failed"]
-    return Arm(**counts, rate=statistics.rate(counts["succeeded"], counted) if counted else None)
+    return Arm(**counts, rate=wilson_interval(counts["succeeded"] / counted, counted) if counted else None)
 
 
-def _replay(prefix: Run, fork_step: int, correction: str | None, trial: Trial) -> Run:
-    conversation = Conversation()
+def _replay(fork: Fork, trial: Trial) -> Run:
+    prefix, conversation = fork.prefix, Conversation()
     for step in prefix.steps:
         conversation.add(step, step.number)
-    told = [Step(0, "", "user", correction, kind="correction")] if correction else []
-    for number, step in enumerate([*told, *trial.steps], fork_step):
+    told = [Step(0, "", "user", fork.correction, kind="correction")] if fork.correction else []
+    for number, step in enumerate([*told, *trial.steps], fork.step):
         conversation.add(replace(step, id="", declared=None), number)
     replay = replace(prefix, steps=tuple(conversation.steps), replay_of=prefix.id)
     if trial.ending in ("succeeded", "failed"):

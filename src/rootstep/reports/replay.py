@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from click import style
 
 from rootstep.counts import count
+from rootstep.insights.intervals import RateInterval
 from rootstep.replay.results import Arm, Experiment, Gain, Verification
-from rootstep.replay.statistics import RateInterval
 from rootstep.reports.text import one_line
 
 _COLOURS = {"supported": "green", "rejected": "red", "inconclusive": "yellow", "refused": "magenta"}
