@@ -5,7 +5,7 @@ import click
 from rootstep.cli.batch_options import Batch, batch_of
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import jobs_option
+from rootstep.cli.options import Form, jobs_option
 from rootstep.cli.summary_options import print_report, report_options
 from rootstep.errors import RootstepError
 from rootstep.fixes.backtest import backtest
@@ -26,7 +26,7 @@ from rootstep.reports.fix import backtest_report
 @reads_runs
 @judging_options
 @batch_of
-def command(batch: Batch, checks: tuple[str, ...], examples: int, as_json: bool, markdown: bool) -> None:
+def command(batch: Batch, checks: tuple[str, ...], examples: int, form: Form) -> None:
     """Try the checks in rootstep.toml on past runs: the failures caught, and the successes held up.
 
     A check that is a question needs --model, or answers that were paid for before.
@@ -43,4 +43,4 @@ def command(batch: Batch, checks: tuple[str, ...], examples: int, as_json: bool,
             batch.consult(workspace, keys)
         if keys:
             result = backtest(workspace, chosen, keys)
-            print_report(result, backtest_report(result, examples), as_json, markdown)
+            print_report(result, backtest_report(result, examples), form)

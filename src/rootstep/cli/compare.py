@@ -8,9 +8,11 @@ from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reading_options, run_option
 from rootstep.cli.judging import judging_options
-from rootstep.cli.summary_options import Summarising, summary_options
+from rootstep.cli.options import Form
+from rootstep.cli.summary_options import print_report, summary_options
 from rootstep.insights.comparison import LEVEL, compare
 from rootstep.insights.gates import OF_A_COMPARISON, read_comparison
+from rootstep.insights.grouping import Alike
 from rootstep.insights.versions import sides, version_named
 from rootstep.reports.compare import report
 
@@ -40,7 +42,9 @@ from rootstep.reports.compare import report
 @summary_options
 def command(
     batch: Batch,
-    summarising: Summarising,
+    form: Form,
+    top: int,
+    alike: Alike,
     before: str,
     after: str,
     fail_on: tuple[str, ...],
@@ -60,13 +64,11 @@ def command(
             versions = [list(workspace.add(replace(inputs, paths=(path,))).files) for path in (before, after)]
         else:
             rows = workspace.store.summaries.page()
-            chosen = sides(
-                version_named(before, rows, inputs.store), version_named(after, rows, inputs.store), rows
-            )
-            versions = [[row.key for row in version] for version in chosen]
+            earlier, later = (version_named(name, rows, inputs.store) for name in (before, after))
+            versions = [[row.key for row in version] for version in sides(earlier, later, rows)]
         wanted = {*versions[0], *versions[1]}
         batch.consult(workspace, [key for key in workspace.chosen() if key in wanted])
-        comparison = compare(workspace.sides(versions[0], versions[1]), summarising.alike, level)
-    summarising.print(comparison, report(comparison, summarising.top))
+        comparison = compare(workspace.sides(versions[0], versions[1]), alike, level)
+    print_report(comparison, report(comparison, top), form)
     gate.note(read_comparison(gate.conditions, comparison, margin))
     enforce(gate)

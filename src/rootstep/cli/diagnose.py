@@ -12,7 +12,7 @@ from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import json_lines_option
+from rootstep.cli.options import Form, form_of, json_lines_option
 from rootstep.cli.output import json_line, say_wrote
 from rootstep.cli.overwriting import check_page
 from rootstep.diagnosis import kinds_under
@@ -33,18 +33,18 @@ class Rendered(NamedTuple):
     """Only for --html."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Renderer:
     """Renders a diagnosis in its worker, so that only text crosses to the main process."""
 
-    style: str
+    form: Form
     width: int
     keeps_runs: bool
     read_gate: Callable[[Diagnosis], Reading]
     whole: bool
     """Each run is printed in full, and not as a row."""
-    detail: bool = False
-    sessions: frozenset[str] = frozenset()
+    detail: bool
+    sessions: frozenset[str]
     """The files whose runs are listed as a session's requests."""
 
     def __call__(self, run: Run, diagnosis: Diagnosis) -> Rendered:
@@ -54,21 +54,21 @@ class Renderer:
         return Rendered(diagnosis.verdict, self._text(run, diagnosis), reading, diagnosed)
 
     def _text(self, run: Run, diagnosis: Diagnosis) -> str | bytes | ListedRequest:
-        if run.source in self.sessions:
-            return listed_request(run, diagnosis, self.width)
-        if self.style == "json":
+        if self.form == "json":
             return json_line(diagnosis)
-        if not self.whole and story.is_clean_success(diagnosis):
-            return ""
-        if self.style == "markdown":
-            return (
-                markdown.section(run, diagnosis, detail=self.detail)
-                if self.whole
-                else markdown.table_row(diagnosis)
-            )
+        if self.whole and self.form == "markdown":
+            return markdown.section(run, diagnosis, detail=self.detail)
         if self.whole:
             return terminal.screen(run, diagnosis, self.width, detail=self.detail)
-        return terminal.table_row(diagnosis, self.width)
+        if run.source in self.sessions:
+            return listed_request(run, diagnosis, self.width)
+        if story.is_clean_success(diagnosis):
+            return ""
+        return (
+            markdown.table_row(diagnosis)
+            if self.form == "markdown"
+            else terminal.table_row(diagnosis, self.width)
+        )
 
 
 @click.command("diagnose")
@@ -95,28 +95,19 @@ def command(
     A PATH is a file, a folder, or - for standard input. One run is printed in full, and many as a table
     without the clean successes.
     """
-    if as_json and as_markdown:
-        raise click.UsageError("--json cannot be used with --markdown.")
+    form = form_of(as_json, as_markdown)
     if html:
         check_page(html)
     settings = batch.inputs.settings
     checks = [check.name for check in settings.checks]
     gate = gate_of(fail_on, (*OF_A_RUN, *sorted(kinds_under(settings))), checks)
-    style = "json" if as_json else "markdown" if as_markdown else "terminal"
+    read_gate = partial(read_run, gate.conditions, questions=settings.questions)
     with batch.open() as workspace:
         keys = workspace.chosen()
-        render = Renderer(
-            style,
-            terminal.screen_width(),
-            bool(html),
-            partial(read_run, gate.conditions, questions=settings.questions),
-            detail or len(keys) == 1,
-            detail,
-        )
-        if style != "json" and not render.whole:
-            render.sessions = _sessions(workspace)
-        results = batch.shown(workspace, render, keys)
-        printed = _printed(results, render, gate)
+        whole = detail or len(keys) == 1
+        sessions = frozenset() if whole or as_json else _sessions(workspace)
+        render = Renderer(form, terminal.screen_width(), bool(html), read_gate, whole, detail, sessions)
+        printed = _printed(batch.shown(workspace, render, keys), render, gate)
         if html and keys:
             _write_page(html, workspace, keys, printed)
         deque(printed, maxlen=0)
@@ -141,32 +132,28 @@ def _write_page(path: str, workspace: Workspace, keys: list[int], results: Itera
 
 def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> Iterator[Rendered]:
     """Prints each result as it passes."""
-    style, verdicts, started = render.style, Counter[str](), False
+    form, verdicts, started = render.form, Counter[str](), False
     requests = defaultdict[str, list[ListedRequest]](list)
     for result in results:
         if isinstance(result.text, ListedRequest):
             requests[result.text.source].append(result.text)
+        elif form == "json":
+            click.echo(result.text, nl=False)
         elif result.text:
-            if style != "json" and render.whole and started:
+            if render.whole and started:
                 click.echo()
-            elif style != "json" and not render.whole and not started:
-                click.echo(markdown.TABLE_HEADER if style == "markdown" else terminal.table_header())
-            click.echo(result.text, nl=style != "json")
+            elif not render.whole and not started:
+                click.echo(markdown.TABLE_HEADER if form == "markdown" else terminal.table_header())
+            click.echo(result.text)
             started = True
         verdicts[result.verdict] += 1
         gate.note(result.reading)
         yield result
     if report := [block for listed in requests.values() for block in session_report(listed)]:
-        click.echo(
-            "\n" * started
-            + (
-                blocks.as_markdown(report)
-                if style == "markdown"
-                else blocks.as_terminal(report, render.width)
-            )
-        )
-    if style != "json" and verdicts.total() > 1:
-        advice = ". Add --detail for the evidence." if not render.whole and style == "terminal" else ""
+        text = blocks.as_markdown(report) if form == "markdown" else blocks.as_terminal(report, render.width)
+        click.echo("\n" * started + text)
+    if form != "json" and verdicts.total() > 1:
+        advice = ". Add --detail for the evidence." if not render.whole and form == "terminal" else ""
         if advice and len(requests) == 1 and not started:
             advice = f". Add --run '{next(iter(requests.values()))[-1].point.label}' for one in full."
         click.echo("\n" * bool(started or report) + terminal.totals(verdicts) + advice)

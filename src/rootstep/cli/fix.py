@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
+from rootstep.cli.options import Form
 from rootstep.cli.output import warn
 from rootstep.cli.summary_options import print_report, report_options
 from rootstep.conditions import condition_of
@@ -30,7 +31,7 @@ from rootstep.workspace.workspace import Workspace
 @reads_runs
 @judging_options
 @diagnoses_runs
-def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, markdown: bool) -> None:
+def command(batch: Batch, patterns: tuple[str, ...], top: int, form: Form) -> None:
     """Write a brief for mending the cause of a run (--run) or of a pattern, by default the commonest.
 
     With --model it also drafts a change to the prompt, and checks that it has back-tested on these runs. It
@@ -52,11 +53,9 @@ def command(batch: Batch, patterns: tuple[str, ...], top: int, as_json: bool, ma
                     brief = replace(brief, draft=draft(workspace, judging.judge, brief))
                 except Unanswered as error:
                     warn(f"warning: nothing is drafted: {error}")
-            if number and not as_json:
+            if number and form != "json":
                 click.echo()
-            print_report(
-                brief, brief_report(brief, inputs.paths or ("--store", inputs.store or "")), as_json, markdown
-            )
+            print_report(brief, brief_report(brief, inputs.paths or ("--store", inputs.store or "")), form)
 
 
 def _briefs(batch: Batch, workspace: Workspace, names: tuple[str, ...], top: int) -> Iterator[FixBrief]:

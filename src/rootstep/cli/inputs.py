@@ -110,22 +110,19 @@ def settings_options(function: Command) -> Command:
     """Adds --config and the redaction options, and passes the `Settings` as the first argument."""
 
     @wraps(function)
-    def command(**arguments: Any) -> None:
-        settings = _settings(*map(arguments.pop, ("config", "no_redact", "redact_personal", "redact")))
-        function(settings, **arguments)
+    def command(
+        config: str | None, no_redact: bool, redact_personal: bool, redact: tuple[str, ...], **arguments: Any
+    ) -> None:
+        if no_redact and (redact_personal or redact):
+            raise click.UsageError("--no-redact cannot be used with --redact or --redact-personal.")
+        settings = load_settings(config)
+        saved = settings.redaction
+        redaction = replace(
+            saved,
+            enabled=not no_redact and (saved.enabled or redact_personal or bool(redact)),
+            personal_data=saved.personal_data or redact_personal,
+            patterns=(*saved.patterns, *redact),
+        )
+        function(replace(settings, redaction=redaction), **arguments)
 
     return with_options(_SETTINGS_OPTIONS, command)
-
-
-def _settings(config: str | None, no_redact: bool, personal: bool, patterns: tuple[str, ...]) -> Settings:
-    if no_redact and (personal or patterns):
-        raise click.UsageError("--no-redact cannot be used with --redact or --redact-personal.")
-    settings = load_settings(config)
-    saved = settings.redaction
-    redaction = replace(
-        saved,
-        enabled=not no_redact and (saved.enabled or personal or bool(patterns)),
-        personal_data=saved.personal_data or personal,
-        patterns=(*saved.patterns, *patterns),
-    )
-    return replace(settings, redaction=redaction)

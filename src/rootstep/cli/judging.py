@@ -116,13 +116,12 @@ def judging_options(function: Command, most_tokens: int | None = None, dry_run: 
     @wraps(function)
     def command(*inputs: Any, **arguments: Any) -> None:
         values = {flag: arguments.pop(_keyword(flag)) for flag in _OPTIONS}
+        if dry_run:
+            arguments["dry_run"] = bool(values.pop("--dry-run"))
         given = {flag: value for flag, value in values.items() if value is not None}
-        if dry_run:
-            given.pop("--dry-run", None)
         judging = _judging(given, click.get_current_context().params.get("config"), most_tokens)
-        if dry_run:
-            arguments["dry_run"] = bool(values["--dry-run"])
-            judging = None if values["--dry-run"] else judging
+        if arguments.get("dry_run"):
+            judging = None
         try:
             function(*inputs, judging=judging, **arguments)
         finally:

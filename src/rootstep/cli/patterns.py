@@ -13,9 +13,10 @@ from msgspec.structs import astuple
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
+from rootstep.cli.options import Form
 from rootstep.cli.output import json_line, say_wrote
 from rootstep.cli.overwriting import check_output, check_result
-from rootstep.cli.summary_options import Summarising, summary_options
+from rootstep.cli.summary_options import print_report, summary_options
 from rootstep.errors import InputError
 from rootstep.files import write_file, writing
 from rootstep.insights.facts import RunFacts
@@ -57,7 +58,7 @@ _FILES = (_SUMMARY, *(f"{name}.{ending}" for name in _SHEETS for ending in ("jso
 @judging_options
 @diagnoses_runs
 @summary_options
-def command(batch: Batch, summarising: Summarising, examples: int, out: Path | None) -> None:
+def command(batch: Batch, form: Form, top: int, alike: Alike, examples: int, out: Path | None) -> None:
     """Group many failures by root cause, commonest first.
 
     A PATH is a file, a folder, or - for standard input.
@@ -75,13 +76,11 @@ def command(batch: Batch, summarising: Summarising, examples: int, out: Path | N
                 _write_unreadable(out, tally.errors)
                 say_wrote(out, "unreadable.json and unreadable.csv")
             return
-        found = (
-            _find_and_write(out, facts, summarising.alike) if out else find_patterns(facts, summarising.alike)
-        )
+        found = _find_and_write(out, facts, alike) if out else find_patterns(facts, alike)
     if out:
         _write_unreadable(out, tally.errors)
         say_wrote(out, f"{_SUMMARY}, and JSON and CSV of {', '.join(_SHEETS)}")
-    summarising.print(found, report(found, summarising.top, examples))
+    print_report(found, report(found, top, examples), form)
 
 
 def _find_and_write(out: Path, batch: Iterable[RunFacts], alike: Alike) -> Patterns:

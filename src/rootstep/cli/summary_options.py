@@ -1,17 +1,16 @@
 """The options that `patterns` and `compare` share: how causes are grouped, and how the report is printed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 import click
 
-from rootstep.cli.options import Command, with_options
+from rootstep.cli.options import Command, Form, form_of, with_options
 from rootstep.cli.output import print_json
 from rootstep.cli.progress import BAR
 from rootstep.insights.embedding import DEFAULT_MODEL, Embedder
-from rootstep.insights.grouping import Alike, share_words
+from rootstep.insights.grouping import share_words
 from rootstep.reports.blocks import Block, as_markdown, as_terminal
 from rootstep.reports.terminal import screen_width
 
@@ -32,45 +31,32 @@ _OPTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Summarising:
-    alike: Alike
-    top: int
-    as_json: bool
-    markdown: bool
-
-    def print(self, result: object, blocks: Iterable[Block]) -> None:
-        print_report(result, blocks, self.as_json, self.markdown)
-
-
-def print_report(result: object, blocks: Iterable[Block], as_json: bool, markdown: bool) -> None:
+def print_report(result: object, blocks: Iterable[Block], form: Form) -> None:
     BAR.close()
-    if as_json:
+    if form == "json":
         print_json(result)
     else:
-        click.echo(as_markdown(blocks).encode() if markdown else as_terminal(blocks, screen_width()))
+        click.echo(
+            as_markdown(blocks).encode() if form == "markdown" else as_terminal(blocks, screen_width())
+        )
 
 
 def report_options(function: Command) -> Command:
-    """Adds --json and --markdown, for `print_report`."""
+    """Adds --json and --markdown, and passes the `form` for `print_report`."""
 
     @wraps(function)
-    def command(*first: Any, **arguments: Any) -> None:
-        if arguments["as_json"] and arguments["markdown"]:
-            raise click.UsageError("--json cannot be used with --markdown.")
-        function(*first, **arguments)
+    def command(*first: Any, as_json: bool, markdown: bool, **arguments: Any) -> None:
+        function(*first, form=form_of(as_json, markdown), **arguments)
 
     return with_options(_FORMS, command)
 
 
 def summary_options(function: Command) -> Command:
-    """Adds the options, and passes them as the keyword `summarising`."""
+    """Adds the options, and passes `form`, `top`, and `alike`, which says what causes are one."""
 
     @wraps(function)
-    def command(*first: Any, **arguments: Any) -> None:
-        names = ("as_json", "markdown", "top", "semantic", "embedder")
-        as_json, markdown, top, semantic, model = map(arguments.pop, names)
-        alike = Embedder(model or DEFAULT_MODEL).alike if semantic or model else share_words
-        function(*first, summarising=Summarising(alike, top, as_json, markdown), **arguments)
+    def command(*first: Any, semantic: bool, embedder: str | None, **arguments: Any) -> None:
+        alike = Embedder(embedder or DEFAULT_MODEL).alike if semantic or embedder else share_words
+        function(*first, alike=alike, **arguments)
 
     return report_options(with_options(_OPTIONS, command))
