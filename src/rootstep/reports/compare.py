@@ -1,7 +1,7 @@
 """The comparison of two versions, for people."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rootstep.counts import count
 from rootstep.insights.comparison import Change, Comparison, PatternChange, TaskChange, Version
@@ -16,12 +16,7 @@ def report(comparison: Comparison, top: int) -> Iterator[Block]:
     yield Heading(headline(comparison))
     yield list(_facts(comparison))
     if comparison.suites:
-        rows = [
-            (_share(c.before), _share(c.after), _change_words(c), _p(c, ""), suite.suite)
-            for suite in comparison.suites
-            for c in [suite.change]
-        ]
-        yield Table((">failed", ">now", "change", ">p", "suite"), rows)
+        yield _table("suite", [(suite.suite, suite.change) for suite in comparison.suites], _share)
     worse = [pattern for pattern in comparison.patterns if pattern.change.is_worse]
     better = [pattern for pattern in comparison.patterns if pattern.change.direction in ("better", "gone")]
     yield from _patterns("Patterns that are new or worse", worse, top)
@@ -125,18 +120,12 @@ def _worse_tasks(tasks: Sequence[TaskChange], top: int) -> Iterator[Block]:
 def _better_tasks(tasks: Sequence[TaskChange], top: int) -> Iterator[Block]:
     if tasks:
         yield Heading(_title("Tasks that are better or no longer failing", len(tasks), top))
-        rows = [
-            (
-                _trials(c.before),
-                _trials(c.after),
-                _change_words(c),
-                _p(c, ""),
-                task.task,
-            )
-            for task in tasks[:top]
-            for c in [task.change]
-        ]
-        yield Table((">failed", ">now", "change", ">p", "task"), rows)
+        yield _table("task", [(task.task, task.change) for task in tasks[:top]], _trials)
+
+
+def _table(noun: str, changes: list[tuple[str, Change]], rate: Callable[[Frequency], str]) -> Table:
+    rows = [(rate(c.before), rate(c.after), _change_words(c), _p(c, ""), name) for name, c in changes]
+    return Table((">failed", ">now", "change", ">p", noun), rows)
 
 
 def _title(title: str, total: int, top: int) -> str:

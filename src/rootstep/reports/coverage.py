@@ -71,12 +71,9 @@ def render(report: CoverageReport, *, full: bool = False) -> str:
 def render_line(report: CoverageReport) -> str:
     """A run of a batch."""
     kinds = Counter(one_line(gap.kind) for gap in report.gaps)
-    parts = [kind if number == 1 else f"{kind} ({number:,})" for kind, number in kinds.items()]
+    gaps = ", ".join(kind if number == 1 else f"{kind} ({number:,})" for kind, number in kinds.items())
     results = Counter(delivery.result for delivery in report.deliveries if delivery.result)
-    parts = [
-        ", ".join(parts) or "no known gap",
-        *(f"{RESULTS[r]}: {number:,}" for r, number in results.items()),
-    ]
+    parts = [gaps or "no known gap", *(f"{RESULTS[r]}: {number:,}" for r, number in results.items())]
     parts += (f"material: {_PRESENCE[material.presence]}" for material in report.materials)
     return f"{_title(report)}  {'; '.join(parts)}"
 
@@ -97,12 +94,17 @@ def render_totals(totals: CoverageTotals) -> str:
     return "\n".join(lines)
 
 
-def gap_lines(gaps: Iterable[Gap]) -> list[str]:
-    """Each gap with its place and remedy. Those that differ only in place and size are told once."""
+def gap_groups(gaps: Iterable[Gap]) -> list[list[Gap]]:
+    """Those that differ only in place and size are told once."""
     groups: dict[tuple[object, ...], list[Gap]] = {}
     for gap in gaps:
         groups.setdefault((gap.kind, gap.reason, gap.hides, gap.unit, gap.remedy), []).append(gap)
-    return [line for group in groups.values() for line in _gap_group(group)]
+    return list(groups.values())
+
+
+def gap_lines(gaps: Iterable[Gap]) -> list[str]:
+    """Each gap with its place and remedy."""
+    return [line for group in gap_groups(gaps) for line in _gap_group(group)]
 
 
 def _gap_group(gaps: Sequence[Gap]) -> Iterator[str]:
@@ -114,26 +116,17 @@ def _gap_group(gaps: Sequence[Gap]) -> Iterator[str]:
         for g in gaps
         if g.step is not None
     ]
-    one_step = len(places) == 1 and first.until in (None, first.step)
-    where = (
-        f"at step{'' if one_step else 's'} {_some(dict.fromkeys(places))}"
-        if places
-        else "anywhere in the run"
-    )
-    sizes = [gap.size for gap in gaps if gap.size is not None and gap.omitted_events is None]
-    size = (
-        f"; {'' if len(sizes) == len(gaps) else 'at least '}{_amount(sum(sizes), first.unit)}"
-        if sizes
-        else ""
-    )
-    yield f"    {where}{size}{'' if first.hides else '; hides nothing that the agent saw or did'}"
+    steps = "step" if len(places) == 1 and first.until in (None, first.step) else "steps"
+    facts = [f"at {steps} {_some(dict.fromkeys(places))}" if places else "anywhere in the run"]
+    if sizes := [gap.size for gap in gaps if gap.size is not None and gap.omitted_events is None]:
+        amount = count(sum(sizes), one_line(first.unit or "items").removesuffix("s"))
+        facts.append(amount if len(sizes) == len(gaps) else f"at least {amount}")
+    if not first.hides:
+        facts.append("hides nothing that the agent saw or did")
+    yield f"    {'; '.join(facts)}"
     yield from (f"    {omissions(gap)}" for gap in gaps[:_NAMED] if gap.omitted_events is not None)
     if first.remedy:
         yield f"    {style('help', fg='cyan')}: {one_line(first.remedy)}"
-
-
-def _amount(number: int, unit: str | None) -> str:
-    return count(number, one_line(unit or "items").removesuffix("s"))
 
 
 def _title(report: CoverageReport) -> str:
@@ -186,9 +179,7 @@ def _delivery_lines(report: CoverageReport, rows: int | None) -> Iterator[str]:
 
 
 def _delivery_name(delivery: Delivery) -> str:
-    return one_line(delivery.name, _QUOTE_WIDTH) + (
-        "" if delivery.step is None else f" (step {delivery.step})"
-    )
+    return _at(one_line(delivery.name, _QUOTE_WIDTH), delivery.step)
 
 
 def _delivery(delivery: Delivery) -> Iterator[str]:
@@ -204,8 +195,7 @@ def _delivery(delivery: Delivery) -> Iterator[str]:
     if delivery.matched_on:
         yield f"  matched on: {', '.join(delivery.matched_on)}"
     yield from (f"  {one_line(difference)}" for difference in delivery.differences)
-    for lead in delivery.leads[:_NAMED]:
-        yield f"  lead, not a match: {lead.why}{'' if lead.step is None else f' (step {lead.step})'}"
+    yield from (f"  lead, not a match: {_at(lead.why, lead.step)}" for lead in delivery.leads[:_NAMED])
 
 
 def traced(delivery: Delivery) -> str:
@@ -223,13 +213,8 @@ def _conclusion_lines(conclusion: Conclusion, full: bool) -> Iterator[str]:
     if conclusion.step is not None:
         yield f"final answer: step {conclusion.step}"
     for support, words in SUPPORT.items():
-        values = [
-            one_line(statement.value, _NAME_WIDTH)
-            + ("" if statement.step is None else f" (step {statement.step})")
-            for statement in conclusion.statements
-            if statement.support == support
-        ]
-        if values:
+        statements = (statement for statement in conclusion.statements if statement.support == support)
+        if values := [_at(one_line(one.value, _NAME_WIDTH), one.step) for one in statements]:
             yield f"{words}: {_some(values, named)}"
     endings = {True: "passed", False: "failed", None: "no known result"}
     checks = [
@@ -264,6 +249,10 @@ def _most_telling(items: Sequence[T], most: int | None, tells: Callable[[T], boo
     """At most so many, in their own order, preferring those that tell something."""
     chosen = sorted(range(len(items)), key=lambda index: not tells(items[index]))[:most]
     return [items[index] for index in sorted(chosen)]
+
+
+def _at(name: str, step: int | None) -> str:
+    return name if step is None else f"{name} (step {step})"
 
 
 def _some(names: Iterable[str], most: int | None = _NAMED) -> str:

@@ -22,13 +22,11 @@ def section(run: Run, diagnosis: Diagnosis, *, detail: bool = False) -> str:
     ]
     if quotes := story.quotes(run, diagnosis):
         lines += ["| Where | Who | Quote | Shows |", "| --- | --- | --- | --- |"]
-        lines += [
-            *(
-                f"| {q.place} | {markdown(q.speaker)} | {_code(q.text)} | {inline_markdown(q.note)} |"
-                for q in quotes
-            ),
-            "",
-        ]
+        lines += (
+            f"| {q.place} | {markdown(q.speaker)} | {_code(q.text)} | {inline_markdown(q.note)} |"
+            for q in quotes
+        )
+        lines.append("")
     lines += (
         f"- **{title.capitalize()}:** {inline_markdown(one_line(text, 1000))}"
         for title, text in _points(run, diagnosis, detail)

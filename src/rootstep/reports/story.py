@@ -1,12 +1,13 @@
 """What a diagnosis has to tell, in the order and words that every rendering shares. Nothing is escaped."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby, islice
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from rootstep.counts import count
 from rootstep.model import Diagnosis, Error, Evidence, Gap, PhaseMark, Run, Step
+from rootstep.model.coverage import Layer
 from rootstep.reports.text import one_line
 
 _STEPS_A_PHASE = 6
@@ -24,11 +25,10 @@ class Quote(NamedTuple):
 
 def headline(diagnosis: Diagnosis) -> str:
     """`located[near-miss] at step 8`."""
-    error = diagnosis.critical_error
-    verdict = diagnosis.verdict.replace("_", " ") + (f"[{error.kind}]" if error else "")
+    verdict, error = diagnosis.verdict.replace("_", " "), diagnosis.critical_error
     if diagnosis.critical_step is None or diagnosis.verdict == "undetermined":
-        return verdict.partition("[")[0]
-    return f"{verdict} at step {diagnosis.critical_step}"
+        return verdict
+    return f"{verdict}{f'[{error.kind}]' if error else ''} at step {diagnosis.critical_step}"
 
 
 def facts(run: Run, diagnosis: Diagnosis) -> str:
@@ -50,9 +50,8 @@ def quotes(run: Run, diagnosis: Diagnosis) -> list[Quote]:
     if error is None:
         return []
     evidence = list(error.evidence)
-    if (
-        error.findings[0].traits.signal == "failing-retries"
-    ):  # The tries are alike, so the first and the last say it all.
+    # The tries are alike, so the first and the last say it all.
+    if error.findings[0].traits.signal == "failing-retries":
         evidence = list(error.findings[0].evidence)
     room = len(evidence) + 2
     for later in diagnosis.errors:
@@ -80,31 +79,16 @@ def speaker(run: Run, step: Step, call: str | None = None) -> str:
     return next(named, None) or step.agent or step.role
 
 
-def path(phases: tuple[PhaseMark, ...]) -> str:
+def path(phases: Sequence[PhaseMark]) -> str:
     """`6 latent → 8, 11 propagation → 12 manifestation → 14 terminal`."""
-    stretches = [
-        (phase, [mark.step for mark in marks]) for phase, marks in groupby(phases, lambda m: m.phase)
-    ]
-    merged = _merge_tail(stretches)
-    return " → ".join(f"{some_steps(steps)} {phase}" for phase, steps in merged)
+    # Calls and their failures alternate after the first failure. Only the failures are worth a place.
+    before = list(takewhile(lambda mark: mark.phase != "manifestation", phases))
+    after = [mark for mark in phases[len(before) :] if mark.phase != "propagation"]
+    stretches = groupby(before + after, lambda mark: mark.phase)
+    return " → ".join(f"{some_steps([mark.step for mark in marks])} {phase}" for phase, marks in stretches)
 
 
-def _merge_tail(stretches: list[tuple[str, list[int]]]) -> list[tuple[str, list[int]]]:
-    """Calls and their failures alternate after the first failure. Only the failures are worth a place."""
-    merged: list[tuple[str, list[int]]] = []
-    manifest = False
-    for phase, steps in stretches:
-        if manifest and phase == "propagation":
-            continue
-        manifest |= phase == "manifestation"
-        if merged and merged[-1][0] == phase:
-            merged[-1][1].extend(steps)
-        else:
-            merged.append((phase, steps))
-    return merged
-
-
-def some_steps(steps: list[int]) -> str:
+def some_steps(steps: Sequence[int]) -> str:
     if len(steps) <= _STEPS_A_PHASE:
         return ", ".join(map(str, steps))
     return f"{steps[0]}, {steps[1]} … {steps[-1]} ({len(steps)} steps)"
@@ -134,7 +118,7 @@ def sections(run: Run, diagnosis: Diagnosis, room: int, *, detail: bool) -> Iter
     if detail and len(marks) > 1:
         yield "path", [path(marks)]
     elif error and any(mark.phase == "manifestation" for mark in marks):
-        yield "path", [path(tuple(mark for mark in marks if mark.phase not in ("propagation", "cascade")))]
+        yield "path", [path([mark for mark in marks if mark.phase not in ("propagation", "cascade")])]
     if detail and diagnosis.critical_step is not None:
         yield "signals", [f"{s.name} at step {s.step}: {s.detail}" for s in diagnosis.signals]
     if detail or is_open:
@@ -144,8 +128,9 @@ def sections(run: Run, diagnosis: Diagnosis, room: int, *, detail: bool) -> Iter
             yield title, lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
     yield from ((title, [one_line(text, 2 * room)]) for title, text in notes(run, diagnosis))
     if detail:
+        layers = "; ".join(map(_layer, diagnosis.coverage.layers))
         harmless = ", ".join(sorted({gap.kind for gap in diagnosis.coverage.gaps if not gap.hides}))
-        yield "coverage", [layers(diagnosis), *[f"gaps that hide nothing: {harmless}"] * bool(harmless)]
+        yield "coverage", [layers, *[f"gaps that hide nothing: {harmless}"] * bool(harmless)]
 
 
 def gaps(diagnosis: Diagnosis, *, detail: bool) -> list[Gap]:
@@ -186,7 +171,7 @@ def ending(run: Run, diagnosis: Diagnosis, room: int) -> Iterator[tuple[str, lis
     last = [*[step for step in own if step.calls][-1:], *(step for step in own[-1:] if not step.calls)]
     yield "did last", [_deed(step, room) for step in last]
     lasting = diagnosis.lasting_steps
-    earlier = [f"and before, at step {some_steps(list(lasting[:-_LISTED]))}"] * (len(lasting) > _LISTED)
+    earlier = [f"and before, at step {some_steps(lasting[:-_LISTED])}"] * (len(lasting) > _LISTED)
     yield "changed", [_deed(run.by_number[number], room) for number in lasting[-_LISTED:]] + earlier
 
 
@@ -238,10 +223,8 @@ def notes(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
     if run.failure and (said := ": ".join(filter(None, (run.failure.code, run.failure.message)))):
         yield "failure", said
     if run.failure and run.failure.suspects:
-        yield (
-            "log says",
-            f"its writer suspects step {some_steps(list(run.failure.suspects))} (not used as evidence)",
-        )
+        suspects = some_steps(run.failure.suspects)
+        yield "log says", f"its writer suspects step {suspects} (not used as evidence)"
     if diagnosis.twin:
         yield "twin", f"contrasted with the successful run {diagnosis.twin}"
     if judgement := diagnosis.judgement:
@@ -269,15 +252,10 @@ def notes(run: Run, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
 
 
 def hint(diagnosis: Diagnosis) -> str | None:
-    if (
-        diagnosis.judgement
-        and diagnosis.judgement.hint
-        and diagnosis.judgement.step == diagnosis.critical_step
-    ):
-        return diagnosis.judgement.hint
-    if error := diagnosis.critical_error:
-        return error.hint
-    return None
+    judgement, error = diagnosis.judgement, diagnosis.critical_error
+    if judgement and judgement.hint and judgement.step == diagnosis.critical_step:
+        return judgement.hint
+    return error.hint if error else None
 
 
 def advice(diagnosis: Diagnosis) -> list[str]:
@@ -290,18 +268,11 @@ def wants_model(diagnosis: Diagnosis) -> bool:
     return _is_open(diagnosis) and diagnosis.verdict != "undetermined" and not diagnosis.judgement
 
 
-def layers(diagnosis: Diagnosis) -> str:
-    """The five coverage layers in one line."""
-    told = (
-        (
-            "the answer's values have a source"
-            if layer.state == "sourced"
-            else f"{layer.name} {layer.state}".replace("_", " ")
-        )
-        + (f" ({layer.summary})" if layer.state == "unsourced" else "")
-        for layer in diagnosis.coverage.layers
-    )
-    return "; ".join(told)
+def _layer(layer: Layer) -> str:
+    if layer.state == "sourced":
+        return "the answer's values have a source"
+    told = f"{layer.name} {layer.state}".replace("_", " ")
+    return f"{told} ({layer.summary})" if layer.state == "unsourced" else told
 
 
 def why(diagnosis: Diagnosis) -> str:

@@ -18,7 +18,7 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
-def markdown(text: str, width: int | None = None) -> str:
+def markdown(text: str) -> str:
     """One line that Markdown shows as it is: no markup, links, images or mentions."""
     # A backslash does not stop a forge from notifying `@name`; a zero-width space does.
-    return _MARKUP.sub(r"\\\g<0>", one_line(text, width)).replace("@", "@\u200b")
+    return _MARKUP.sub(r"\\\g<0>", one_line(text)).replace("@", "@\u200b")

@@ -49,12 +49,6 @@ class _ListedRun(NamedTuple):
     arriving: bool = False
 
 
-class _Whole(NamedTuple):
-    page: RunPage
-    coverage: CoverageReport
-    contrast: Contrast | None
-
-
 def html_report(
     diagnosed: Iterable[tuple[Run, Diagnosis]], settings: Settings | None = None, *, twins: Iterable[Run] = ()
 ) -> str:
@@ -126,17 +120,15 @@ class _Report:
                 room -= size
                 yield name
 
-    def _whole(self, name: str, addresses: InFile) -> _Whole:
+    def _whole(self, name: str, addresses: InFile) -> tuple[RunPage, CoverageReport, Contrast | None]:
         run, diagnosis = self._load(name, tuple[Run, Diagnosis])
         contrast = None
         if twin := self._successes.get((twin_key(run), diagnosis.twin or "")):
-            contrast = Contrast(
-                run, self._load(twin, tuple[Run, msgspec.Raw])[0], addresses.run(twin), self._settings
-            )
+            successful, _ = self._load(twin, tuple[Run, msgspec.Raw])
+            contrast = Contrast(run, successful, addresses.run(twin), self._settings)
         # The folders above a file can name its owner, and mean nothing to whoever gets the report.
         shown = replace(run, source=PurePath(run.source).name)
-        page = RunPage(name, shown, diagnosis, addresses)
-        return _Whole(page, assess(run, settings=self._settings), contrast)
+        return RunPage(name, shown, diagnosis, addresses), assess(run, settings=self._settings), contrast
 
     def _set_aside(self, packed: bytes) -> tuple[int, int]:
         try:

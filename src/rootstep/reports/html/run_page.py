@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rootstep.model import Diagnosis, Evidence, Gap, Run, Step
 from rootstep.reports import story
+from rootstep.reports.coverage import gap_groups
 from rootstep.reports.html.addresses import Addresses
 from rootstep.reports.html.passages import Piece, clipped, excerpt, pieces
 from rootstep.reports.html.timeline import Cell, Timeline
@@ -132,8 +133,5 @@ class RunPage:
 
     @property
     def gaps(self) -> list[list[Gap]]:
-        """Those that differ only in place and size are told once."""
-        groups: dict[tuple[object, ...], list[Gap]] = {}
-        for gap in self.diagnosis.coverage.gaps:
-            groups.setdefault((gap.kind, gap.reason, gap.hides, gap.unit, gap.remedy), []).append(gap)
-        return sorted(groups.values(), key=lambda group: not group[0].hides)
+        """Those that hide something come first."""
+        return sorted(gap_groups(self.diagnosis.coverage.gaps), key=lambda group: not group[0].hides)
