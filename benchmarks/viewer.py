@@ -13,6 +13,7 @@ from benchmarks.measuring import skip
 from benchmarks.store import fill
 from rootstep.reports.html.addresses import Served
 from rootstep.store import Store
+from rootstep.web.pages import Pages
 from rootstep.web.security import Protected
 from rootstep.web.server import listen
 from rootstep.web.viewer import viewer_app
@@ -39,7 +40,9 @@ def serving(store: Store) -> Iterator[str]:
     """In this process, so that its CPU time can be read."""
     listener = listen("127.0.0.1", 0)
     server = uvicorn.Server(
-        uvicorn.Config(Protected(viewer_app(Review(Workspace(store))), listener.access), log_level="error")
+        uvicorn.Config(
+            Protected(viewer_app(Pages(Review(Workspace(store)))), listener.access), log_level="error"
+        )
     )
     thread = threading.Thread(target=server.run, args=[[listener.socket]])
     thread.start()

@@ -15,6 +15,7 @@ from rootstep.insights.versions import VersionFilter
 from rootstep.reports.html.addresses import Served
 from rootstep.store import Store
 from rootstep.web.catalogue import Catalogue
+from rootstep.web.pages import Pages
 from rootstep.web.viewer import viewer_app
 from rootstep.workspace.inputs import Inputs
 from rootstep.workspace.label_file import LabelFile
@@ -63,7 +64,8 @@ def test_all_give_the_same_diagnoses_patterns_comparison_and_hit_rate():
         assert plain(Review(workspace, file=LabelFile("rootstep-labels.jsonl")).scores()[0].rate) == rate
 
     with Store("runs.db", write=True) as store:
-        catalogue, viewer = Catalogue(Workspace(store)), TestClient(viewer_app(Review(Workspace(store))))
+        catalogue = Catalogue(Workspace(store))
+        viewer = TestClient(viewer_app(Pages(Review(Workspace(store)))))
         assert plain(catalogue.overview().found) == patterns
         assert plain(catalogue.compare(*(VersionFilter("path", p) for p in PATHS)).comparison) == comparison
         for row, found in zip(store.summaries.page(), diagnoses, strict=True):

@@ -15,6 +15,7 @@ from starlette.testclient import TestClient
 
 from rootstep.cli.main import main
 from rootstep.store import Store
+from rootstep.web.pages import Pages
 from rootstep.web.viewer import viewer_app
 from rootstep.workspace.review import Review
 from rootstep.workspace.workspace import Workspace
@@ -161,7 +162,7 @@ def _unpacked(file):
 
 def _pages(path):
     with Store(path) as store:
-        client = TestClient(viewer_app(Review(Workspace(store))))
+        client = TestClient(viewer_app(Pages(Review(Workspace(store)))))
         listing = client.get("/runs").text
         runs = {html.unescape(address) for address in re.findall(r'href="(/runs/[^"#?]*)', listing)}
         addresses = ["/runs", "/patterns", "/review", *runs, *(f"{run}/coverage" for run in runs)]

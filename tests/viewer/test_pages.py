@@ -17,6 +17,7 @@ from rootstep.reports.html.addresses import Served
 from rootstep.reports.html.passages import clipped, excerpt
 from rootstep.store import Store
 from rootstep.web.catalogue import Catalogue
+from rootstep.web.pages import Pages
 from rootstep.web.viewer import viewer_app
 from rootstep.workspace.review import Review
 from rootstep.workspace.workspace import Workspace
@@ -33,7 +34,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def client(store):
-    return TestClient(viewer_app(Review(Workspace(store))))
+    return TestClient(viewer_app(Pages(Review(Workspace(store)))))
 
 
 def add(store, *runs):
@@ -152,7 +153,7 @@ def test_a_label_that_cannot_be_saved_says_so_and_gives_the_note_back(store, cli
         client.post(f"{address}/label", data={"answer": "no_fault", "note": "x" * 200_000}).status_code == 413
     )
     with Store(store.database.path) as read_only:
-        refused = TestClient(viewer_app(Review(Workspace(read_only)))).post(
+        refused = TestClient(viewer_app(Pages(Review(Workspace(read_only))))).post(
             f"{address}/label", data={"answer": "no_fault"}
         )
     assert refused.status_code == 500 and "not saved" in refused.text

@@ -15,6 +15,7 @@ from rootstep.reports.text import plain
 from rootstep.settings import Settings
 from rootstep.store import Store
 from rootstep.web.explaining import explaining
+from rootstep.web.pages import Pages
 from rootstep.web.receiver import Receiver
 from rootstep.web.server import Listener
 from rootstep.web.viewer import viewer_app
@@ -49,7 +50,7 @@ def command(
         Receiver(workspace := Workspace(store, manner=Manner(weights)), warn) as receiver,
     ):
         consultant = Consultant(workspace, judging.judge, judging.opinions) if judging else None
-        app = viewer_app(Review(workspace), consultant=consultant, routes=receiver.routes, live=True)
+        app = viewer_app(Pages(Review(workspace), consultant, live=True), receiver.routes)
         click.echo(f"Receiving OTLP at {listener.url}/v1/traces into {plain(path)}")
         click.echo(f"View the runs at {listener.address()}")
         with explaining(consultant, warn) if consultant else nullcontext():

@@ -18,6 +18,7 @@ from rootstep.coverage import CoverageReport, assess, read_records
 from rootstep.model import Run
 from rootstep.reports.html.addresses import Served
 from rootstep.reports.text import one_line, plain
+from rootstep.web.pages import Pages
 from rootstep.web.server import Listener
 from rootstep.web.viewer import viewer_app
 
@@ -61,7 +62,7 @@ def command(
     ):
         if not inputs.tally.runs:
             return
-        app = viewer_app(review, consultant=consultant, paths=inputs.paths, coverage=coverage)
+        app = viewer_app(Pages(review, consultant, paths=inputs.paths, coverage=coverage))
         rows = filter(
             None, map(review.store.summaries.get, review.workspace.chosen() if inputs.names else [])
         )

@@ -1,6 +1,6 @@
 """What the viewer answers at each address."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 from urllib.parse import parse_qsl
@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
-from rootstep.coverage import CoverageReport
+from rootstep.coverage import CoverageReport, assess
 from rootstep.errors import RootstepError
 from rootstep.fixes.brief import brief_on, brief_on_run
 from rootstep.model import Diagnosis, Run, Step
@@ -27,6 +27,7 @@ from rootstep.store import NoSuchRun, Query, Summary
 from rootstep.web.asking import Asking
 from rootstep.web.catalogue import Catalogue
 from rootstep.web.listing import ROWS, Listing
+from rootstep.workspace.consulting import Consultant
 from rootstep.workspace.label_file import label_rows
 from rootstep.workspace.review import WAITING, Review
 
@@ -52,17 +53,21 @@ class Pages:
     def __init__(
         self,
         review: Review,
-        catalogue: Catalogue,
-        coverage: Callable[[Run], CoverageReport],
-        asking: Asking | None,
+        consultant: Consultant | None = None,
         *,
-        origin: str,
-        live: bool,
+        live: bool = False,
+        paths: Sequence[str] = (),
+        coverage: Callable[[Run], CoverageReport] | None = None,
     ) -> None:
-        self._review, self._catalogue, self._coverage = review, catalogue, coverage
+        """With `live`, runs arrive as it serves. `paths` are where the runs came from, if the store is
+        only a copy of them. `coverage` is for assessing a run against its owners' records.
+        """
+        self._review, self._workspace = review, review.workspace
         self._store, self._summaries = review.store, review.store.summaries
-        self._workspace, self._asking = review.workspace, asking
-        self._origin, self._live = origin, live
+        self._catalogue = Catalogue(review.workspace, paths)
+        self._asking = Asking(consultant) if consultant else None
+        self._coverage = coverage or (lambda run: assess(run, settings=review.store.settings))
+        self._origin, self._live = ", ".join(paths) or review.store.database.name, live
 
     # Many runs
 
@@ -198,9 +203,18 @@ class Pages:
     async def label(self, request: Request) -> Response:
         return await run_in_threadpool(self._label, request, await _form(request))
 
-    def trouble(self, request: Request, status: int, message: str) -> Response:
-        title = _TITLES.get(status, "That did not work")
-        return self._page(request, "trouble", status, title=title, message=message)
+    def trouble(self, request: Request, error: Exception) -> Response:
+        """The answer to a request that went wrong."""
+        if isinstance(error, NoSuchRun):
+            error = HTTPException(404, "There is no such run. It may have been deleted.")
+        elif isinstance(error, RootstepError):
+            error = HTTPException(500, str(error))
+        elif not isinstance(error, HTTPException):
+            error = HTTPException(500, f"Rootstep failed to make this page ({type(error).__name__}).")
+        title = _TITLES.get(error.status_code, "That did not work")
+        response = self._page(request, "trouble", error.status_code, title=title, message=error.detail)
+        response.headers.update(error.headers or {})
+        return response
 
     def _label(self, request: Request, form: dict[str, str]) -> Response:
         name, answer, note = request.path_params["name"], form.get("answer", ""), form.get("note", "")
