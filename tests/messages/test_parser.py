@@ -10,13 +10,26 @@ from tests.planting import unseen
 
 USER = {"role": "user", "content": "Which port?"}
 REPLY = {"role": "assistant", "content": "5432"}
+FUNCTION = {"name": "pay", "arguments": '{"to": "A-1"}'}
+CALL = {"id": "c1", **FUNCTION}
 
 
 @pytest.mark.parametrize("role", ["user", "system", "assistant", "tool", "Tool", "planner", 1, None])
 @pytest.mark.parametrize("content", ["", "5432", '{"isError": true}', ["a"], None])
 @pytest.mark.parametrize(
     "more",
-    [{}, {"tool_call_id": "c1"}, {"tool_call_id": 7}, {"cost": "0.5", "usage": {"prompt_tokens": 3}}],
+    [
+        {},
+        *({"tool_call_id": id} for id in ("c1", "", 7, None)),
+        {"cost": "0.5", "usage": {"prompt_tokens": 3}},
+        {"tool_calls": None},
+        {"tool_calls": CALL},
+        {"tool_calls": [CALL], "tool_call_id": "c1"},
+        {"tool_calls": [CALL, {"id": "", "type": "function", "function": FUNCTION}]},
+        {"tool_calls": [CALL, "pay"]},
+        *({"tool_calls": [CALL | odd]} for odd in ({"name": ""}, {"arguments": None}, {"text": "aside"})),
+        {"tool_calls": [{"id": "c1", "type": "function", "function": FUNCTION | {"text": "aside"}}]},
+    ],
 )
 def test_the_quick_way_with_a_plain_message_changes_nothing(role, content, more):
     message = {"role": role, "content": content} | more

@@ -1,19 +1,18 @@
 """The kinds of content part, and the text of content that may also be a tool's data."""
 
-import re
-
 from rootstep.messages.spelling import Fields, parse_arguments, snake
 from rootstep.messages.unread import Unread, holds_content
 from rootstep.model import Gap, Json, Result, Status, as_text
 from rootstep.model.fields import as_bool, as_dict, as_int, as_list, as_str, dig
+from rootstep.regexes import regex
 
-TEXT = re.compile(r"(?:(?:input|output|summary|reasoning)_)?text|text_content|refusal")
-MEDIA = re.compile(
+TEXT = regex(r"(?:(?:input|output|summary|reasoning)_)?text|text_content|refusal")
+MEDIA = regex(
     r"(?:input_|output_|uploaded_)?(?:image|audio|video|file|document)(?:_url|_file|_data|_id)?"
     r"|computer_screenshot|browser_page|container_upload|inline_data|binary|blob|uri|media|text_plain"
 )
 _CARRIERS = {"source", "data", "url", "uri", "image_url", "file_id", "file_data", "file_url", "base64"}
-_KEYED = re.compile(
+_KEYED = regex(
     rf"(?:function|tool)_(?:call|response|use|result)|executable_code|code_execution_result|{MEDIA.pattern}"
     r"|(?:reasoning|citations|guard)_content|search_result"
 )

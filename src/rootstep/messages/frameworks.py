@@ -7,10 +7,11 @@ from rootstep.messages.content import content_text
 from rootstep.messages.spelling import Fields
 from rootstep.model import Json, as_text
 from rootstep.model.fields import as_dict, as_list, as_str, dig
+from rootstep.regexes import regex
 
 Chat: TypeAlias = list[dict[str, Json]]
 
-_LANGCHAIN = re.compile(r"(human|ai|system|tool|function|chat|user|assistant)(?:Message)?(?:Chunk)?", re.I)
+_LANGCHAIN = regex(r"(human|ai|system|tool|function|chat|user|assistant)(?:Message)?(?:Chunk)?", re.I)
 
 
 def respelled(record: Fields) -> Chat | None:

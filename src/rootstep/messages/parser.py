@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rootstep.messages.content import open_part, text_of
 from rootstep.messages.frameworks import respelled
 from rootstep.messages.parts import CALL, RESULT, StepBuilder
-from rootstep.messages.spelling import Fields, as_json, snake
+from rootstep.messages.spelling import Fields, as_json, parse_arguments, snake
 from rootstep.messages.usage import stop_in, token_counts
 from rootstep.model import Call, Gap, Json, Result, Step
 from rootstep.model.fields import as_dict, as_float, as_list, as_str, as_time, dig
@@ -30,7 +30,7 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "step_kind": ("kind", as_str),
     "handoff_to": ("recipient", as_str),
 }
-_PLAIN = {"role", "content", "tool_call_id", *_DETAILS}
+_PLAIN = {"role", "content", "tool_calls", "tool_call_id", *_DETAILS}
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking", "thinking_blocks")
 _BESIDE_CONTENT = {*_THOUGHTS, "refusal", "audio", "images", "tool_invocations"}
 _CONTENT = ("content", "text", "parts", "tool_calls", "function_call")
@@ -101,16 +101,30 @@ def parse_call(call: object) -> Call | None:
 
 
 def _plain(message: dict[str, Json]) -> Step | None:
-    """Most messages are one text with a role. This gives what `_read` would, in a third of the time."""
+    """Most messages are only a text or calls. This gives what `_read` would, in a third of the time."""
     role, text = ROLES.get(as_str(message.get("role")) or ""), message.get("content")
-    if not role or not isinstance(text, str) or (role != "tool" and "tool_call_id" in message):
+    requests, answered = message.get("tool_calls"), message.get("tool_call_id")
+    if role == "tool":
+        if requests or not isinstance(answered, str) or not isinstance(text, str) or '"is' in text:
+            return None  # The last may be a flag.
+        return Step(0, "", role, results=(Result(text, answered or None),), **_details(message))
+    if not role or answered or not isinstance(text, str | None) or not isinstance(requests, list | None):
         return None
-    if role != "tool":
-        return Step(0, "", role, text, **_details(message))
-    call = message.get("tool_call_id")
-    if not isinstance(call, str) or '"is' in text:  # It may hold a flag.
+    calls = tuple(filter(None, map(_plain_call, requests))) if requests else ()
+    if requests and len(calls) < len(requests):
         return None
-    return Step(0, "", role, results=(Result(text, call or None),), **_details(message))
+    return Step(0, "", role, text or "", calls=calls, **_details(message))
+
+
+def _plain_call(request: Json) -> Call | None:
+    match request:
+        case {"id": str(id), "type": "function", "function": {"name": str(name), "arguments": arguments}}:
+            is_all = len(request) == 3 and len(request["function"]) == 2
+        case {"id": str(id), "name": str(name), "arguments": arguments}:
+            is_all = len(request) == 3
+        case _:
+            return None
+    return Call(id, name, parse_arguments(arguments)) if is_all and name else None
 
 
 def _opened(fields: Fields) -> Fields:

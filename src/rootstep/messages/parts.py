@@ -1,6 +1,5 @@
 """Builds steps from a message's parts: text, thoughts, calls, results and media, in any spelling."""
 
-import re
 from zlib import crc32
 
 from msgspec.structs import replace
@@ -10,13 +9,14 @@ from rootstep.messages.spelling import Fields, parse_arguments
 from rootstep.messages.unread import Unread
 from rootstep.model import Call, Gap, Json, Result, Step, as_text
 from rootstep.model.fields import as_dict, as_list, as_str, dig
+from rootstep.regexes import regex
 
-CALL = re.compile(r"\w*(?:tool_use|_call)|executable_code|program")
-RESULT = re.compile(
+CALL = regex(r"\w*(?:tool_use|_call)|executable_code|program")
+RESULT = regex(
     r"\w*(?:tool_(?:result|return|response|error)|_call_(?:output|response|result))|retry_prompt"
     r"|function_response|code_execution_result|tool_search_output|program_output"
 )
-_THOUGHT = re.compile(r"(?:redacted_)?thinking|reasoning(?:_content)?")
+_THOUGHT = regex(r"(?:redacted_)?thinking|reasoning(?:_content)?")
 _SPEAKERS = {
     **dict.fromkeys(("system_prompt", "instruction_delta", "retry_prompt", "retry_feedback"), "system"),
     "instruction_baseline": "system",
@@ -26,7 +26,7 @@ _HOLDERS = ("message", "citations_content", "guard_content", "search_result", "s
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id")
 _ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "actions", "operation", "code", "queries")
 _OUTPUTS = ("content", "output", "response", "result", "results", "outputs", "tools")
-_WITH_OWN_FIELDS = re.compile(
+_WITH_OWN_FIELDS = regex(
     r"(?:(?:builtin|custom|mcp|server)_)?tool_\w+"
     r"|(?:function|mcp|(?:web|file|tool)_search|computer|code_interpreter|image_generation|(?:local_)?shell"
     r"|apply_patch|executable|program)(?:_\w+)?"

@@ -48,7 +48,8 @@ class Fields(dict[str, Json]):
 
     def __init__(self, value: Json) -> None:
         if isinstance(value, dict):
-            super().__init__(zip(map(snake, value), value.values(), strict=True))
+            for name, field in value.items():
+                self[snake(name)] = field
 
     def take(self, *keys: str) -> Json:
         """Remove and return the first of these fields that is not null."""

@@ -1,6 +1,5 @@
 """The last look at a run, so that no fault of a file or of a reader reaches the diagnosis."""
 
-import re
 from itertools import pairwise
 
 import msgspec
@@ -11,18 +10,17 @@ from rootstep.model import Json, Run
 from rootstep.readers.conversation import Conversation
 from rootstep.readers.decoding import without_surrogates
 from rootstep.readers.limits import MAX_NESTING, TOO_DEEP, check_steps
+from rootstep.regexes import regex
 
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(Run)
-_PLACE = re.compile(r"at `\$\.([\w.\[\]]+)`$")
+_PLACE = regex(r"at `\$\.([\w.\[\]]+)`$")
 
 
 def checked(run: Run) -> Run:
     """The run within the limits: unique ids, fields of their stated types, text that UTF-8 can hold."""
     check_steps(len(run.steps))
-    for step in run.steps:
-        for call in step.calls:
-            _check_nesting(call.arguments)
+    _check_nesting([call.arguments for step in run.steps for call in step.calls])
     try:
         run = _well_typed(run)
     except msgspec.ValidationError as error:
@@ -73,8 +71,7 @@ def _well_typed(run: Run) -> Run:
     return run
 
 
-def _check_nesting(value: Json) -> None:
-    level = [value]
+def _check_nesting(level: list[Json]) -> None:
     for _ in range(MAX_NESTING + 1):
         level = [
             item

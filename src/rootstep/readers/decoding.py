@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import json
-import re
 import sys
 import zlib
 from contextlib import suppress
@@ -15,16 +14,17 @@ import msgspec
 from rootstep.errors import InputError
 from rootstep.model import Json
 from rootstep.readers.limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
+from rootstep.regexes import regex
 
 EMPTY = "the file is empty"
 BINARY = "binary data, not a trace"
 NOT_JSON = "text that is not JSON"
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
-_SPACE = re.compile(r"\s*")
-_OPENS_JSON = re.compile(rb"\s*[{\[]")
-_CONTINUES = re.compile(rb"\s*+(?=[{\[])[^\n]*[{\[,][ \r]{0,8}\n")
+_SURROGATE = regex("[\ud800-\udfff]")
+_CONTROL = regex(r"[\x00-\x08\x0e-\x1a]")
+_SPACE = regex(r"\s*")
+_OPENS_JSON = regex(rb"\s*[{\[]")
+_CONTINUES = regex(rb"\s*+(?=[{\[])[^\n]*[{\[,][ \r]{0,8}\n")
 _LINES_BEFORE_A_RECORD = 1000
 _SURE_TO_FIT = MAX_BYTES // 8
 

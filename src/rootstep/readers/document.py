@@ -85,7 +85,7 @@ class Document:
     def __post_init__(self) -> None:
         self.data = decompress(self.source, self.data)
 
-    @property
+    @cached_property
     def stem(self) -> str:
         """The file's name without its endings: the id of a run that has none of its own."""
         return stem_of(self.source)
@@ -124,7 +124,7 @@ class Document:
         """The first record, or None."""
         return self.records[0] if self.records else None
 
-    @property
+    @cached_property
     def entries(self) -> list[Json]:
         """The elements of a file that is one JSON array, or else its records."""
         only_array = not self.lines and len(self.records) == 1 and isinstance(self.first, list)

@@ -4,9 +4,10 @@ import re
 
 from rootstep.model import STAGES, Capture, Event, Gap, Json, Run
 from rootstep.model.fields import as_dict, as_int, as_str, as_time, without_nulls
+from rootstep.regexes import regex
 
-_FAILURE = re.compile("error|fail|exception", re.IGNORECASE)
-_KIND = re.compile("[a-z][a-z_]{0,39}")
+_FAILURE = regex("error|fail|exception", re.IGNORECASE)
+_KIND = regex("[a-z][a-z_]{0,39}")
 _COUNTS = {
     "omittedEvents": "omitted_events",
     "omittedFragmentEvents": "omitted_fragment_events",

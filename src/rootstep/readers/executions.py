@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from rootstep.model import Call, Result, Step
+from rootstep.regexes import regex
 
 _FENCE = r"```[ \t]{0,8}(%s)[ \t]{0,80}\r?\n"
-_OPENING = re.compile(_FENCE % r"\w{0,24}")
-_RUNNABLE_OPENING = re.compile(_FENCE % "python3?|py|bash|z?sh|shell|mswea_bash_command", re.IGNORECASE)
+_OPENING = regex(_FENCE % r"\w{0,24}")
+_RUNNABLE_OPENING = regex(_FENCE % "python3?|py|bash|z?sh|shell|mswea_bash_command", re.IGNORECASE)
 # An executor takes the first closing fence, so a block that holds a fence was run only up to it.
-_CLOSING = re.compile(r"\r?\n[ \t]{0,40}```")
+_CLOSING = regex(r"\n[ \t]{0,40}```")
 # How mini-swe-agent, AutoGen and Magentic-One (with and without output) begin a report.
-_REPORT = re.compile(
+_REPORT = regex(
     r"<returncode>(-?\d{1,9})</returncode>\s*"
     r"|exitcode: (-?\d{1,9}) \(execution \w+\)\s*Code output: ?"
     r"|The script ran, then exited with (?:Unix|POSIX) exit code: (-?\d{1,9})\s*Its output was:\s?"
@@ -44,7 +45,7 @@ def _fenced_blocks(message: str, openings: re.Pattern[str]) -> Iterator[tuple[st
             return
         position = closing.end()
         code, written = message[opening.end() : closing.start()], message[opening.start() : position]
-        yield opening[1].lower(), code, written
+        yield opening[1].lower(), code.removesuffix("\r"), written
 
 
 def parse_report(message: str) -> Result | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rootstep.errors import InputError
 from rootstep.readers.decoding import decompress
+from rootstep.regexes import regex
 
 _PLACES = (
     ("CLAUDE_CONFIG_DIR", ".claude", "projects", "*/*.jsonl"),
@@ -18,8 +19,8 @@ _PLACES = (
 )
 """Each CLI's variable, the default for that under the home folder, the logs' folder, and its sessions."""
 _HEAD_BYTES = 1 << 18
-_WORKING_FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
-_SUBAGENT = re.compile(rb'"source": ?\{"subagent"')
+_WORKING_FOLDER = regex(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
+_SUBAGENT = regex(rb'"source": ?\{"subagent"')
 
 
 def log_folders() -> list[Path]:

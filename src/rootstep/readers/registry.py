@@ -40,9 +40,9 @@ class Reader(Protocol):
 
 def readers() -> Iterator[Reader]:
     """Yield the readers in the order of trying. Most files are settled before the slow search for plugins."""
-    yield from (reader for reader in _built_in() if not hasattr(reader, "GENERIC"))
+    yield from (reader for reader in built_in() if "GENERIC" not in vars(reader))
     yield from _plugins()
-    yield from (reader for reader in _built_in() if hasattr(reader, "GENERIC"))
+    yield from (reader for reader in built_in() if "GENERIC" in vars(reader))
 
 
 def format_names() -> str:
@@ -65,13 +65,13 @@ def reader_for(document: Document, candidates: Iterable[Reader]) -> Reader | Non
         except MemoryError:
             raise
         except Exception as error:
-            if reader not in _built_in():
+            if reader not in built_in():
                 _warn_broken(reader.NAME, type(error).__name__)
     return None
 
 
 @cache
-def _built_in() -> tuple[Reader, ...]:
+def built_in() -> tuple[Reader, ...]:
     names = sorted(module.name for module in pkgutil.iter_modules(formats.__path__))
     return _loaded({name: partial(import_module, f"{formats.__name__}.{name}") for name in names})
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -14,12 +13,13 @@ from rootstep.errors import InputError
 from rootstep.model import Json
 from rootstep.model.fields import as_float, as_str, pick
 from rootstep.readers.document import Document, OnError, read_bytes
+from rootstep.regexes import regex
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
-_BETWEEN_WORDS = re.compile(r"[\s_-]+|(?<=[a-z])(?=[A-Z])")
+_BETWEEN_WORDS = regex(r"[\s_-]+|(?<=[a-z])(?=[A-Z])")
 # `1,000` may be one or a thousand, so it is left unread.
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
+_DECIMAL_COMMA = regex(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 class Row(Struct, frozen=True):

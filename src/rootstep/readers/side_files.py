@@ -6,10 +6,11 @@ from rootstep.model import Json
 from rootstep.model.fields import as_dict
 from rootstep.readers.decoding import EMPTY, NOT_JSON
 from rootstep.readers.document import Document
+from rootstep.regexes import regex
 
-_TRACE_ENDING = re.compile(r"\.(json|jsonl|ndjson|traj|eval|pb|binpb|otlp|gz|zst)$", re.IGNORECASE)
-_OWN_ENDING = re.compile(r"\.(?!(txt|log|out)$)[a-z]+$", re.IGNORECASE)
-_SIDE_NAME = re.compile(
+_TRACE_ENDING = regex(r"\.(json|jsonl|ndjson|traj|eval|pb|binpb|otlp|gz|zst)$", re.IGNORECASE)
+_OWN_ENDING = regex(r"\.(?!(txt|log|out)$)[a-z]+$", re.IGNORECASE)
+_SIDE_NAME = regex(
     r"(^|[-_.])(candidates|config|expected|labels|lock|manifest|metadata|outcomes|package|patterns|phases"
     r"|preds|predictions|report|settings|summary|tsconfig|unreadable)$",
     re.IGNORECASE,

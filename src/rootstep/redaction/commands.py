@@ -1,10 +1,10 @@
 """Passwords on a command line, which is a text or a list of words."""
 
-import re
 from collections.abc import Iterator
 
 from rootstep.redaction import named, values
 from rootstep.redaction.matching import Hit, compiled
+from rootstep.regexes import regex
 
 _THEN = f"(?: +|{named.COMMA})"
 _OPEN = r"""[\\"']*"""
@@ -29,7 +29,7 @@ TRIGGER = (
     rf"""|{_THEN}-(?:[pP]{_THEN}?|(?:[awuUkANX]|-[a-z-]*(?:user|auth|creds))(?:{_THEN}|=)){_OPEN}[^\s"']{{6}}"""
     "| /(?:p|pass|user)[: ]|sudo -S|chpasswd|-stdin|--with-token"
 )
-_HAS_USER = re.compile(rb"""[ "'](?:-[uUD]|/u|--user(?:name)?|login)\b""")
+_HAS_USER = regex(rb"""[ "'](?:-[uUD]|/u|--user(?:name)?|login)\b""")
 
 
 def find(text: bytes) -> Iterator[Hit]:

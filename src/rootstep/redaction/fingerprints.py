@@ -8,12 +8,14 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
+from rootstep.regexes import regex
+
 MOST = 100_000
 """How many of the latest spellings are looked for."""
 
-_ESCAPE = re.compile(rb"\\(?:[nrt]|u[0-9a-f]{4})|%[0-9A-F]{2}|\[[0-9;]{1,12}m")
+_ESCAPE = regex(rb"\\(?:[nrt]|u[0-9a-f]{4})|%[0-9A-F]{2}|\[[0-9;]{1,12}m")
 _ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
-_LINE = re.compile(rb"(\w{6}) (\d+) (\d+) (\w{16}) (\[[a-z-]+#(\d+)\])\n")
+_LINE = regex(rb"(\w{6}) (\d+) (\d+) (\w{16}) (\[[a-z-]+#(\d+)\])\n")
 
 
 class Fingerprints:

@@ -26,23 +26,24 @@ def to_text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
-def _options(*, literals: bool = False) -> Any:
+def _options(most_mib: int, *, longest_match: bool = False) -> Any:
     options = re2.Options()
     options.log_errors = False
-    options.max_mem = 1 << (30 if literals else 25)
-    options.longest_match = literals
+    options.max_mem = most_mib * 2**20
+    options.longest_match = longest_match
     return options
 
 
 @lru_cache(maxsize=256)
 def compiled(pattern: str) -> Any:
-    return re2.compile(to_bytes(pattern), _options())
+    return re2.compile(to_bytes(pattern), _options(32))
 
 
 @lru_cache(maxsize=8)
 def compiled_set(patterns: tuple[str, ...]) -> Any:
     """One pass over a text that tells which of the patterns occur in it."""
-    together = re2.Set.SearchSet(_options())
+    # RE2 gives the states that it has built a third of this. When that is full, it builds them all again.
+    together = re2.Set.SearchSet(_options(96))
     for pattern in patterns:
         together.Add(to_bytes(pattern))
     together.Compile()
@@ -68,7 +69,8 @@ class Literals:
             while self._groups and len(self._groups[-1][0]) <= 2 * len(members):
                 members += self._groups.pop()[0]
             # Not `re2.compile`, whose cache would keep the secrets after their run is gone.
-            pattern = re2._Regexp(b"|".join(map(re2.escape, sorted(members))), _options(literals=True))
+            any_member = b"|".join(map(re2.escape, sorted(members)))
+            pattern = re2._Regexp(any_member, _options(1024, longest_match=True))
             self._groups.append((members, pattern))
         for _, pattern in self._groups:
             for match in pattern.finditer(text):

@@ -19,16 +19,14 @@ def redact_run(run: Run, settings: RedactionSettings) -> Run:
     if not settings.enabled:
         return run
     redactor = Redactor(settings)
-    parts: list[Any] = [*run.steps, replace(run, steps=(), instructions=None)]
+    parts: list[Any] = [*run.steps, replace(run, steps=())]
     try:
-        lines = _ENCODER.encode_lines(parts)
-        are_short = len(lines) < _SHORT_STEP_BYTES * len(parts)  # Then one look at all is quicker.
-        if are_short and not (redactor.may_change(lines) or _may_change(run.instructions, settings)):
-            return run
-        parts[-1] = replace(run, steps=())
-        encoded = [*lines.split(b"\n")[:-2], _ENCODER.encode(parts[-1])]
+        encoded = list(map(_ENCODER.encode, parts))
+        if sum(map(len, encoded[:-1])) < _SHORT_STEP_BYTES * len(parts):  # Then one look at all is quicker.
+            lines = b"\n".join([*encoded[:-1], _ENCODER.encode(replace(parts[-1], instructions=None))])
+            if not (redactor.may_change(lines) or _may_change(run.instructions, settings)):
+                return run
     except (TypeError, ValueError):  # A lone surrogate, or arguments that are no JSON.
-        parts[-1] = replace(run, steps=())
         encoded = [b"[secret#0]"] * len(parts)  # A placeholder is never ruled out.
     # Most steps are ruled out in one pass over their JSON, and only the others are taken apart.
     marked = [at for at, data in enumerate(encoded) if redactor.may_change(data)]

@@ -1,13 +1,12 @@
 """Finds a label's step again in a run that may have changed since it was labelled."""
 
-import re
-
 from rootstep.model import Run, Step
 from rootstep.redaction.redactor import PLACEHOLDERS
+from rootstep.regexes import regex
 from rootstep.store.packing import digest
 
-_MARK = re.compile(r"(\w+)\.([0-9]{1,9})\.(\w+)")
-_POSITION = re.compile(r"s-?\d+|.*@\d+")
+_MARK = regex(r"(\w+)\.([0-9]{1,9})\.(\w+)")
+_POSITION = regex(r"s-?\d+|.*@\d+")
 """The ids that readers make from a step's place, where its source gives none or repeats one."""
 
 

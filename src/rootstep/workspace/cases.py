@@ -1,6 +1,7 @@
 """A run with all that its diagnosis rests on, and the tasks that any process can do with one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from rootstep.diagnosis import Twin, as_twin, contained, examine
 from rootstep.errors import InputError
 from rootstep.insights.causes import pattern_key, searchable
 from rootstep.model import Diagnosis, Opinion, Run
-from rootstep.store.packing import pack, unpack
+from rootstep.store.packing import StoreError, pack, unpack
 from rootstep.store.records import PackedRun
 from rootstep.store.store import Head
 from rootstep.store.summaries import DIAGNOSED, diagnosis_columns
@@ -24,7 +25,8 @@ class StoredCase(Struct, frozen=True):
     run: PackedRun
     basis: bytes | None = None
     """A digest of all that the diagnosis depends on. None if the run is wanted only as a twin."""
-    twins: list[Twin] = []
+    twins: list[bytes] = []
+    """Packed, which is quicker to send, and leaves the unpacking to the worker."""
     opinion: Opinion | None = None
     saved: bytes | None = None
     """The diagnosis, if one of this basis was saved."""
@@ -40,7 +42,7 @@ class StoredCase(Struct, frozen=True):
             return unpack(self.saved, Diagnosis, self.run.store), None
         return examine(
             replace(run, outcome="unknown") if self.blind else run,
-            twins=self.twins,
+            twins=opened_twins(self.twins),
             settings=job.settings,
             weights=job.weights,
             opinion=self.opinion,
@@ -78,16 +80,25 @@ def work_out(job: Job, cases: list[StoredCase]) -> list[Worked]:
     return [_worked(job, case) for case in cases]
 
 
-def twin_of(job: Job, run: Run) -> Twin:
+def packed_twin(job: Job, run: Run) -> bytes:
     with contained(run):
-        return as_twin(run, job.settings)
+        return pack(as_twin(run, job.settings))
+
+
+def opened_twins(packed: list[bytes]) -> list[Twin]:
+    """A damaged one is left out."""
+    twins = []
+    for twin in packed:
+        with suppress(StoreError):
+            twins.append(unpack(twin, Twin, ""))
+    return twins
 
 
 def _worked(job: Job, case: StoredCase) -> Worked:
     try:
         run = case.run.open()
         if case.basis is None:
-            return Worked(case.head, None, twin=pack(twin_of(job, run)))
+            return Worked(case.head, None, twin=packed_twin(job, run))
         diagnosis, twin = case.examine(job, run, as_twin=run.outcome == "succeeded")
     except InputError as error:
         columns = dict.fromkeys(DIAGNOSED) | {"headline": error.cause.removeprefix(f"run {case.head.id} ")}

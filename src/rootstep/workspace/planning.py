@@ -12,7 +12,7 @@ from rootstep.model import Diagnosis, Opinion
 from rootstep.store import NoSuchRun, Store
 from rootstep.store.packing import digest, unpack
 from rootstep.store.store import Head, batched
-from rootstep.workspace.cases import StoredCase, Worked, twin_of
+from rootstep.workspace.cases import StoredCase, Worked, opened_twins, packed_twin
 from rootstep.workspace.job import Job
 from rootstep.workspace.opinions import StoredOpinions
 
@@ -51,21 +51,14 @@ class Planner:
             for plan in plans:
                 saved = self._saved(plan)
                 with suppress(NoSuchRun):
-                    run, twins = self._store.packed(plan.head.key), [] if saved else self.twins(plan)
+                    run, twins = self._store.packed(plan.head.key), [] if saved else self._packed_twins(plan)
                     cases.append(
                         StoredCase(plan.head, run, plan.basis, twins, plan.opinion, saved, plan.blind)
                     )
         return cases
 
     def twins(self, plan: Plan) -> list[Twin]:
-        twins = []
-        for head in plan.twins:
-            with suppress(InputError):  # A run that trips the engine is reported when its turn comes.
-                saved, name = self._saved_twin(head), self._database.name
-                twins.append(
-                    unpack(saved, Twin, name) if saved else twin_of(self._job, self._store.run(head.key))
-                )
-        return twins
+        return opened_twins(self._packed_twins(plan))
 
     def missing_twins(self, plans: Iterable[Plan]) -> list[Head]:
         """Those that the plans need, and that nobody has worked out."""
@@ -111,6 +104,13 @@ class Planner:
         runs = [(run.id, run.source, run.digest) for run in (head, *twins)]
         basis = digest(msgspec.json.encode((self._job.engine, runs, opinion, blind)))
         return Plan(head, twins, opinion, blind, basis)
+
+    def _packed_twins(self, plan: Plan) -> list[bytes]:
+        twins = []
+        for head in plan.twins:
+            with suppress(InputError):  # A run that trips the engine is reported when its turn comes.
+                twins.append(self._saved_twin(head) or packed_twin(self._job, self._store.run(head.key)))
+        return twins
 
     def _saved(self, plan: Plan) -> bytes | None:
         sql = "SELECT diagnosis FROM diagnoses WHERE key = ? AND basis = ?"

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from rootstep.garbage import collect_rarely
+from rootstep.readers.registry import built_in
 from rootstep.workspace.job import Job
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def _start_pool(job: Job, count: int) -> "ProcessPoolExecutor":
     # A fork shares the imports, which are most of a start. It is safe only on Linux, and with one thread.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     if can_fork:
-        _ = job.engine  # Loads the detectors once for all workers.
+        _ = job.engine, built_in()  # Loads the detectors and the readers once for all workers.
     return ProcessPoolExecutor(count, get_context("fork" if can_fork else "spawn"), _Worker.start, (job,))
 
 

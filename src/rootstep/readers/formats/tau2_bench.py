@@ -17,7 +17,6 @@ _ORDINARY_ENDINGS = (None, "user_stop", "agent_stop")
 _BOOKKEEPING = frozenset(("id", "turn_idx", "requestor", "raw_data"))
 _OF_THE_USER = _BOOKKEEPING | {"usage", "cost"}
 """What the simulated user spends is not the agent's."""
-_IF_ANY = frozenset(("tool_calls", "error"))
 
 
 def recognises(document: Document) -> bool:
@@ -63,10 +62,19 @@ def _tidied(saved: Json) -> Json:
     if not isinstance(saved, dict):
         return saved
     role = saved.get("role")
-    unwanted = _OF_THE_USER if role == "user" else _BOOKKEEPING
-    message = {key: v for key, v in saved.items() if key not in unwanted and (v or key not in _IF_ANY)}
+    message = saved.copy()
+    for key in _OF_THE_USER if role == "user" else _BOOKKEEPING:
+        message.pop(key, None)
+    if not message.get("error"):
+        message.pop("error", None)
+    if calls := as_list(message.get("tool_calls")):
+        message["tool_calls"] = list(map(_without_requestor, calls))
     if role == "tool":
         message["tool_call_id"] = saved.get("id")
     elif role != "user" and stop_of(reason := dig(saved, "raw_data", "finish_reason")):
         message["finish_reason"] = reason
     return message
+
+
+def _without_requestor(call: Json) -> Json:
+    return {key: call[key] for key in call if key != "requestor"} if isinstance(call, dict) else call

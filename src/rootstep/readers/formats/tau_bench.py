@@ -8,10 +8,11 @@ from rootstep.model.fields import as_dict, as_float, as_str, dig
 from rootstep.readers.document import Document
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import score_outcome
+from rootstep.regexes import regex
 
 NAME = "tau-bench"
 
-_DOMAIN = re.compile(r"# (\w+) agent policy", re.IGNORECASE)
+_DOMAIN = regex(r"# (\w+) agent policy", re.IGNORECASE)
 
 
 def recognises(document: Document) -> bool:

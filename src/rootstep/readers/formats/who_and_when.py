@@ -12,15 +12,16 @@ from rootstep.readers.document import Document
 from rootstep.readers.executions import as_answer, join_executions
 from rootstep.readers.transcript import read_messages
 from rootstep.readers.verdicts import parse_outcome
+from rootstep.regexes import regex
 
 NAME = "who-and-when"
 
 _EXECUTORS = ("computer_terminal", "computerterminal")
 _PLANS = ("Initial plan:", "New plan:")
-_ANSWER = re.compile(r"^FINAL ANSWER:", re.MULTILINE)
-_PAGE = re.compile(r"^Here is a screenshot of \[", re.MULTILINE)
-_FILE = re.compile(r"Address: ([^\r\n]+)\r?\n")
-_ACTION = re.compile(r"I (\w+) ")
+_ANSWER = regex(r"^FINAL ANSWER:", re.MULTILINE)
+_PAGE = regex(r"^Here is a screenshot of \[", re.MULTILINE)
+_FILE = regex(r"Address: ([^\r\n]+)\r?\n")
+_ACTION = regex(r"I (\w+) ")
 _BROWSER_TOOLS = {"typed": "type", "clicked": "click", "scrolled": "scroll"}
 
 
