@@ -8,6 +8,7 @@ from email.utils import formatdate
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from rootstep import read
 from rootstep.store import Store
@@ -57,6 +58,15 @@ def test_pulling_again_doubles_nothing(server):
     changes = {"new": 1, "changed": 0, "unchanged": 1}
     assert counts == {"schema": 1, **changes, "traces": 2, "incomplete": 0, "complete": True}
     assert len(stored()) == 2
+
+
+@langfuse
+def test_half_a_character_in_a_prompt_does_not_stop_the_pull(server):
+    spans = ago(Trace("Hello?", server.name, "Cut \ud83d").say("Hello."), 2)
+    cut = server.add([replace(span, parent_id=None) for span in spans if span.name == "chat"])
+    others = add_payments(server, 3)
+    pull(server)
+    assert stored().keys() == {cut, *others}
 
 
 @langfuse

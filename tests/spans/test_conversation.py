@@ -127,7 +127,7 @@ def test_traces_that_share_a_conversation_id_are_one_run_until_it_starts_afresh(
         ["Book.", "Done.", "Cancel.", "Cancelled."],
         ["Book.", "No."],
     ]
-    assert "conversation:7" in keys_of(spans[0])
+    assert b"conversation:7" in keys_of(spans[0])
 
 
 def test_content_in_log_events_joins_its_span():

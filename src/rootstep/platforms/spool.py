@@ -19,7 +19,7 @@ from rootstep.readers.spans.span import Scores
 _SCHEMA = """
 CREATE TABLE traces (id TEXT PRIMARY KEY, start REAL, rooted INTEGER, whole INTEGER, scores BLOB);
 CREATE TABLE spans (trace TEXT, id TEXT, span BLOB, UNIQUE (trace, id));
-CREATE TABLE keys (key TEXT, trace TEXT, PRIMARY KEY (key, trace)) WITHOUT ROWID;
+CREATE TABLE keys (key BLOB, trace TEXT, PRIMARY KEY (key, trace)) WITHOUT ROWID;
 CREATE INDEX keys_by_trace ON keys (trace)"""
 _NOTE_TRACE = """
     INSERT INTO traces VALUES (?, ?, ?, 0, '{}') ON CONFLICT DO UPDATE

@@ -147,7 +147,7 @@ def _read(store: Store, ids: Iterable[str], assembly: Assembly) -> list[list[Ope
             parts = [unpack(packed, Telemetry, store.database.name) for _, packed in rows]
             spans = (span for part in parts for span in part.spans)
             for trace in read_traces(spans, (record for part in parts for record in part.logs)):
-                assembly.ties += ((digest(key.encode(errors="replace")), id) for key in run_keys(trace))
+                assembly.ties += ((digest(key), id) for key in run_keys(trace))
                 traces.append(trace)
     return traces
 

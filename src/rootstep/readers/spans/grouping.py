@@ -18,12 +18,12 @@ _REPLIES_LOOKED_BACK = 4
 _OPENING_CHARACTERS = 200
 
 
-def run_keys(trace: list[Operation]) -> set[str]:
+def run_keys(trace: list[Operation]) -> set[bytes]:
     """Keys that a trace shares with the others of its run. Sharing one is no proof: `group` decides."""
     keys = {f"conversation:{operation.conversation}" for operation in trace if operation.conversation}
     keys.update(f"reply:{key}" for key in (*continued_replies(trace), *given_replies(trace)))
     keys.update(f"opening:{opening}" for opening in map(_opening, _requests([trace])) if opening is not None)
-    return keys
+    return {key.encode(errors="replace") for key in keys}
 
 
 def given_replies(trace: list[Operation]) -> list[str]:
