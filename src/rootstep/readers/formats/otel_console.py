@@ -12,7 +12,7 @@ from rootstep.readers.document import Document
 from rootstep.readers.spans import LogRecord, Span, SpanEvent, Telemetry, build_runs
 from rootstep.readers.spans.attributes import nanoseconds, of_resource
 from rootstep.readers.spans.folder import with_other_files
-from rootstep.readers.spans.span import UNCOUNTED
+from rootstep.readers.spans.span import UNCOUNTED, well_formed
 
 NAME = "otel-console"
 
@@ -30,14 +30,13 @@ def read(document: Document) -> Iterator[Run]:
 
 
 def _telemetry(document: Document) -> Telemetry:
-    records = list(_printed(document)) if _is_mixed(document) else document.entries
-    spans = [_span(record) for record in records if _is_span(record)]
-    logs = [_log(record) for record in records if _is_log(record)]
-    whole = [span for span in spans if span.trace_id and span.span_id]
+    records = document.entries
     if _is_mixed(document):
+        records = list(_printed(document))
         document.bad_lines.clear()  # They are the program's own.
-    rejected = records.count(None) + len(spans) - len(whole)
-    return Telemetry(whole, logs, rejected)
+    spans = [_span(record) for record in records if _is_span(record)]
+    broken = [None] * records.count(None)
+    return well_formed([*spans, *broken], [_log(record) for record in records if _is_log(record)])
 
 
 def _holds_spans(document: Document) -> bool:

@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, TypeVar
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
 
 from rootstep.errors import RootstepError
 from rootstep.model import Json
 from rootstep.readers.limits import TOO_DEEP
 from rootstep.readers.spans.attributes import of_resource
-from rootstep.readers.spans.span import LogRecord, Span, SpanEvent, Telemetry
+from rootstep.readers.spans.span import LogRecord, Span, SpanEvent, Telemetry, well_formed
 
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 _REMOTE_PARENT_FLAG = 0x200
@@ -24,22 +25,15 @@ class TooDeep(OtlpError):
     """It is laid out as one, but past the nesting limit."""
 
 
-class _Origin(NamedTuple):
-    library: str
-    attributes: dict[str, Json]
-    """Those that a span inherits from its resource."""
-
-
 def decode_json(request: Json) -> Telemetry:
     """Reads a parsed OTLP/JSON request. Protobuf's own JSON parser misreads its hex ids."""
     try:
-        raw_spans = list(_scoped(request, "resourceSpans", "scopeSpans", "spans"))
-        raw_logs = list(_scoped(request, "resourceLogs", "scopeLogs", "logRecords"))
+        return well_formed(
+            list(_json_items(request, _json_span, "resourceSpans", "scopeSpans", "spans")),
+            list(_json_items(request, _json_log, "resourceLogs", "scopeLogs", "logRecords")),
+        )
     except _MALFORMED as error:
         raise OtlpError("not laid out as an OTLP export request") from error
-    spans = list(_well_formed(_json_span, raw_spans))
-    logs = list(_well_formed(_json_log, raw_logs))
-    return Telemetry(spans, logs, len(raw_spans) + len(raw_logs) - len(spans) - len(logs))
 
 
 def decode_protobuf(data: bytes, signal: Literal["traces", "logs"] = "traces") -> Telemetry:
@@ -57,14 +51,13 @@ def decode_protobuf(data: bytes, signal: Literal["traces", "logs"] = "traces") -
         if "MaxDepth" in str(error):  # Protobuf's own limit is the same as ours.
             raise TooDeep(TOO_DEEP) from error
         raise OtlpError(f"not a protobuf OTLP request for {signal}") from error
-    every: list[Span] = []
+    spans: list[Span] = []
     for resource in resources:
         inherited = of_resource(_proto_pairs(resource.resource.attributes))
         for scope in resource.scope_spans:
-            origin = _Origin(scope.scope.name, inherited)
-            every += (_proto_span(span, origin) for span in scope.spans)
-    spans = [span for span in every if span.trace_id and span.span_id]
-    return Telemetry(spans, rejected=len(every) - len(spans))
+            library = scope.scope.name
+            spans += (_proto_span(span, library, inherited) for span in scope.spans)
+    return well_formed(spans)
 
 
 def hex_id(value: Json) -> str:
@@ -74,60 +67,44 @@ def hex_id(value: Json) -> str:
     return base64.b64decode(value).hex() if value.endswith("=") else str(value.lower())
 
 
-def _scoped(request: Json, resources: str, scopes: str, items: str) -> Iterator[tuple[Json, _Origin]]:
+def _json_items(
+    request: Json, read: Callable[..., _Item], resources: str, scopes: str, items: str
+) -> Iterator[_Item | None]:
+    """Yields each span or log record, or None for a malformed one. A malformed resource costs none."""
     for resource in request.get(resources) or ():
-        inherited = _inherited(resource)
+        inherited = {}
+        with suppress(*_MALFORMED):
+            inherited = of_resource(_json_pairs(resource["resource"]["attributes"]))
         for scope in resource.get(scopes) or ():
-            origin = _Origin(str((scope.get("scope") or {}).get("name") or ""), inherited)
-            yield from ((item, origin) for item in scope.get(items) or ())
+            library = str((scope.get("scope") or {}).get("name") or "")
+            for item in scope.get(items) or ():
+                try:
+                    yield read(item, library, inherited)
+                except _MALFORMED:
+                    yield None
 
 
-def _inherited(resource: Json) -> dict[str, Json]:
-    """Returns what spans inherit from a resource. A malformed one does not cost its spans."""
-    try:
-        return of_resource(_json_pairs(resource["resource"]["attributes"]))
-    except _MALFORMED:
-        return {}
-
-
-def _well_formed(
-    decode: Callable[[Json, _Origin], _Item], items: list[tuple[Json, _Origin]]
-) -> Iterator[_Item]:
-    for item, origin in items:
-        try:
-            yield decode(item, origin)
-        except _MALFORMED:
-            continue
-
-
-def _json_span(raw: Json, origin: _Origin) -> Span:
-    status = raw.get("status") or {}
-    trace_id, span_id, parent_id = (
+def _json_span(raw: Json, library: str, inherited: dict[str, Json]) -> Span:
+    status, events = raw.get("status") or {}, raw.get("events") or ()
+    parent_id = hex_id(raw.get("parentSpanId"))
+    return Span(
         hex_id(raw["traceId"]),
         hex_id(raw["spanId"]),
-        hex_id(raw.get("parentSpanId")),
-    )
-    if not trace_id or not span_id:
-        raise ValueError("a span needs both ids")
-    events = raw.get("events") or ()
-    return Span(
-        trace_id,
-        span_id,
         parent_id if parent_id.strip("0") else None,
         str(raw.get("name") or ""),
         _uint64(raw.get("startTimeUnixNano")),
         _uint64(raw.get("endTimeUnixNano")),
-        origin.attributes | _json_pairs(raw.get("attributes")),
+        inherited | _json_pairs(raw.get("attributes")),
         tuple(SpanEvent(str(event.get("name")), _json_pairs(event.get("attributes"))) for event in events),
         status.get("code") in _ERROR_CODES,
         str(status.get("message") or ""),
         _uint64(raw.get("droppedAttributesCount")),
-        origin.library,
+        library,
         bool(_uint64(raw.get("flags")) & _REMOTE_PARENT_FLAG),
     )
 
 
-def _json_log(raw: Json, origin: _Origin) -> LogRecord:
+def _json_log(raw: Json, *_origin: object) -> LogRecord:
     attributes = _json_pairs(raw.get("attributes"))
     return LogRecord(
         hex_id(raw.get("traceId")),
@@ -166,7 +143,7 @@ def _json_value(value: Json) -> Json:
     return value.get("boolValue", value.get("bytesValue"))
 
 
-def _proto_span(raw: Any, origin: _Origin) -> Span:
+def _proto_span(raw: Any, library: str, inherited: dict[str, Json]) -> Span:
     status, parent = raw.status, raw.parent_span_id
     return Span(
         raw.trace_id.hex(),
@@ -175,12 +152,12 @@ def _proto_span(raw: Any, origin: _Origin) -> Span:
         raw.name,
         raw.start_time_unix_nano,
         raw.end_time_unix_nano,
-        origin.attributes | _proto_pairs(raw.attributes),
+        inherited | _proto_pairs(raw.attributes),
         tuple(SpanEvent(event.name, _proto_pairs(event.attributes)) for event in raw.events),
         status.code in _ERROR_CODES,
         status.message,
         raw.dropped_attributes_count,
-        origin.library,
+        library,
         bool(raw.flags & _REMOTE_PARENT_FLAG),
     )
 

@@ -1,5 +1,6 @@
 """Spans and log records as neutral values, whichever platform or wire format they came from."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -59,3 +60,10 @@ class Telemetry(Struct, frozen=True, omit_defaults=True):
     rejected: int = 0
     """Spans and log records that were malformed, and are left out."""
     scores: Scores = {}
+
+
+def well_formed(spans: Sequence[Span | None], logs: Sequence[LogRecord | None] = ()) -> Telemetry:
+    """Counts as rejected each None, which stands for what could not be read, and each span without ids."""
+    kept = [span for span in spans if span and span.trace_id and span.span_id]
+    records = list(filter(None, logs))
+    return Telemetry(kept, records, len(spans) + len(logs) - len(kept) - len(records))
