@@ -85,10 +85,10 @@ class Export:
     def _decompress(self, body: bytes) -> bytes:
         if self._encoding in ("", "identity"):
             return body
-        if self._encoding not in _UNPACKERS:
-            raise Refusal(415, f"the content encoding must be {' or '.join(_UNPACKERS)}")
+        if self._encoding not in ("gzip", "deflate"):
+            raise Refusal(415, "the content encoding must be gzip or deflate")
         try:
-            data = _UNPACKERS[self._encoding](body)
+            data = _gunzip(body) if self._encoding == "gzip" else _inflate(body)
         except (OSError, EOFError, zlib.error) as error:
             raise Refusal(400, f"the {self._encoding} data is corrupt or cut short") from error
         if len(data) > MAX_BYTES:
@@ -120,6 +120,3 @@ def _inflate(body: bytes) -> bytes:
     if not inflater.eof and len(data) <= MAX_BYTES:
         raise EOFError
     return data
-
-
-_UNPACKERS = {"gzip": _gunzip, "deflate": _inflate}

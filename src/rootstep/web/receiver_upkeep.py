@@ -7,12 +7,12 @@ done in other processes, where it does not hold up requests.
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from rootstep.errors import InputError, RootstepError
+from rootstep.errors import RootstepError
 from rootstep.store import Store
 from rootstep.store.assembly import Assembly, assemble, backlog, save_assembly, waiting_traces
 from rootstep.store.inbox import Inbox
@@ -113,22 +113,17 @@ class RunMaker:
             save_assembly(self._store, assembly)
             for later in started:
                 later.missed.append(assembly)
-            self._report(assembly.errors)
+            for error in assembly.errors:
+                self.complain(str(error))
         return True
 
     def _diagnose(self, workers: Processes, runs_a_task: int) -> bool:
-        stale, errors = (
-            self._workspace.planner.stale(runs_a_task * workers.count),
-            self._workspace.inputs.tally.errors,
-        )
+        stale = self._workspace.planner.stale(runs_a_task * workers.count)
+        errors = self._workspace.inputs.tally.errors
         self._workspace.refresh(stale, workers)
         while errors:
             self.complain(str(errors.pop(0)))
         return bool(stale)
-
-    def _report(self, errors: Iterable[InputError]) -> None:
-        for error in errors:
-            self.complain(str(error))
 
 
 def _assemble(path: str, job: Job, traces: list[str]) -> list[Assembly]:
