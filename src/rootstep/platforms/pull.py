@@ -214,6 +214,6 @@ def _runs(fetched: _Fetcher, options: ReadOptions, pulled: Pulled) -> Iterator[R
 
 def _may_have_more_traces(operations: list[Operation]) -> bool:
     """Returns whether it is part of a conversation, or its first request already has a history."""
-    prompt = next((operation.prompt for operation in operations if operation.kind == "model"), None)
-    continues = prompt is not None and any(step.role == "agent" for step in prompt.steps)
+    shown = next((operation.shown for operation in operations if operation.kind == "model"), ())
+    continues = any(step.role == "agent" for step in shown)
     return continues or any(operation.conversation for operation in operations)

@@ -13,7 +13,7 @@ from rootstep.readers.spans.dialects import genai, step_log
 from rootstep.readers.spans.exported import is_exported, read_exported
 from rootstep.readers.spans.grouping import group
 from rootstep.readers.spans.logged import is_step_log, read_step_log
-from rootstep.readers.spans.losses import find_losses
+from rootstep.readers.spans.losses import Losses
 from rootstep.readers.spans.marks import decode, unmarked
 from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.rebuild import rebuild
@@ -95,7 +95,7 @@ def _run(operations: list[Operation], source: str) -> Run:
         numbering.steps,
         task=next((step.message.removeprefix("New task:\n") for step in asked), None) or None,
         agent=next((request.model for request in draft.requests if request.model), None),
-        gaps=tuple(find_losses(draft, numbering, operations)),
+        gaps=Losses(draft, numbering, operations).gaps(),
         capture=capture(draft, numbering, operations),
     )
 

@@ -55,11 +55,8 @@ def read_as_tool(operation: Operation) -> None:
             # The tool's own JSON, spaced as the model saw it.
             content = decode(recorded, 1) if as_text(recorded).startswith('"') else recorded
     flags = message or as_dict(value)
-    if (
-        flags.get("isError") is True
-        or flags.get("is_error") is True
-        or (message and flags.get("status") == "error")
-    ):
+    is_flagged = flags.get("isError") is True or flags.get("is_error") is True
+    if is_flagged or (message and message.get("status") == "error"):
         operation.fill(status="error")
     operation.output = content if isinstance(content, str) else _text_of(content)
 
@@ -96,12 +93,8 @@ def _read_request(operation: Operation) -> None:
 
 def _system(instructions: Json) -> tuple[Step, ...]:
     parts = decode(instructions)
-    message = (
-        {"role": "system", "parts": parts}
-        if isinstance(parts, list)
-        else {"role": "system", "content": parts}
-    )
-    messages = read_messages([message], "system")
+    field = "parts" if isinstance(parts, list) else "content"
+    messages = read_messages([{"role": "system", field: parts}], "system")
     return messages.steps if messages else ()
 
 

@@ -8,7 +8,6 @@ from rootstep.model import Result
 from rootstep.readers.spans.entries import DraftStep
 from rootstep.readers.spans.history import Draft, plain
 from rootstep.readers.spans.operation import Operation
-from rootstep.readers.spans.tools import Chronology
 
 
 def blame_silent_tools(operations: Sequence[Operation]) -> None:
@@ -20,12 +19,11 @@ def blame_silent_tools(operations: Sequence[Operation]) -> None:
 
 
 def add_other_errors(draft: Draft, operations: Sequence[Operation]) -> None:
-    chronology = Chronology(draft)
     shown = {entry.place[0]: entry for entry in draft.entries if entry.result}
     for operation in _first_to_fail(operations):
         text = operation.error or operation.error_code or f"{operation.span.name} failed"
         result = Result(text, status=operation.status, error_code=operation.error_code)
-        place = chronology.place(operation.end_ns)
+        place = draft.place_at(operation.end_ns)
         told = shown.get(place[0])
         if told and told.result and plain(text) in told.result.text:
             told.result = replace(told.result, status=told.result.status or result.status)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from rootstep.model import Step, as_text
 from rootstep.readers.spans.marks import unmarked
-from rootstep.readers.spans.operation import Messages, Operation
+from rootstep.readers.spans.operation import Operation
 from rootstep.readers.spans.tree import absorb
 
 T = TypeVar("T")
@@ -143,34 +143,30 @@ def _join_cut_requests(traces: Sequence[list[Operation]], sets: DisjointSets[str
 
 def _opening(request: Operation) -> str | None:
     """How a request that is a trace of its own begins."""
-    if request.span.parent_id is None and request.prompt and request.prompt.steps:
-        return unmarked(request.prompt.steps[0].message)[:_OPENING_CHARACTERS]
+    if request.span.parent_id is None and request.shown:
+        return unmarked(request.shown[0].message)[:_OPENING_CHARACTERS]
     return None
 
 
 def _reply_key(request: Operation) -> str | None:
-    return _key(_reply_steps(request), _last_question(request.prompt))
+    question = next((step.message for step in reversed(request.shown) if step.role == "user"), "")
+    return _key(_reply_steps(request), question)
 
 
 def _reply_steps(request: Operation) -> list[Step]:
-    return [step for step in request.reply.steps if step.role == "agent"] if request.reply else []
+    return [step for step in request.replied if step.role == "agent"]
 
 
 def _earlier_replies(request: Operation) -> Iterator[str]:
     """The keys of the replies in a request's history, the latest first."""
     keys: list[str | None] = []
     question = ""
-    for step in request.prompt.steps if request.prompt else ():
+    for step in request.shown:
         if step.role == "user":
             question = step.message
         elif step.role == "agent":
             keys.append(_key([step], question))
     return filter(None, reversed(keys))
-
-
-def _last_question(prompt: Messages | None) -> str:
-    steps = reversed(prompt.steps) if prompt else ()
-    return next((step.message for step in steps if step.role == "user"), "")
 
 
 def _key(reply: list[Step], question: str) -> str | None:

@@ -1,13 +1,13 @@
 """Rebuilds one conversation from model requests, each of which repeats the history before it."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
 from rootstep.model import Call, Result, Step
-from rootstep.readers.spans.entries import CODE_RUNNERS, REPLY, SHOWN, DraftStep, Place, Slot
+from rootstep.readers.spans.entries import BEFORE, CODE_RUNNERS, REPLY, SHOWN, DraftStep, Place, Slot
 from rootstep.readers.spans.marks import CUT, WITHHELD, better, is_whole, unmarked
 from rootstep.readers.spans.operation import Messages, Operation
 
@@ -27,8 +27,7 @@ class Draft:
         last = self.add_history(request.prompt, request) if request.prompt else None
         position = len(self.requests)
         self.requests.append(request)
-        steps = request.reply.steps if request.reply else ()
-        if request.status and not steps:
+        if request.status and not request.replied:
             return
         entry = self.append(DraftStep("agent", (position, REPLY), request, request=request))
         entry.partial = request.reply is None or request.reply.cut
@@ -37,7 +36,7 @@ class Draft:
             self.index(entry, ("blank", request.agent))
         if last and request.prompt and not (request.prompt.cut and last.reply):
             last.follower = last.reply = entry
-        for step in steps:
+        for step in request.replied:
             if step.results:  # Of a tool that the provider runs itself.
                 self._add_hosted_result(step.results[0], entry)
                 continue
@@ -59,6 +58,10 @@ class Draft:
         entry.place = (*entry.place, len(self.entries))
         self.entries.append(entry)
         return entry
+
+    def place_at(self, time_ns: int) -> Place:
+        """Places what has only a time among what the requests put in order."""
+        return (bisect_left(self.requests, time_ns, key=lambda request: request.start_ns), BEFORE, time_ns)
 
     def extend(self, entry: DraftStep, step: Step, earliest_ns: int) -> None:
         """Add one more piece of a message. The Responses API gives a turn's text and calls apart."""
@@ -110,7 +113,6 @@ class _Walk:
     def __init__(self, draft: Draft, history: Messages, source: Operation, start: DraftStep) -> None:
         self.draft, self.source, self.previous = draft, source, start
         self.place: Place = (len(draft.requests), SHOWN)
-        self.scope = source.scope or source.span.trace_id
         self.fresh = not history.cut and all(step.role in ("system", "user") for step in history.steps)
         self.known = len(draft.entries)
         self.cursor = -1
@@ -161,7 +163,8 @@ class _Walk:
         """Matches or adds a system or user message."""
         text = plain(step.message)
         follower = self.previous.follower
-        likely = [self.draft.find((self.scope, step.role, text), -1 if self.fresh else self.cursor)]
+        in_scope = (self.source.actor, step.role, text)
+        likely = [self.draft.find(in_scope, -1 if self.fresh else self.cursor)]
         # The same words that open another agent's work, or another trace, were said again.
         if not (self.fresh and step.role == "user"):
             likely.insert(0, follower if follower and agree(follower.text, step.message) else None)
@@ -176,7 +179,7 @@ class _Walk:
                 # A prompt that changes in mid-run comes after the results that it stands above.
                 entry.place = (self.place[0], REPLY, entry.place[-1])
         entry.text = better(entry.text or None, step.message)
-        self.draft.index(entry, (step.role, text), (self.scope, step.role, text))
+        self.draft.index(entry, (step.role, text), in_scope)
         return entry
 
     def _reply(self, step: Step, partial: bool) -> DraftStep | None:

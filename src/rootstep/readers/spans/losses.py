@@ -38,29 +38,13 @@ _NO_TOOL_RAN = ("Final result processed", "Output tool not used", "Unknown tool 
 _REDACTED_ERROR = "Error details are redacted"
 
 
-def find_losses(draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> list[Gap]:
-    losses = _GapFinder(draft, numbering, operations)
-    gaps = [
-        *losses.in_steps(),
-        *losses.in_inputs(),
-        *losses.of_spans(),
-        *losses.at_the_end(),
-        *losses.repaired(),
-    ]
-    return sorted(dict.fromkeys(gaps), key=lambda gap: (gap.step is None, gap.step or 0))
-
-
-class _GapFinder:
+class Losses:
     def __init__(self, draft: Draft, numbering: Numbering, operations: Sequence[Operation]) -> None:
         self.draft, self.numbering, self.operations = draft, numbering, operations
         self.numbers = numbering.numbers
-        self.slots = list(numbering.call_ids)
-        self.limit = next(
-            (operation.length_limit for operation in operations if operation.length_limit), None
-        )
-        self.remedy = next(
-            (o.content_remedy for o in (*draft.requests, *operations) if o.content_remedy), None
-        )
+        self.call_ids = numbering.call_ids
+        self.limit = next((o.length_limit for o in operations if o.length_limit), None)
+        self.remedy = next(filter(None, (o.content_remedy for o in (*draft.requests, *operations))), None)
         rooted = {o.span.trace_id for o in operations if o.span.parent_id is None or o.span.remote_parent}
         orphans = [
             o for o in operations if o.parent is None and o.span.parent_id and not o.span.remote_parent
@@ -69,60 +53,54 @@ class _GapFinder:
         self.lost_parents = {orphan.span.parent_id for orphan in orphans if orphan.span.trace_id in rooted}
         self.lost_replies = list(self._lost_replies())
         self.lost_tools = list(self._lost_tools())
+        self.losing = bool(self.lost_replies or self.lost_tools or self.lost_parents)
 
-    def _content(self, source: Operation, cut: bool, step: int, what: str, call: str | None = None) -> Gap:
+    def gaps(self) -> tuple[Gap, ...]:
+        gaps = [*self._in_steps(), *self._in_inputs(), *self._of_spans(), *self._at_end(), *self._repaired()]
+        return tuple(sorted(dict.fromkeys(gaps), key=lambda gap: (gap.step is None, gap.step or 0)))
+
+    def _content(self, source: Operation, cut: bool, step: int, what: str, slot: Slot | None = None) -> Gap:
         """A hiding gap, of the kind that explains why this span lacks some content."""
         if source.span.end_ns is None and source.span.start_ns and not cut:
-            return Gap("unfinished", step, call=call, reason=f"{what} never arrived", remedy=_CLOSE_REMEDY)
-        if source.span.dropped_attributes:
-            dropped = _dropped([source])
-            reason = f"{what} was dropped with the span's excess attributes"
-            return Gap(
-                "dropped_attributes", step, None, call, reason, dropped, "attributes", remedy=_COUNT_REMEDY
-            )
-        if cut:
+            gap = Gap("unfinished", reason=f"{what} never arrived", remedy=_CLOSE_REMEDY)
+        elif source.span.dropped_attributes:
+            gap = _dropped([source], f"{what} was dropped with the span's excess attributes")
+        elif cut:
             where = f"at {self.limit} characters" if self.limit else "short"
-            return Gap(
-                "truncated", step, call=call, reason=f"the tracer cut {what} {where}", remedy=_LENGTH_REMEDY
-            )
-        remedy = source.content_remedy or self.remedy
-        return Gap("content_off", step, call=call, reason=f"{what} was not recorded", remedy=remedy)
+            gap = Gap("truncated", reason=f"the tracer cut {what} {where}", remedy=_LENGTH_REMEDY)
+        else:
+            remedy = source.content_remedy or self.remedy
+            gap = Gap("content_off", reason=f"{what} was not recorded", remedy=remedy)
+        return replace(gap, step=step, call=self.call_ids.get(slot) if slot else None)
 
-    def in_steps(self) -> Iterator[Gap]:
+    def _in_steps(self) -> Iterator[Gap]:
         for entry, step in self.numbers.items():
-            call = self.numbering.call_ids.get(entry.answers) if entry.answers else None
-            text = entry.result.text if entry.result else entry.text + entry.reasoning
-            what = "the result" if entry.result else "the message"
+            source, text = entry.source, entry.result.text if entry.result else entry.text + entry.reasoning
             if not is_whole(text):
-                yield self._content(entry.source, CUT in text, step, what, call)
-            elif entry.partial and not (text and entry.slots and entry.source.reply):
-                cut = (
-                    entry.source.reply is not None
-                    or entry.source.length_limit is not None
-                    or not entry.request
-                )
-                yield self._content(entry.source, cut, step, "the model's reply")
+                what = "the result" if entry.result else "the message"
+                yield self._content(source, CUT in text, step, what, entry.answers)
+            elif entry.partial and not (text and entry.slots and source.reply):
+                cut = source.reply is not None or source.length_limit is not None or not entry.request
+                yield self._content(source, cut, step, "the model's reply")
             else:
                 yield from self._in_arguments(entry, step)
             yield from (replace(gap, step=step) for gap in unread_gaps(text))
-            if entry.result and _REDACTED_ERROR in entry.source.span.status_message and is_whole(text):
+            if entry.result and _REDACTED_ERROR in source.span.status_message and is_whole(text):
+                call = self.call_ids.get(entry.answers) if entry.answers else None
                 reason = "the SDK replaced the tool's error text, for the model too"
                 yield Gap("redacted_error", step, None, call, reason, hides=False, remedy=_ERROR_TEXT_REMEDY)
         for step, size in self.numbering.unknown_dependencies.items():
-            yield Gap(
-                "missing_step", step, reason="it depends on steps that are not here", size=size, unit="steps"
-            )
+            reason = "it depends on steps that are not here"
+            yield Gap("missing_step", step, reason=reason, size=size, unit="steps")
 
     def _in_arguments(self, entry: DraftStep, step: int) -> Iterator[Gap]:
         for slot in entry.slots:
             arguments = slot.call.arguments
             if not is_whole(arguments) and (arguments is not None or not _records_arguments(entry)):
                 cut = CUT in as_text(arguments) or (arguments is None and entry.partial)
-                yield self._content(
-                    entry.source, cut, step, "the call's input", self.numbering.call_ids[slot]
-                )
+                yield self._content(entry.source, cut, step, "the call's input", slot)
 
-    def in_inputs(self) -> Iterator[Gap]:
+    def _in_inputs(self) -> Iterator[Gap]:
         """What only a request's input would have shown: a new user message, or a result that has no span."""
         latest: dict[Operation | None, DraftStep] = {}
         for request, reply in self.draft.replies.items():
@@ -133,10 +111,8 @@ class _GapFinder:
             cut = request.prompt is not None or request.length_limit is not None
             for slot in before.slots if before else ():
                 if slot.answer is None and not is_answer(slot):
-                    call = self.numbering.call_ids[slot]
-                    yield self._content(
-                        request, cut, self.numbers[slot.entry], "the input that held the result", call
-                    )
+                    step = self.numbers[slot.entry]
+                    yield self._content(request, cut, step, "the input that held the result", slot)
             if not reply.repeated and not (before and before.slots) and not self._follows_its_question(reply):
                 yield self._content(request, cut, self.numbers[reply], "the input that this replies to")
 
@@ -158,9 +134,9 @@ class _GapFinder:
 
     def _lost_tools(self) -> Iterator[Slot]:
         """Calls without a span. Alone that proves little: a call may be refused before its tool starts."""
-        traced = {slot.call.name for slot in self.slots if slot.runs}
+        traced = {slot.call.name for slot in self.call_ids if slot.runs}
         losing = bool(traced and (self.lost_replies or self.lost_parents))
-        for slot in self.slots:
+        for slot in self.call_ids:
             result = slot.answer.result if slot.answer else None
             if result is None or slot.runs or is_answer(slot) or is_handoff(slot):
                 continue
@@ -169,7 +145,7 @@ class _GapFinder:
             if (losing and slot.call.name not in CODE_RUNNERS) or (ran and is_due):
                 yield slot
 
-    def of_spans(self) -> Iterator[Gap]:
+    def _of_spans(self) -> Iterator[Gap]:
         lost = Gap("missing_span", hides=False, remedy=_QUEUE_REMEDY)
         if replies := [self.numbers[entry] for entry in self.lost_replies]:
             reason = (
@@ -182,36 +158,23 @@ class _GapFinder:
         if (slot := self._last_without_status()) and slot.answer:
             # At the last one alone, since their texts are whole, and still show what had no source.
             reason = "only the lost tool spans said whether the calls up to here failed"
-            step, call = self.numbers[slot.answer], self.numbering.call_ids[slot]
+            step, call = self.numbers[slot.answer], self.call_ids[slot]
             yield replace(lost, step=step, call=call, reason=reason, unit="calls", hides=True)
         if self.lost_parents:
-            yield replace(
-                lost,
-                reason="spans name parents that never arrived",
-                size=len(self.lost_parents),
-                unit="spans",
-            )
+            reason = "spans name parents that never arrived"
+            yield replace(lost, reason=reason, size=len(self.lost_parents), unit="spans")
         for entry, step in self.numbers.items():
-            tool = entry.source
-            if (
-                entry.role == "agent"
-                and tool.kind == "tool"
-                and self.draft.requests
-                and (tool.call_id or self._losing)
-            ):
-                yield replace(
-                    lost, step=step, reason="the reply that made this call never arrived", hides=True
-                )
+            only_from_tool = entry.role == "agent" and entry.source.kind == "tool"
+            if only_from_tool and self.draft.requests and (entry.source.call_id or self.losing):
+                reason = "the reply that made this call never arrived"
+                yield replace(lost, step=step, reason=reason, hides=True)
         if start := self._after_lost_start():
             reason = "the start of the run never arrived: the task, and whatever led to this step"
             yield replace(lost, step=self.numbers[start], reason=reason, hides=True)
         if self.rootless:
-            yield Gap(
-                "missing_root", reason="the run's root span never arrived", hides=False, remedy=_FLUSH_REMEDY
-            )
-        elif len(self.draft.requests) > 1 and all(
-            request.span.parent_id is None for request in self.draft.requests
-        ):
+            reason = "the run's root span never arrived"
+            yield Gap("missing_root", reason=reason, hides=False, remedy=_FLUSH_REMEDY)
+        elif len(self.draft.requests) > 1 and all(o.span.parent_id is None for o in self.draft.requests):
             reason = "each model request is a trace of its own, and they were joined by what they share"
             yield Gap("missing_root", reason=reason, hides=False, remedy=_ROOT_REMEDY)
 
@@ -229,17 +192,13 @@ class _GapFinder:
         is_untold = first and first.role != "user" and first.request is None
         return first if is_untold and (self.rootless or self.lost_parents) else None
 
-    @property
-    def _losing(self) -> bool:
-        return bool(self.lost_replies or self.lost_tools or self.lost_parents)
-
-    def at_the_end(self) -> Iterator[Gap]:
+    def _at_end(self) -> Iterator[Gap]:
         """Yields a gap where the ending may be lost, since nothing comes after it to rebuild it from."""
         unclosed = [o for o in self.operations if o.span.end_ns is None and o.span.start_ns]
         last = self.numbering.entries[-1]
         ended = last.role == "agent" and all(map(is_answer, last.slots))
         step = self.numbers[last]
-        waiting = next((self.numbering.call_ids[slot] for slot in last.slots if slot.answer is None), None)
+        waiting = next((self.call_ids[slot] for slot in last.slots if slot.answer is None), None)
         if unclosed:
             reason = "spans were opened and their closing records never arrived, which is no sign of a hang"
             gap = Gap("unfinished", None, None, None, reason, len(unclosed), "spans", False, _CLOSE_REMEDY)
@@ -247,19 +206,16 @@ class _GapFinder:
         elif not ended and self.rootless:
             reason = "the trace stops before the run's end: the process was killed, or is still running"
             yield Gap("unfinished", step, call=waiting, reason=reason, remedy=_FLUSH_REMEDY)
-        elif self._losing and not (ended and (last.request or last.repeated or last.slots)):
+        elif self.losing and not (ended and (last.request or last.repeated or last.slots)):
             reason = "spans were being lost, and that of the run's last reply is not here"
             yield Gap("missing_span", step, call=waiting, reason=reason, remedy=_QUEUE_REMEDY)
 
-    def repaired(self) -> Iterator[Gap]:
+    def _repaired(self) -> Iterator[Gap]:
         """Losses in the spans as a whole, whether or not another copy made up for them."""
         replies = {request: self.numbers[reply] for request, reply in self.draft.replies.items()}
         if dropping := [operation for operation in self.operations if operation.span.dropped_attributes]:
-            size = _dropped(dropping)
             reason = f"{len(dropping)} of the spans had more attributes than the SDK keeps"
-            gap = Gap(
-                "dropped_attributes", None, None, None, reason, size, "attributes", False, _COUNT_REMEDY
-            )
+            gap = replace(_dropped(dropping, reason), hides=False)
             yield _over(gap, [replies[operation] for operation in dropping if operation in replies])
         if self.limit:
             values = (value for operation in self.operations for value in operation.span.attributes.values())
@@ -286,9 +242,10 @@ def _records_arguments(entry: DraftStep) -> bool:
     return recording and not entry.partial and not source.span.dropped_attributes
 
 
-def _dropped(operations: list[Operation]) -> int | None:
+def _dropped(operations: list[Operation], reason: str) -> Gap:
     counts = [operation.span.dropped_attributes for operation in operations]
-    return None if UNCOUNTED in counts else sum(counts)
+    size = None if UNCOUNTED in counts else sum(counts)
+    return Gap("dropped_attributes", reason=reason, size=size, unit="attributes", remedy=_COUNT_REMEDY)
 
 
 def _over(gap: Gap, steps: list[int]) -> Gap:

@@ -1,5 +1,6 @@
 """What a span means, once its dialect has been read."""
 
+from collections.abc import Hashable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -57,6 +58,19 @@ class Operation(Struct, eq=False):
         for field, value in fields.items():
             if value is not None and getattr(self, field) is None:
                 setattr(self, field, value)
+
+    @property
+    def shown(self) -> tuple[Step, ...]:
+        return self.prompt.steps if self.prompt else ()
+
+    @property
+    def replied(self) -> tuple[Step, ...]:
+        return self.reply.steps if self.reply else ()
+
+    @property
+    def actor(self) -> Hashable:
+        """Equal for the operations of one scope, or of one trace where they have none."""
+        return self.scope or self.span.trace_id
 
     @property
     def start_ns(self) -> int:

@@ -11,7 +11,7 @@ from rootstep.readers.spans.history import Draft
 from rootstep.readers.spans.marks import WITHHELD, decode, is_whole, unmarked
 from rootstep.readers.spans.operation import Messages, Operation
 from rootstep.readers.spans.shapes import holds_messages, read_messages
-from rootstep.readers.spans.tools import Chronology, add_tool_spans
+from rootstep.readers.spans.tools import add_tool_spans
 
 _TASK_KEYS = ("task", "input", "query", "question", "prompt", "message")
 
@@ -53,16 +53,12 @@ def _add_closing_state(draft: Draft, outer: list[Operation]) -> None:
     if not outer or _looks_whole(draft, outer[-1]):
         return
     for operation in reversed(outer):
-        state = (
-            read_messages(operation.output, "assistant") if holds_messages(decode(operation.output)) else None
-        )
+        state = holds_messages(decode(operation.output)) and read_messages(operation.output, "assistant")
         if state and not state.cut and any(step.role == "user" for step in state.steps):
-            system = tuple(
-                Step(0, "", "system", entry.text) for entry in draft.entries[:1] if entry.role == "system"
-            )
-            draft.add_history(
-                Messages(state.steps if state.steps[0].role == "system" else system + state.steps), operation
-            )
+            first = draft.entries[0] if draft.entries else None
+            if first and first.role == "system" and state.steps[0].role != "system":
+                state = Messages((Step(0, "", "system", first.text), *state.steps))
+            draft.add_history(state, operation)
             return
 
 
@@ -75,12 +71,11 @@ def _looks_whole(draft: Draft, last_outer: Operation) -> bool:
 
 def _add_declared_steps(draft: Draft, operations: Sequence[Operation]) -> None:
     """Spans that are neither requests nor tools, but that their writer called steps, such as a plan."""
-    chronology = Chronology(draft)
     wrappers = {operation.parent for operation in operations if operation.kind in ("model", "tool")}
     for operation in operations:
         if operation.kind == "other" and operation not in wrappers and step_log.is_step(operation.span):
             given, said = (as_text(value or "") for value in (operation.input, operation.output))
-            place = chronology.place(operation.start_ns)
+            place = draft.place_at(operation.start_ns)
             draft.append(DraftStep("agent", place, operation, said or operation.span.name, given))
 
 

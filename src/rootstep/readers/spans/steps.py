@@ -114,9 +114,7 @@ class Numbering:
             input_tokens=request.input_tokens,
             output_tokens=request.output_tokens,
             cost=request.cost,
-            stop=next((part.stop for part in request.reply.steps if part.stop), None)
-            if request.reply
-            else None,
+            stop=next((part.stop for part in request.replied if part.stop), None),
         )
 
     def _with_declared(self, step: Step, entry: DraftStep) -> Step:
@@ -191,8 +189,7 @@ def capture(draft: Draft, numbering: Numbering, operations: Sequence[Operation])
     positions: dict[str, int] = {}
     turns = []
     for request in draft.requests:
-        steps = request.prompt.steps if request.prompt else ()
-        texts = [step.text for step in steps]
+        texts = [step.text for step in request.shown]
         reply = draft.replies.get(request)
         turns.append(
             Turn(

@@ -1,6 +1,6 @@
 """Joins tool spans to the calls that the model made, and makes calls of the spans that are left."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice, pairwise
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rootstep.model import Call, Json, Result, as_text
 from rootstep.readers.spans.describe import read_as_tool
-from rootstep.readers.spans.entries import BEFORE, CODE_RUNNERS, SHOWN, DraftStep, Place, Slot
+from rootstep.readers.spans.entries import CODE_RUNNERS, SHOWN, DraftStep, Slot
 from rootstep.readers.spans.history import Draft, agree
 from rootstep.readers.spans.marks import WITHHELD, better, is_whole
 from rootstep.readers.spans.operation import Operation
@@ -20,40 +20,24 @@ _CANDIDATES_COMPARED = 32
 def add_tool_spans(draft: Draft, operations: Sequence[Operation]) -> None:
     slots = [slot for entry in draft.entries for slot in entry.slots]
     _find_untyped_tools(operations, slots)
-    matcher, chronology = _CallMatcher(slots), Chronology(draft)
-    rebuilt = _Rebuilt(draft, chronology)
+    matcher, rebuilt = _CallMatcher(slots), _Rebuilt(draft)
+    replies: dict[Hashable, list[DraftStep]] = defaultdict(list)
+    for request, reply in draft.replies.items():
+        replies[request.actor].append(reply)
+        replies[None].append(reply)
     owners: dict[Operation | None, DraftStep] = {}
     for tool in operations:
         if tool.kind == "tool":
             slot = matcher.match(tool) or rebuilt.adopt(tool)
-            slot = slot or _new_call(draft, tool, owners.get(tool.scope), chronology)
+            own_replies = replies[tool.actor] or replies[None]
+            slot = slot or _new_call(draft, tool, owners.get(tool.scope), own_replies)
             slot.runs.append(tool)
             rebuilt.date(slot.entry, tool)
             owners[tool] = slot.entry
     for entry in list(draft.entries):
         for slot in entry.slots:
-            _complete(draft, slot, chronology)
+            _complete(draft, slot)
         _drop_echoing_runner(entry)
-
-
-class Chronology:
-    """Places what has only a time among what the requests put in order."""
-
-    def __init__(self, draft: Draft) -> None:
-        self._starts = [request.start_ns for request in draft.requests]
-        self._replies: dict[Hashable, list[DraftStep]] = defaultdict(list)
-        for request, reply in draft.replies.items():
-            self._replies[request.scope or request.span.trace_id].append(reply)
-            self._replies[None].append(reply)
-
-    def place(self, time_ns: int) -> Place:
-        return (bisect_left(self._starts, time_ns), BEFORE, time_ns)
-
-    def reply_before(self, tool: Operation) -> DraftStep | None:
-        """The latest reply by the agent that ran the tool."""
-        replies = self._replies[tool.scope or tool.span.trace_id] or self._replies[None]
-        position = bisect_right(replies, tool.start_ns, key=lambda reply: reply.source.start_ns)
-        return replies[position - 1] if position else None
 
 
 class _CallMatcher:
@@ -99,8 +83,8 @@ class _CallMatcher:
 class _Rebuilt:
     """The entries that only a later history tells of, which surviving tool spans can still be tied to."""
 
-    def __init__(self, draft: Draft, chronology: Chronology) -> None:
-        self._draft, self._chronology = draft, chronology
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
         self._undated: dict[int, deque[DraftStep]] = defaultdict(deque)
         self._unexplained: dict[int, deque[tuple[DraftStep, DraftStep]]] = defaultdict(deque)
         for before, entry in pairwise(draft.entries[:1] + draft.entries):
@@ -113,7 +97,7 @@ class _Rebuilt:
 
     def date(self, entry: DraftStep, tool: Operation) -> None:
         """Put a rebuilt call, and what led to it, before the work of a subagent that it started."""
-        place = self._chronology.place(tool.start_ns)
+        place = self._draft.place_at(tool.start_ns)
         if entry.place[1] == SHOWN and place[0] < entry.place[0]:
             undated = self._undated[entry.place[0]]
             while undated and undated[0].place <= entry.place:
@@ -122,7 +106,7 @@ class _Rebuilt:
 
     def adopt(self, tool: Operation) -> Slot | None:
         """Finds a tool's call in a history of smolagents, which names it only in code or in its error."""
-        waiting = self._unexplained[self._chronology.place(tool.start_ns)[0]]
+        waiting = self._unexplained[self._draft.place_at(tool.start_ns)[0]]
         for before, answer in islice(waiting, _CANDIDATES_COMPARED):
             runner = answer.answers
             told = runner.call.text if runner else answer.result.text if answer.result else ""
@@ -175,11 +159,12 @@ def _find_untyped_tools(operations: Sequence[Operation], slots: list[Slot]) -> N
             read_as_tool(operation)
 
 
-def _new_call(draft: Draft, tool: Operation, outer: DraftStep | None, chronology: Chronology) -> Slot:
+def _new_call(draft: Draft, tool: Operation, outer: DraftStep | None, replies: list[DraftStep]) -> Slot:
     """Adds a call that no reply records, because the reply's content is lost or code made the call."""
-    entry = outer or chronology.reply_before(tool)
+    earlier = bisect_right(replies, tool.start_ns, key=lambda reply: reply.source.start_ns)
+    entry = outer or (replies[earlier - 1] if earlier else None)
     if entry is None or not (outer or entry.partial or _made_no_calls(entry)):
-        entry = draft.append(DraftStep("agent", chronology.place(tool.start_ns), tool))
+        entry = draft.append(DraftStep("agent", draft.place_at(tool.start_ns), tool))
     return _add_call(draft, entry, tool)
 
 
@@ -193,7 +178,7 @@ def _made_no_calls(reply: DraftStep) -> bool:
     return own is not None and not any(step.calls for step in own.steps)
 
 
-def _complete(draft: Draft, slot: Slot, chronology: Chronology) -> None:
+def _complete(draft: Draft, slot: Slot) -> None:
     """Add to a call and its result what the tool's spans know."""
     if not slot.runs:
         return
@@ -201,10 +186,10 @@ def _complete(draft: Draft, slot: Slot, chronology: Chronology) -> None:
     arguments = better(slot.call.arguments, tool.input)
     slot.call = replace(slot.call, arguments=arguments, stages=("dispatched",), rebuilt=False)
     for attempt in attempts:
-        _add_answer(draft, slot, attempt, chronology)
+        _add_answer(draft, slot, attempt)
     if slot.answer is None:
         if tool.span.end_ns is not None or tool.output is not None or tool.status:
-            slot.answer = _add_answer(draft, slot, tool, chronology)
+            slot.answer = _add_answer(draft, slot, tool)
         return
     shown, recorded = slot.answer.result or Result(""), _result(tool)
     # What the model was shown counts for more than what the tool returned.
@@ -214,8 +199,8 @@ def _complete(draft: Draft, slot: Slot, chronology: Chronology) -> None:
     slot.answer.source = tool
 
 
-def _add_answer(draft: Draft, slot: Slot, tool: Operation, chronology: Chronology) -> DraftStep:
-    place = max(chronology.place(tool.end_ns), slot.entry.place)
+def _add_answer(draft: Draft, slot: Slot, tool: Operation) -> DraftStep:
+    place = max(draft.place_at(tool.end_ns), slot.entry.place)
     return draft.append(DraftStep("tool", place, tool, result=_result(tool), answers=slot))
 
 

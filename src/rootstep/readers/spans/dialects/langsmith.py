@@ -2,7 +2,7 @@
 
 from rootstep.messages import token_counts
 from rootstep.model import Json, as_text
-from rootstep.model.fields import as_dict, as_float, as_list, as_str, pick, without_nulls
+from rootstep.model.fields import as_dict, as_float, as_str, dig, pick, without_nulls
 from rootstep.readers.spans.attributes import nanoseconds
 from rootstep.readers.spans.operation import Kind, Operation
 from rootstep.readers.spans.span import Span
@@ -82,10 +82,9 @@ def _outputs(outputs: Json, is_tool: bool) -> Json:
 
 
 def _usage(outputs: dict[str, Json]) -> dict[str, Json]:
-    generations = as_list(outputs.get("generations")) or [None]
-    message = as_dict(as_dict((as_list(generations[0]) or generations)[0]).get("message"))
+    generation = dig(outputs, "generations", 0, 0) or dig(outputs, "generations", 0)
     return as_dict(
         pick(outputs, "usage_metadata", "usage")
-        or as_dict(message.get("kwargs")).get("usage_metadata")
-        or as_dict(outputs.get("llm_output")).get("token_usage")
+        or dig(generation, "message", "kwargs", "usage_metadata")
+        or dig(outputs, "llm_output", "token_usage")
     )
