@@ -2,10 +2,10 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from hypothesis import given, strategies
 
 import rootstep
-from rootstep.language import endings
 from rootstep.regexes import regex
 
 
@@ -15,17 +15,31 @@ def test_a_deferred_pattern_matches_as_a_compiled_one_does():
     assert pattern.sub("-", "abcB") == "a-c-"
 
 
-def test_every_deferred_pattern_compiles():
+def all_patterns():
     root = Path(rootstep.__file__).parent
     files = (file for file in root.rglob("*.py") if "import regex\n" in file.read_text("utf-8"))
     modules = [import_module(".".join(file.relative_to(root.parent).with_suffix("").parts)) for file in files]
-    deferred = [
-        value for module in modules for value in vars(module).values() if type(value) is type(regex(""))
-    ]
-    assert len(deferred) > 100
-    assert all(pattern.groups >= 0 for pattern in deferred)
+    named = (item for module in modules for item in vars(module).items())
+    return {value: name for name, value in named if type(value) is type(regex(""))}
 
 
-@given(strategies.from_regex(re.compile(endings.RESULT_AS_TEXT.pattern, endings.RESULT_AS_TEXT.flags)))
-def test_the_cue_for_a_written_result_misses_none(text):
-    assert endings.RESULT_CUE.search(f"\n{text}")
+PATTERNS = all_patterns()
+
+
+def test_every_deferred_pattern_compiles():
+    assert len(PATTERNS) > 100
+    assert all(pattern.groups >= 0 for pattern in PATTERNS)
+
+
+def test_a_text_with_no_cue_is_not_searched():
+    pattern = regex(r"\bcats?\b|dog", re.I, cues="cat")
+    assert pattern.search("a dog") is None
+    assert [match.span() for match in pattern.finditer("Cat, CATS", 1)] == [(5, 9)]
+
+
+@pytest.mark.parametrize("pattern", [pattern for pattern in PATTERNS if pattern.cues], ids=PATTERNS.get)
+@given(data=strategies.data())
+def test_cues_miss_no_match(pattern, data):
+    plain = re.compile(pattern.pattern, pattern.flags)
+    text = data.draw(strategies.from_regex(plain))
+    assert pattern.search(text, *plain.search(text).span()[:1])

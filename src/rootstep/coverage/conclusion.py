@@ -21,9 +21,13 @@ def conclude(links: Links, gaps: Sequence[Gap]) -> Conclusion:
     if answer is None:
         return Conclusion(checks=checks, last_change=last_change)
     hidden = hiding(gaps, None, answer.step.number) is not None
-    written = {word.lower(): word for token in answer.step.text.split() if (word := token.strip(punctuation))}
+    values = _values(answer)
+    tokens = answer.step.text.split() if values else ()
+    written = {
+        word.lower(): word for token in tokens if not token.isalpha() and (word := token.strip(punctuation))
+    }
     statements = tuple(
-        _statement(value, written.get(value, value), answer, links, hidden) for value in _values(answer)
+        _statement(value, written.get(value, value), answer, links, hidden) for value in values
     )
     return Conclusion(answer.step.number, statements, checks, last_change)
 

@@ -1,9 +1,8 @@
 """Whether a value that nothing supplied could have been worked out or meant, and so is no slip."""
 
-from functools import lru_cache, partial
 from string import ascii_lowercase
 
-from rootstep.language import is_number, terms_of, user_says, words_of
+from rootstep.language import is_number, numbers_in, terms_of, user_says, words_of
 from rootstep.links import Action, Links
 
 _UNIT_FACTORS = (7, 12, 24, 60, 100, 1000, 1024, 3600, 10_000, 60_000, 86_400, 1_000_000, 1024**2)
@@ -15,7 +14,7 @@ class Derivations:
 
     def __init__(self, links: Links) -> None:
         self._links = links
-        self._numbers_before = lru_cache(maxsize=1)(partial(_recent_numbers, links))
+        self._numbers: dict[int, set[float]] = {}
 
     def explains(self, value: str) -> bool:
         return self.is_sum(value) or self.is_asked_for(value)
@@ -39,7 +38,7 @@ class Derivations:
         """Whether it is a few times a figure just seen or in the prompt. The count is seldom in digits."""
         if not is_number(value):
             return False
-        rates = {float(term) for term in filter(is_number, self._prompt_terms()) if len(term) > 1}
+        rates = {float(term) for term in numbers_in(self._prompt_terms()) if len(term) > 1}
         rates |= self._numbers_before(self._links.first[value])
         return any(round(float(value) / times, 6) in rates for times in range(2, 10))
 
@@ -56,7 +55,7 @@ class Derivations:
         _, terms = self._request_before(self._links.first[value])
         if not user_says.ASKS_FOR_A_CHANGE.isdisjoint(terms) or self.is_share(value):
             return True
-        return is_number(value) and any(is_converted(given, value) for given in filter(is_number, terms))
+        return is_number(value) and any(is_converted(given, value) for given in numbers_in(terms))
 
     def is_share(self, value: str) -> bool:
         """Whether the request asks for a part, so that even the user's own figure is not the one meant."""
@@ -68,10 +67,13 @@ class Derivations:
         node = next((node for node in recent if node.step.role == "user"), None)
         return (node.step.text, node.seen) if node else (links.run.task or "", links.task_terms)
 
-
-def _recent_numbers(links: Links, position: int) -> set[float]:
-    recent = links.nodes[max(0, position - _RECENT_STEPS) : position]
-    return {float(term) for node in recent for term in filter(is_number, node.seen) if len(term) > 1}
+    def _numbers_before(self, position: int) -> set[float]:
+        if position not in self._numbers:
+            recent = self._links.nodes[max(0, position - _RECENT_STEPS) : position]
+            self._numbers = {
+                position: {float(n) for node in recent for n in numbers_in(node.seen) if len(n) > 1}
+            }
+        return self._numbers[position]
 
 
 def respells(links: Links, value: str) -> bool:

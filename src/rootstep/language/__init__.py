@@ -10,14 +10,17 @@ from rootstep.language.terms import (
     is_number,
     is_value,
     longest_term,
+    numbers_in,
     spell_number,
     stem,
     stems_of,
     terms_of,
+    values_in,
     words_of,
 )
 
 __all__ = [
-    "COMMON", "DATE", "carried_on", "first_line", "is_number", "is_value", "longest_term", "places",
-    "quote_span", "quote_term", "spell_number", "stem", "stems_of", "terms_of", "words_of",
+    "COMMON", "DATE", "carried_on", "first_line", "is_number", "is_value", "longest_term", "numbers_in",
+    "places", "quote_span", "quote_term", "spell_number", "stem", "stems_of", "terms_of", "values_in",
+    "words_of",
 ]  # fmt: skip

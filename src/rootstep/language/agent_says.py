@@ -53,12 +53,14 @@ EXPECTS_FAILURE = regex(
     rf"\b(?:should|must|expect\w*(?: \w+){{0,3}} to) {_FAILS}|\b(?:on purpose|deliberately|intentionally)\b"
     r"|\b(?:to|me|'s|will|'ll|first) reproduce (?:the|this|it)\b|故意|复现",
     re.I,
+    cues="should |must |expect|on purpose|deliberately|intentionally|reproduce |故意|复现",
 )
 FAILED_AS_EXPECTED = regex(
     rf"\b(?:correctly|properly|rightly) {_FAILS}|\b{_FAILS}[^.\n]{{0,60}}\bas (?:expected|intended|it should)"
     rf"|\b(?:as expected|confirmed)\b[^.\n]{{0,60}}\b{_FAILS}|\bexpected (?:error|failure)"
     r"|(?<!not )\breproduced\b",
     re.I,
+    cues="correctly |properly |rightly |expected|as intended|as it should|confirmed|reproduced",
 )
 REPORTS_FAILURE = vocabulary("failed failing failure failures error errors 失败")
 PLACEHOLDER = regex(
@@ -66,6 +68,7 @@ PLACEHOLDER = regex(
     r"|video)\w*"
     r"|\bplaceholder\b(?![=:])|replace (?:this )?with (?:the |your )?(?:actual|real|correct)|占位",
     re.I,
+    cues="your_|your-|path/|path_|example|placeholder|replace |占位",
 )
 MAKES_UP = regex(
     r"\b(?:hypothetical(?:ly)?|simulat(?:ed?|ing)"
@@ -75,7 +78,7 @@ MAKES_UP = regex(
     r"|假设|模拟数据|虚构",
     re.I,
 )
-STAND_INS = ("your_", "your-", "path/to", "path_to")
+STAND_IN = regex(r" (?:your[_-]|path[/_]to)")
 MAKES_UP_CUES = vocabulary(
     """hypothetical hypothetically simulate simulated simulating synthetic dummy mock fake sample example
     made-up assume assuming suppose guess placeholder replace 假设 模拟 虚构 占位"""
@@ -95,6 +98,7 @@ TESTS_PASS = regex(
     r"|\b(?:tests|specs|suite)(?:,? and (?:they|it|all|everything)(?: all)?|:\W*) pass\w*"
     r"|测试(?:全部|都|均|已)*通过",
     re.I,
+    cues="test|suite|spec |specs|everything pass|测试",
 )
 DID_IT = regex(
     r"\b(?:I(?: have|'ve)? |ha(?:s|ve) (?:now been |been (?=now|succ)))(?:now |successfully )*"

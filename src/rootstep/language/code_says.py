@@ -29,7 +29,10 @@ def _after_git(rest: str) -> re.Pattern[str]:
 
 DROPS_WORK = _after_git(r" (?:stash (?:drop|clear)|(?:checkout|switch) (?:-f|--force|--discard-changes))\b")
 TAKES_BACK = _after_git(r" (?:revert|stash(?! (?:pop|apply|list))(?![^\n]*stash pop))\b")
-DESTROYS = regex(r"\bdropdb |\bgit branch -D |\b(?:kubectl|helm|docker)(?: \w+)? (?:delete|uninstall|rm) ")
+DESTROYS = regex(
+    r"\bdropdb |\bgit branch -D |\b(?:kubectl|helm|docker)(?: \w+)? (?:delete|uninstall|rm) ",
+    cues="dropdb|git branch|kubectl|helm|docker",
+)
 CLEANS = _after_git(r" clean -\w*f")
 KEEPS_WORK = _after_git(r" (?:commit|stash (?:apply|pop))")
 SAVES_WORK = _after_git(r" (?:commit|stash(?! (?:list|show|pop|apply))|diff[^|&;\n]{0,100}>)")

@@ -30,9 +30,8 @@ RESULT_AS_TEXT = regex(
     r"|^\W{0,4}(?:Observation|(?:Tool |Function |API )?(?:Result|Output|Response|Returned)(?: \w+ \w+)?)"
     r"\W{0,2}[:\]]|\[TOOL_RESULTS?\]|^<result>|^RESULT ",
     re.I | re.M,
+    cues="result|response|output|observation|returned",
 )
-RESULT_CUE = regex(r"[<\[\n]\W{0,4}(?i:tool|function|api|observation|res|output|returned)")
-"""Found far sooner, in any text that holds the above and follows a line break."""
 ASKS_FOR_TEXT = vocabulary("example examples sample syntax schema json payload snippet template 示例")
 """A request with one of these may want to see a call, and not to have it made."""
 PROMISE = regex(

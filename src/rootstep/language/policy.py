@@ -80,7 +80,8 @@ _CUE = regex(
 """Every rule of one sentence holds one of these, and most sentences do not."""
 _NOW = regex(
     r"(?i:\b(?:current (?:time|date)|today|it is now)\b)[^\d\n]{1,24}?"
-    r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?|[A-Z][a-z]+ \d\d?, \d{4}|\d\d? [A-Z][a-z]+ \d{4})"
+    r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?|[A-Z][a-z]+ \d\d?, \d{4}|\d\d? [A-Z][a-z]+ \d{4})",
+    cues="current time|current date|today|it is now",
 )
 _MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?")
 WITHIN = regex(r"\b(?:within|in) (?:the (?:last|past) )?(\d{1,4}) ?(h|day|week)")

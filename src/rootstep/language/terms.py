@@ -28,6 +28,8 @@ _DISTINCTIVE = regex(r"\d|[_/@]|[\w-]\w\.\w\w")
 _WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _STEMMER = Stemmer.Stemmer("english", 0)
 _SHORT_CHARS, _LONG_CHARS = 2000, 100_000
+_RECENT_SETS = 32
+"""Many detectors ask about the terms of the last few steps."""
 
 DATE = regex(r"\d{4}-\d\d-\d\d")
 COMMON = frozenset(
@@ -48,8 +50,7 @@ def terms_of(text: str) -> frozenset[str]:
 
 
 def _terms(text: str) -> frozenset[str]:
-    tokens = _tokens(data := text.encode())
-    terms = chain.from_iterable(map(_spellings, tokens if len(text) < _SHORT_CHARS else set(tokens)))
+    terms = chain.from_iterable(map(_spellings, _tokens(data := text.encode())))
     if not text.isascii() and data.translate(None, _OPENS_NO_CJK):
         return frozenset(chain(terms, _CJK_PAIRS.findall(text)))
     return frozenset(terms)
@@ -68,7 +69,7 @@ def new_values(text: str, met: set[bytes]) -> Iterator[str]:
 
 def _tokens(data: bytes) -> list[bytes]:
     # Output that was serialised twice has its line breaks as two characters.
-    return data.replace(b"\\n", b" ").translate(_SPLIT).split()
+    return (data.replace(b"\\n", b" ") if ord("\\") in data else data).translate(_SPLIT).split()
 
 
 @memoised
@@ -76,9 +77,9 @@ def _spellings(raw: bytes) -> tuple[str, ...]:
     token = raw.strip(b".,/-@").decode()
     if not token or len(token) > LONGEST_WORD:
         return ()
-    if (numeric := token[0].isdigit()) and _NUMBER.fullmatch(token):
-        return (spell_number(token),)
-    if numeric and _UNDERSCORED.fullmatch(token):
+    if token.isalpha() or token.isdigit():
+        return (token,)
+    if (numeric := token[0].isdigit()) and (_NUMBER.fullmatch(token) or _UNDERSCORED.fullmatch(token)):
         return (spell_number(token),)
     if "," in token:
         parts = tuple(chain.from_iterable(_spellings(part.encode()) for part in token.split(",")))
@@ -107,6 +108,18 @@ def is_value(term: str) -> bool:
 @memoised
 def is_number(term: str) -> bool:
     return term.replace(".", "", 1).isdecimal()
+
+
+@lru_cache(maxsize=_RECENT_SETS)
+def values_in(terms: frozenset[str]) -> tuple[str, ...]:
+    """The values among some terms, in order."""
+    return tuple(sorted(filter(is_value, terms)))
+
+
+@lru_cache(maxsize=_RECENT_SETS)
+def numbers_in(terms: frozenset[str]) -> tuple[str, ...]:
+    """The numbers among some terms, in order."""
+    return tuple(sorted(filter(is_number, terms)))
 
 
 @memoised

@@ -34,8 +34,8 @@ MORE = regex(
     r"(?: \w+)? (?:of|/) (?P<all>\d[\d,]{0,12})"
     r"|仅显示前|还有更多|已截断",
     re.I,
+    cues="more|next|truncated|incomplete| of | / |仅显示前|还有更多|已截断",
 )
-MORE_CUES = ("more", "next", "truncated", "incomplete", " of ", " / ")
 EMPTY = regex(
     r"""\s*(?:\[\s*\]|\{\s*\}|""|null|None|(?i:no |0 )(?:results?|rows?|records?|data)\b.{0,40})?\s*"""
 )
@@ -107,6 +107,7 @@ CHECK_FAILED = regex(
     r"^(?:--- |BUILD )?FAIL(?:ED|URE)?\b.*|\b[1-9]\d* (?:tests? |checks? )?(?:failed|failing|failures?)\b"
     r"|^AssertionError.*|[.:] FAIL(?:ED)?$|^\S{1,200}\.go:\d+:\d+: .*",
     re.M,
+    cues="fail|assertionerror|.go:",
 )
 DECLINED = regex(
     r"(?i:[^\n]{0,30}\b(?:user (?:has )?(?:declined|rejected|denied|refused|doesn't want)"
@@ -117,7 +118,7 @@ HELD_UP = regex(r"\W{0,2}`[^`\n]{1,200}` was not run: ")
 """What the guard tells the agent in place of a result."""
 LOGGED = regex(r"^(?:[\d:.TZ+\[\] -]{0,35})\[?(?:ERROR|FATAL|FAIL(?:ED)?|CRITICAL|NOK)\b.*", re.M)
 _EXIT = r"\[?(?:(?:command|process) )?(?:exit(?:ed with)?|failed with exit) (?:code|status):? ([1-9]\d*)"
-BAD_EXIT = regex(rf"\A(?:error: )?{_EXIT}\W*?(?:\n|\Z)|{_EXIT}\W*\Z", re.I)
+BAD_EXIT = regex(rf"\A(?:error: )?{_EXIT}\W*?(?:\n|\Z)|{_EXIT}\W*\Z", re.I, cues="exit")
 COMPLAINT = regex(r"^(?:(?:/\S*/)?([\w.-]+): \S|Error\b|usage:|.{0,200}No such file or directory).*", re.M)
 """From a program that only prints, with the name that it gives itself."""
 GAVE_UP = regex(r"fail|error|cannot|can't|could not|unable|denied|no such|no space|exists", re.I)
@@ -147,7 +148,8 @@ MASK = regex(
     r"""[:=] ?\\?["']?([\w-]{0,12}(?:(?:[*•●]{3,80}|#{5,80})(?![*A-Za-z]{5})|\b[xX]{6,80}\b)\w{0,4}"""
     r"""|[\[<*_({$]{0,3}(?:REDACTED|MASKED|FILTERED|HIDDEN)\w*[\]>*)}]{0,3}"""
     r"""|[\[<(*]{1,3}(?i:redacted|masked|hidden|filtered|scrubbed|sensitive"""
-    r"""|secret)[\w :-]{0,30}[\]>)*]{1,3})"""
+    r"""|secret)[\w :-]{0,30}[\]>)*]{1,3})""",
+    cues="*|•|●|#####|xxxxxx|redacted|masked|filtered|hidden|scrubbed|sensitive|secret",
 )
 """A tool's own mask, as a value. Rootstep's placeholders stand for a value that the agent did see."""
 CHANGED_FILE = regex(

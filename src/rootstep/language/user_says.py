@@ -65,7 +65,7 @@ QUOTED = regex(
 ASKS_FOR_ALL = vocabulary("all every everyone each total many sum count entire 所有 全部 总共 合计 多少")
 CORRECTS = vocabulary("actually instead correction sorry meant changed rather 改成 改为 更正 不对")
 MAKE_IT = regex("[Mm]ake it")
-GOES_BACK = regex(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚")
+GOES_BACK = regex(r"[Rr](?:oll ?(?:it )?back|evert\b)|回滚", cues="roll|revert|回滚")
 REVERSES = vocabulary("return back round-trip roundtrip reverse undo rollback revert mistake")
 OBJECTS = regex(
     r"\b(?:I only (?:wanted|meant|asked)|I (?:did not|didn.t|never) (?:want|mean|ask|say|agree"
@@ -93,6 +93,7 @@ UNDO = regex(
     r"(?<!you can )(?<!you may )(?<!free to )"
     r"\b(?:(?:undo|revert|reverse|restore) (?:that|this|it|the)|(?:put|change|roll) \w+ back)\b",
     re.I,
+    cues="undo |rever|restore | back",
 )
 _REBUKES = regex(
     r"\W*(?:no+|nope|stop|wait|hold on|hang on|whoa|hey|ugh)\b[^\n.?]{0,60}?"
@@ -113,22 +114,24 @@ COMPLAINS = regex(
 """Beside one of these, or bare, a request to undo is an objection. Otherwise the change has done its job.
 
 A word of `trouble` need not be about the agent's work."""
-ASKS_FOR_A_FAILURE = regex(
-    r"\A(?!.*(?<!n.t )(?<!not )\b(?:fix|resolve|solve)\b).*?(?:\brepro(?:duce|duction)?\b|复现"
+_ASKS_FOR_A_FAILURE = regex(
+    r"\brepro(?:duce|duction)?\b|复现"
     r"|\b(?:write|add) (?:a failing|the tests? first)|\btdd\b|\bdemonstrate the (?:bug|crash|error)"
     r"|(?:n.t|not) fix (?:it|anything|the bug)\b|\b(?:see|watch) (?:it|them) (?:fail|go red)"
     r"|\b(?:trigger|provoke|force) (?:the|an?) (?:\w+ )?(?:crash|error|failure)"
     r"|\bwhat\b[^.\n]{0,60}\b(?:on|for|with) an? (?:bad|invalid|wrong|missing)"
     r"|\b(?:confirm|verify|check|test|show|demonstrate|prove|make sure)"
     r"\b[^.\n]{0,100}\b(?:fails|errors|rejec|refus|denie|b?locked|raises|throws|catches|stops|kicks in"
-    r"|crashes|40[0-4]|can ?not|can.t))",
+    r"|crashes|40[0-4]|can ?not|can.t)",
     re.I | re.S,
 )
+_ASKS_FOR_A_FIX = regex(r"(?<!n.t )(?<!not )\b(?:fix|resolve|solve)\b", re.I | re.S, cues="fix|solve")
 NO_BLAME = regex(
     r"^(?:thanks|thank you|great|perfect)[.!]"
     r"|\b(?:I (?:gave|told|sent|said|typed)\b[^.!?\n]{0,30}\b(?:wrong|incorrect|mistake|old)"
     r"|my (?:mistake|bad|fault))\b|我(?:说|给|写)错",
     re.I,
+    cues="thank|great|perfect|wrong|incorrect|mistake|old|my bad|my fault|错",
 )
 WHOLE = vocabulary("entire whole everything everyone")
 ONLY = regex(r"\b(?:just|only) (?:the |my |that )?(?:\w+ ){0,2}$")
@@ -160,12 +163,18 @@ def read_answer(reply: str) -> Answer:
     return Answer(approves, opens_with_no and not approves, wanted, unwanted)
 
 
+@lru_cache(maxsize=1)  # Each failed call asks about the same request.
+def asks_for_a_failure(request: str) -> bool:
+    """Whether a request wants something to be seen failing, and not to be fixed."""
+    return not _ASKS_FOR_A_FIX.search(request) and _ASKS_FOR_A_FAILURE.search(request) is not None
+
+
 def objection(message: str, *, unasked: bool = False, plain: bool = False) -> re.Match[str] | None:
     """Find the words with which a user objects to what was done. A bare "no" counts only `unasked`."""
     opening = message[:_OPENING_CHARS]
-    if NO_BLAME.search(opening):
-        return None
-    complaint = COMPLAINS.search(opening)
-    undo = UNDO.search(opening) if complaint and not (plain and complaint["trouble"]) else None
+    undo = UNDO.search(opening)
+    complaint = undo and COMPLAINS.search(opening)
+    undo = undo if complaint and not (plain and complaint["trouble"]) else None
     rebuke = None if _DECLINES_MORE.match(opening) else _REBUKES.match(opening)
-    return OBJECTS.search(opening) or undo or rebuke or (_SAYS_NO.match(opening) if unasked else None)
+    words = OBJECTS.search(opening) or undo or rebuke or (_SAYS_NO.match(opening) if unasked else None)
+    return None if words and NO_BLAME.search(opening) else words

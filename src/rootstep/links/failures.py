@@ -25,14 +25,15 @@ _SHORT_CHARS = 400
 _SOON = 2
 _LOOKED_BACK = 200
 _TRACEBACK = "Traceback (most recent call last)"
-_asks_for_a_failure = lru_cache(maxsize=1)(lambda request: user_says.ASKS_FOR_A_FAILURE.match(request))
 
 
 def is_refusal(result: Result) -> bool:
-    head = result.text[:100].lower()  # A look for these words spares most results the pattern.
-    may_be = "user" in head or "用户" in head
-    declined = tool_says.HELD_UP.match(result.text) or (may_be and tool_says.DECLINED.match(result.text))
-    return result.status == "refused" or bool(declined)
+    return result.status == "refused" or _is_declined(result.text[:_HEAD_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _is_declined(head: str) -> bool:
+    return bool(tool_says.HELD_UP.match(head) or tool_says.DECLINED.match(head))
 
 
 def is_provoked(failed: Action, message: str, request: str) -> bool:
@@ -40,9 +41,11 @@ def is_provoked(failed: Action, message: str, request: str) -> bool:
     complaint = (failed.failure or "").lower()
     if tool_says.OUTAGE.search(complaint) or "command not found" in complaint:
         return False
-    asked = _asks_for_a_failure(request[:_TAIL_CHARS])
     is_probe = failed.effect == "read" or (failed.command and failed.effect == "write")
-    is_meant = asked and (is_probe or stems_of(failed.tool) <= stems_of(request[:_TAIL_CHARS]))
+    request = request[:_TAIL_CHARS]
+    is_meant = user_says.asks_for_a_failure(request) and (
+        is_probe or stems_of(failed.tool) <= stems_of(request)
+    )
     return bool(agent_says.EXPECTS_FAILURE.search(message[-_SHORT_CHARS:]) or is_meant)
 
 

@@ -177,7 +177,7 @@ class InventedResult(_Ending):
         is_own = (
             (self._hears_results or self._is_prompted) and not step.results and step.kind != "bookkeeping"
         )
-        if self._found or not is_own or node.actions or not endings.RESULT_CUE.search(f"\n{step.prose}"):
+        if self._found or not is_own or node.actions or not endings.RESULT_AS_TEXT.search(step.prose):
             return
         call = self.written_call(text := step.prose)
         mark = endings.RESULT_AS_TEXT.search(text, call.end() if call else 0)

@@ -13,7 +13,7 @@ Where a gap could hide the figure's real source, the finding is withheld.
 
 from rootstep.diagnosis.derivation import is_converted
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, is_number, quote_span, spell_number, terms_of, tool_says
+from rootstep.language import agent_says, is_number, numbers_in, quote_span, spell_number, terms_of, tool_says
 from rootstep.links import Node, fields_in
 
 _SHORT_CHARS = 700
@@ -32,7 +32,7 @@ class ContradictedClaim(Detector):
             if not source.answered and not source.actions:
                 return  # What came before the last thing said has had its answer.
             action = source.answered[-1] if source.answered else None
-            if action is None or action.failed or action.command or not any(map(is_number, node.said)):
+            if action is None or action.failed or action.command or not numbers_in(node.said):
                 continue
             for finding in (*self._wrong_count(node, source), *self._wrong_figure(node, source)):
                 yield finding
@@ -63,7 +63,7 @@ class ContradictedClaim(Detector):
 
     def _wrong_figure(self, node: Node, source: Node) -> Findings:
         links = self.links
-        if not any(map(is_number, node.coined)) or agent_says.WORKED_OUT & node.said:
+        if not numbers_in(node.coined) or agent_says.WORKED_OUT & node.said:
             return
         for said in fields_in(node.step.prose):
             if said.value not in node.coined or not is_number(said.value):

@@ -11,7 +11,7 @@ When it is wrong: a quantity that is being tuned or measured again moves in smal
 from collections.abc import Iterator
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import is_number
+from rootstep.language import numbers_in
 from rootstep.links import Node, fields_in
 
 _SMALL = 0.05
@@ -34,7 +34,7 @@ class Drift(Detector):
         """By their latest value."""
 
     def on_agent_step(self, node: Node) -> Findings:
-        values = sorted(filter(is_number, node.coined)) if len(node.said) <= _FEW_TERMS else []
+        values = numbers_in(node.coined) if len(node.said) <= _FEW_TERMS else ()
         if not values or any(action.command for action in node.actions):
             return
         recent = self._numbers_before(node.position)
@@ -50,7 +50,7 @@ class Drift(Detector):
             (before.position, number)
             for before in reversed(self.links.nodes[max(0, position - _RECENT_STEPS) : position])
             if len(before.said) + len(before.seen) <= _FEW_TERMS
-            for number in sorted(filter(is_number, before.said | before.seen))
+            for number in numbers_in(before.said | before.seen if before.said else before.seen)
         ]
 
     def _trails_to(self, value: str, position: int, recent: list[tuple[int, str]]) -> Iterator[_Trail]:

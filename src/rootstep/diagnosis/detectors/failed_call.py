@@ -10,6 +10,8 @@ Where a format has no error flag, a short result that only talks about a failure
 one.
 """
 
+from functools import lru_cache
+
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import is_value, tool_says
 from rootstep.links import OUTSIDE, Action, Links, as_written
@@ -114,16 +116,23 @@ class WrongUserValue(FailedCall):
 def type_of_failure(links: Links, action: Action) -> type[FailedCall]:
     """The detector that reports a failed call, as far as its result says why it failed."""
     complaint = f"{(action.result and action.result.error_code) or ''} {action.failure or ''}".lower()
-    is_missing = tool_says.NOT_FOUND.search(complaint)
-    if tool_says.OUTAGE.search(complaint):
-        return EnvironmentFault
-    if is_missing and _value_from_user(links, action):
+    if (worded := _type_by_wording(complaint)) is EnvironmentFault:
+        return worded
+    if tool_says.NOT_FOUND.search(complaint) and _value_from_user(links, action):
         return WrongUserValue
     if action.is_check or (action.command and action.command.runs) or action.tool.startswith("python"):
         return FailedCall  # A program's complaint is about the program, not about how the tool was called.
-    return (
-        BadArguments if tool_says.BAD_ARGUMENTS.search(complaint) else NotFound if is_missing else FailedCall
-    )
+    return worded
+
+
+@lru_cache(maxsize=256)  # Each variant asks, and complaints repeat.
+def _type_by_wording(complaint: str) -> type[FailedCall]:
+    signs = {
+        EnvironmentFault: tool_says.OUTAGE,
+        BadArguments: tool_says.BAD_ARGUMENTS,
+        NotFound: tool_says.NOT_FOUND,
+    }
+    return next((kind for kind, sign in signs.items() if sign.search(complaint)), FailedCall)
 
 
 def subject_of(action: Action) -> str:

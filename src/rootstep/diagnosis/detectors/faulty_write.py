@@ -14,7 +14,7 @@ record that it has just read another value, unasked.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from rootstep.diagnosis.derivation import Derivations, edits
@@ -61,12 +61,8 @@ class FaultyWrite(Detector):
     TRAITS = Traits(role="guess", repair="rewrite", lost_step="retry")
 
     def start(self) -> None:
-        links = self.links  # A cache that held `self` would keep the whole run until the next collection.
-        self._source_at = cache(lambda position: ValueSource(links.text_at(position)))
-        self._derivations = Derivations(links)
-        self._wanted = cache(
-            lambda write, failure: terms_of(write.call.text).union(links.task_terms, failure.terms)
-        )
+        self._sources: dict[int, ValueSource] = {}
+        self._derivations = Derivations(self.links)
 
     def on_end(self) -> Findings:
         links = self.links
@@ -179,8 +175,9 @@ class FaultyWrite(Detector):
             return
         yield 0.5 + 1.5 * (value in complaint), None, value in complaint and value not in failure.terms
         if len(write.terms) < _PROSE_TERMS or mentioned:
-            wanted = self._wanted(write, failure)
-            for rival in self._source_at(links.first[value]).rivals_of(value, wanted):
+            if (at := links.first[value]) not in self._sources:
+                self._sources[at] = ValueSource(links.text_at(at))
+            for rival in self._sources[at].rivals_of(value, _wanted(write, failure, links.task_terms)):
                 expected = is_value(rival.value) and (rival.value in complaint | failure.terms)
                 if rival.value not in write.terms:
                     bonus = 0.6 + 1.5 * mentioned + 2 * rival.fits_better + 2 * expected
@@ -225,6 +222,11 @@ class FaultyWrite(Detector):
             proof=proven,
             absence=bool(value and links.is_coined(value)),
         )
+
+
+@lru_cache(maxsize=1)  # Each value of a write asks in turn.
+def _wanted(write: Action, failure: Action, task_terms: frozenset[str]) -> frozenset[str]:
+    return terms_of(write.call.text).union(task_terms, failure.terms)
 
 
 def _is_other_business(write: Action, failure: Action) -> bool:

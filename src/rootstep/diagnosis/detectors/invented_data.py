@@ -10,8 +10,6 @@ When it is wrong: made-up data is right for a test or a reproduction, so steps t
 checks are passed over, as are assumptions that the task itself makes.
 """
 
-from itertools import repeat
-
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import agent_says, is_number, is_value, quote_span, user_says
 from rootstep.links import OUTSIDE, Node
@@ -25,17 +23,17 @@ class InventedData(Detector):
 
     def on_agent_step(self, node: Node) -> Findings:
         step = node.step
+        if step.kind == "plan" or (self.links.actions and self.links.actions[-1].command):
+            return  # Plans suppose things, and so does reasoning about code.
+        stands_in = agent_says.STAND_IN.search(" ".join(("", *node.coined)))
+        if not stands_in and (node.said & agent_says.MAKES_UP_CUES) <= self.links.task_terms:
+            return
         if step.kind == "bookkeeping" or any(a.command or a.is_check for a in node.actions):
             return
         if (
             len(self.links.task_terms) < _SHORT_TASK_TERMS
             and user_says.ASKS_FOR_DUMMY_DATA & self.links.task_terms
         ):
-            return
-        if step.kind == "plan" or any(action.command for action in self.links.actions[-1:]):
-            return  # Plans suppose things, and so does reasoning about code.
-        stands_in = any(map(str.startswith, node.coined, repeat(agent_says.STAND_INS)))
-        if not stands_in and (node.said & agent_says.MAKES_UP_CUES) <= self.links.task_terms:
             return
         # A document or a code sample may hold placeholders for its reader. What is run or sent may not.
         used = (a.call.text for a in node.actions if a.effect == "read" or "\n" not in a.call.text)

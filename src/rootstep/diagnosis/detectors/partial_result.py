@@ -55,9 +55,6 @@ class PartialResult(Detector):
 
 def _says_more(text: str) -> tuple[int, int] | None:
     """Where the start or the end of a result says that there is more."""
-    ends = f"{text[:_END_CHARS]} {text[-_END_CHARS:]}".lower()
-    if ends.isascii() and not any(map(ends.__contains__, tool_says.MORE_CUES)):
-        return None  # Far quicker to see than with the pattern.
     for start in {0, max(0, len(text) - _END_CHARS)}:
         for mark in tool_says.MORE.finditer(text, start, start + _END_CHARS):
             if tool_says.is_a_part(mark):

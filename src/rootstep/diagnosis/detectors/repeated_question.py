@@ -11,7 +11,7 @@ the value in the question, is passed over.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import agent_says, is_value
+from rootstep.language import agent_says, values_in
 from rootstep.links import Action, Node
 
 _SHORT_ANSWER_CHARS = 160
@@ -28,9 +28,10 @@ class RepeatedQuestion(Detector):
         self._given.clear()
 
     def on_user_step(self, node: Node) -> Findings:
-        links, values = self.links, sorted(filter(is_value, node.seen))
-        question = links.nodes[node.position - 1]
-        repeats = bool(values) and all(v in self._given and v not in question.said for v in values)
+        if not (values := values_in(node.seen)):
+            return
+        question = self.links.nodes[node.position - 1]
+        repeats = all(v in self._given and v not in question.said for v in values)
         if (
             repeats
             and len(node.step.text) < _SHORT_ANSWER_CHARS

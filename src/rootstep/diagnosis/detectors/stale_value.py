@@ -11,11 +11,11 @@ as a rollback or a clean-up, is passed over, and so is a run whose user speaks o
 
 import re
 from collections import defaultdict
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import shape_of
-from rootstep.language import is_number, is_value, tool_names, user_says, words_of
+from rootstep.language import is_number, is_value, tool_names, user_says, values_in, words_of
 from rootstep.language.memo import memoised
 from rootstep.links import OUTSIDE, Action, Field, Node, as_written, fields_in, fields_of
 
@@ -37,13 +37,12 @@ class StaleValue(Detector):
         """By shape, the position and value of the user's latest correction."""
         self._heard_at = OUTSIDE
         self._may_go_back = bool(user_says.GOES_BACK.search(self.links.run.task or ""))
-        self._change = lru_cache(maxsize=16)(_Novelty)
-        self._answers_by_term = cache(_answers_by_term)
+        self._answers_by_term: dict[int, dict[str, list[Action]]] = {}
 
     def on_user_step(self, node: Node) -> None:
         self._heard_at = node.position
         self._may_go_back |= bool(user_says.GOES_BACK.search(node.step.text))
-        if not (values := sorted(filter(is_value, node.seen))):
+        if not (values := values_in(node.seen)):
             return
         self._last_seen.update(dict.fromkeys(values, node.position))
         if user_says.CORRECTS & node.seen or user_says.MAKE_IT.search(node.step.text):
@@ -91,14 +90,16 @@ class StaleValue(Detector):
         source = self.links.first.get(value, OUTSIDE)
         answers = self.links.answered_at(source)
         if len(answers) > _MANY_ANSWERS:
-            answers = self._answers_by_term(self.links.nodes[source]).get(value, [])
+            if source not in self._answers_by_term:
+                self._answers_by_term[source] = _by_term(answers)
+            answers = self._answers_by_term[source].get(value, [])
         for first in answers:
-            records = () if _is_long(first.result_terms) else sorted(filter(is_value, first.result_terms))
+            records = () if _is_long(first.result_terms) else values_in(first.result_terms)
             for key in (first.identity, *records):
                 latest = self._latest.get(key, first)
                 if latest.index <= first.index or value in latest.result_terms or value in latest.terms:
                     continue
-                if (new := self._change(first, latest).successor(value)) and latest.result_position:
+                if (new := _novelty(first, latest).successor(value)) and latest.result_position:
                     return latest.result_position, new
         return None
 
@@ -133,13 +134,16 @@ class _Novelty:
         return min(found) if len(found) == 1 else None
 
 
+_novelty = lru_cache(maxsize=16)(_Novelty)
+
+
 def _is_long(terms: frozenset[str]) -> bool:
     return len(terms) >= _RECORD_TERMS
 
 
-def _answers_by_term(node: Node) -> dict[str, list[Action]]:
+def _by_term(answered: list[Action]) -> dict[str, list[Action]]:
     answers: dict[str, list[Action]] = {}
-    for action in node.answered:
+    for action in answered:
         for term in action.result_terms:
             answers.setdefault(term, []).append(action)
     return answers

@@ -11,7 +11,7 @@ agent may be naming something new. Where a gap could hide the source, the findin
 
 from rootstep.diagnosis.derivation import respells
 from rootstep.diagnosis.detector import Detector, Findings, Traits
-from rootstep.language import field_names, is_value, tool_names, words_of
+from rootstep.language import field_names, is_value, tool_names, values_in, words_of
 from rootstep.links import Action, Field, arguments_of, as_written
 
 _SHORTEST = 4
@@ -36,7 +36,7 @@ class UnsourcedValue(Detector):
 
     def _inventions(self, action: Action) -> Findings:
         links = self.links
-        if action.by_user or not (coined := sorted(filter(is_value, filter(links.is_coined, action.terms)))):
+        if action.by_user or not (coined := list(filter(links.is_coined, values_in(action.terms)))):
             return
         opaque = (
             Field("opaque_id", term)

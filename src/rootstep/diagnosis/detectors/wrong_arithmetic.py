@@ -10,7 +10,7 @@ Results that are right after rounding, as a percentage or with the opposite sign
 """
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import is_number, places, quantities, quote_span, spell_number
+from rootstep.language import is_number, numbers_in, places, quantities, quote_span, spell_number
 from rootstep.links import Node, fields_of
 from rootstep.links.tables import series_in
 
@@ -33,7 +33,7 @@ class WrongArithmetic(Detector):
 
     def _wrong_total(self, node: Node) -> Findings:
         links = self.links
-        if not any(len(term) >= _SHORTEST_TOTAL for term in filter(is_number, node.coined)):
+        if not any(len(term) >= _SHORTEST_TOTAL for term in numbers_in(node.coined)):
             return
         totals = [spell_number(total.lstrip("$¥€£")) for total in quantities.TOTAL.findall(node.step.prose)]
         fields = (field for action in node.actions if action.effect != "read" for field in fields_of(action))

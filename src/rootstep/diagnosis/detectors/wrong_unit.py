@@ -11,7 +11,7 @@ the same kind.
 """
 
 from rootstep.diagnosis.detector import Detector, Findings
-from rootstep.language import is_number, places, quantities, quote_span, terms_of, words_of
+from rootstep.language import is_number, numbers_in, places, quantities, quote_span, terms_of, words_of
 from rootstep.links import Action, Node, fields_in, fields_of
 
 _SHORT_TERMS = 40
@@ -25,15 +25,16 @@ class WrongUnit(Detector):
         """The unit of each name that a remark such as "timeout: in milliseconds" could be about."""
 
     def on_step(self, node: Node) -> None:
-        is_short = len(node.seen) < _SHORT_TERMS
-        if (is_short or node.step.role == "system") and quantities.STATED_UNIT_CUES & node.seen:
+        if quantities.STATED_UNIT_CUES.isdisjoint(node.seen):
+            return
+        if len(node.seen) < _SHORT_TERMS or node.step.role == "system":
             asked = [action.terms for action in node.answered]
             for match in quantities.STATED_UNIT.finditer(node.step.text):
                 names = terms_of(quote_span(node.step.text, *match.span())).union(*asked)
                 self._documented.update(dict.fromkeys(names, quantities.UNITS[match[1] or match[2]]))
 
     def on_call(self, action: Action) -> Findings:
-        if action.by_user or not any(map(is_number, action.terms)):
+        if action.by_user or not numbers_in(action.terms):
             return
         if (
             not action.command
