@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from rootstep.cli.demo import EXAMPLES
 from rootstep.cli.main import main
 from rootstep.errors import RootstepError
 from rootstep.files import write_file, writing
@@ -66,3 +67,17 @@ def test_a_terminal_that_is_not_utf_8(command):
     environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
     assert rb"\u4f60" in subprocess.check_output(command, env=environment)
     assert json.loads(subprocess.check_output([*command, "--json"], env=environment))["task"] == "你好"
+
+
+def test_markdown_is_utf_8_whatever_the_terminal_is():
+    result = CliRunner("latin-1").invoke(main, ["diagnose", str(EXAMPLES / "payout.json"), "--markdown"])
+    assert "12 latent → ".encode() in result.stdout_bytes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_markdown_spells_out_a_file_name_that_is_not_utf_8(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.json")
+    path.write_bytes((EXAMPLES / "payout.json").read_bytes())
+    result = CliRunner().invoke(main, ["fix", str(path), "--markdown"])
+    assert result.exit_code == 0
+    assert r"caf\udce9.json" in result.stdout

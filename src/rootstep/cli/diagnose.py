@@ -13,7 +13,7 @@ from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
 from rootstep.cli.options import Form, form_of, json_lines_option
-from rootstep.cli.output import json_line, say_wrote
+from rootstep.cli.output import json_line, print_text, say_wrote
 from rootstep.cli.overwriting import check_page
 from rootstep.diagnosis import kinds_under
 from rootstep.files import write_file
@@ -137,21 +137,21 @@ def _printed(results: Iterator[Rendered], render: Renderer, gate: BuildGate) -> 
     for result in results:
         if isinstance(result.text, ListedRequest):
             requests[result.text.source].append(result.text)
-        elif form == "json":
+        elif isinstance(result.text, bytes):
             click.echo(result.text, nl=False)
         elif result.text:
             if render.whole and started:
                 click.echo()
             elif not render.whole and not started:
                 click.echo(markdown.TABLE_HEADER if form == "markdown" else terminal.table_header())
-            click.echo(result.text)
+            print_text(result.text, form)
             started = True
         verdicts[result.verdict] += 1
         gate.note(result.reading)
         yield result
     if report := [block for listed in requests.values() for block in session_report(listed)]:
         text = blocks.as_markdown(report) if form == "markdown" else blocks.as_terminal(report, render.width)
-        click.echo("\n" * started + text)
+        print_text("\n" * started + text, form)
     if form != "json" and verdicts.total() > 1:
         advice = ". Add --detail for the evidence." if not render.whole and form == "terminal" else ""
         if advice and len(requests) == 1 and not started:

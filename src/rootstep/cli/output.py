@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from rootstep.cli.options import Form
 from rootstep.cli.progress import BAR
 
 # JSON may hold these bare, but a terminal obeys them, and some split lines at them.
@@ -24,6 +25,11 @@ def json_line(value: object) -> bytes:
 def print_json(value: object) -> None:
     """One line on standard output, in UTF-8 whatever the terminal is."""
     click.echo(json_line(value), nl=False)
+
+
+def print_text(text: str, form: Form) -> None:
+    """Markdown is bound for a file or a page, so it is UTF-8 whatever the terminal is."""
+    click.echo(text.encode(errors="backslashreplace") if form == "markdown" else text)
 
 
 def warn(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rootstep.cli.options import Command, Form, form_of, with_options
-from rootstep.cli.output import print_json
+from rootstep.cli.output import print_json, print_text
 from rootstep.cli.progress import BAR
 from rootstep.insights.embedding import DEFAULT_MODEL, Embedder
 from rootstep.insights.grouping import share_words
@@ -36,9 +36,7 @@ def print_report(result: object, blocks: Iterable[Block], form: Form) -> None:
     if form == "json":
         print_json(result)
     else:
-        click.echo(
-            as_markdown(blocks).encode() if form == "markdown" else as_terminal(blocks, screen_width())
-        )
+        print_text(as_markdown(blocks) if form == "markdown" else as_terminal(blocks, screen_width()), form)
 
 
 def report_options(function: Command) -> Command:
