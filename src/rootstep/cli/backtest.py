@@ -5,7 +5,8 @@ import click
 from rootstep.cli.batch_options import Batch, batch_of
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import Form, jobs_option
+from rootstep.cli.options import jobs_option
+from rootstep.cli.output import Form
 from rootstep.cli.summary_options import print_report, report_options
 from rootstep.errors import RootstepError
 from rootstep.fixes.backtest import backtest

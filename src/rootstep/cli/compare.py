@@ -8,7 +8,7 @@ from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reading_options, run_option
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import Form
+from rootstep.cli.output import Form
 from rootstep.cli.summary_options import print_report, summary_options
 from rootstep.insights.comparison import LEVEL, compare
 from rootstep.insights.gates import OF_A_COMPARISON, read_comparison

@@ -12,8 +12,8 @@ from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.gate import enforce, gate_of, gate_option
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import Form, form_of, json_lines_option
-from rootstep.cli.output import json_line, print_text, say_wrote
+from rootstep.cli.options import json_lines_option
+from rootstep.cli.output import Form, form_of, json_line, print_text, say_wrote
 from rootstep.cli.overwriting import check_page
 from rootstep.diagnosis import kinds_under
 from rootstep.files import write_file

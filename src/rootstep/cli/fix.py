@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import Form
-from rootstep.cli.output import warn
+from rootstep.cli.output import Form, warn
 from rootstep.cli.summary_options import print_report, report_options
 from rootstep.conditions import condition_of
 from rootstep.fixes.brief import FixBrief, brief_on, brief_on_run, patterns_named

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, Literal
+from typing import Any
 
 import click
 
 Command = Callable[..., None]
-Form = Literal["terminal", "markdown", "json"]
 
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]"
@@ -42,12 +41,6 @@ def age_s(text: str) -> float | None:
     """The seconds in an age as people type it, such as `12h`."""
     match = _AGE.fullmatch(text.strip())
     return float(match[1]) * _SECONDS[match[2]] if match else None
-
-
-def form_of(as_json: bool, markdown: bool) -> Form:
-    if as_json and markdown:
-        raise click.UsageError("--json cannot be used with --markdown.")
-    return "json" if as_json else "markdown" if markdown else "terminal"
 
 
 def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:

@@ -2,14 +2,22 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 import click
 
-from rootstep.cli.options import Form
 from rootstep.cli.progress import BAR
+
+Form = Literal["terminal", "markdown", "json"]
 
 # JSON may hold these bare, but a terminal obeys them, and some split lines at them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def form_of(as_json: bool, markdown: bool) -> Form:
+    if as_json and markdown:
+        raise click.UsageError("--json cannot be used with --markdown.")
+    return "json" if as_json else "markdown" if markdown else "terminal"
 
 
 def json_line(value: object) -> bytes:

@@ -13,8 +13,7 @@ from msgspec.structs import astuple
 from rootstep.cli.batch_options import Batch, diagnoses_runs
 from rootstep.cli.inputs import reads_runs
 from rootstep.cli.judging import judging_options
-from rootstep.cli.options import Form
-from rootstep.cli.output import json_line, say_wrote
+from rootstep.cli.output import Form, json_line, say_wrote
 from rootstep.cli.overwriting import check_output, check_result
 from rootstep.cli.summary_options import print_report, summary_options
 from rootstep.errors import InputError

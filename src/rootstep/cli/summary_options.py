@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from rootstep.cli.options import Command, Form, form_of, with_options
-from rootstep.cli.output import print_json, print_text
+from rootstep.cli.options import Command, with_options
+from rootstep.cli.output import Form, form_of, print_json, print_text
 from rootstep.cli.progress import BAR
 from rootstep.insights.embedding import DEFAULT_MODEL, Embedder
 from rootstep.insights.grouping import share_words
