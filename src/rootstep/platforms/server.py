@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from http.client import responses
-from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
+
+from tenacity import RetryCallState, Retrying, wait_exponential
 
 from rootstep.errors import RootstepError
 from rootstep.model.fields import as_float
@@ -52,19 +53,11 @@ class Server:
 
     def ask(self, request: Callable[[], T]) -> T:
         """Returns the client's answer, after any retries. The request must be safe to repeat."""
-        for attempt in count(1):
-            try:
-                with silenced():
-                    answer = request()
-                break
-            except Exception as error:
-                wait_s = _wait_s(error, attempt)
-                if attempt > self._retries(error) or wait_s > _LONGEST_WAIT_S:
-                    raise PlatformError(f"{self} {self._meaning(error)}", _reply(error)[0]) from None
-            if wait_s >= _NOTICEABLE_WAIT_S:
-                notice = f"{self.title} is busy, or limits the rate: waiting {wait_s:.0f} s"
-                warnings.warn(notice, stacklevel=1)
-            time.sleep(wait_s)
+        retrying = Retrying(retry=self._may_pass, wait=_wait_s, before_sleep=self._announce_wait)
+        try:
+            answer = retrying(silenced()(request))
+        except Exception as error:
+            raise PlatformError(f"{self} {self._meaning(error)}", _reply(error)[0]) from None
         self._has_answered = True
         return answer
 
@@ -89,13 +82,17 @@ class Server:
             page, cursor = page_at(cursor)
             yield page
 
-    def _retries(self, error: Exception) -> int:
-        if self._client_retries:
-            return 0
-        status, _ = _reply(error)
+    def _may_pass(self, attempt: RetryCallState) -> bool:
+        status, _ = _reply(error := _error(attempt))
         # A server that never answered is more likely a wrong address than a passing fault.
         passing = status in _PASSING_FAULTS or (self._has_answered and _is_unreachable(error))
-        return _RATE_LIMIT_RETRIES if status == HTTPStatus.TOO_MANY_REQUESTS else _FAULT_RETRIES * passing
+        retries = _RATE_LIMIT_RETRIES if status == HTTPStatus.TOO_MANY_REQUESTS else _FAULT_RETRIES * passing
+        may_wait = not self._client_retries and _wait_s(attempt) <= _LONGEST_WAIT_S
+        return may_wait and attempt.attempt_number <= retries
+
+    def _announce_wait(self, attempt: RetryCallState) -> None:
+        if (wait_s := attempt.upcoming_sleep) >= _NOTICEABLE_WAIT_S:
+            warnings.warn(f"{self.title} is busy, or limits the rate: waiting {wait_s:.0f} s", stacklevel=1)
 
     def _meaning(self, error: Exception) -> str:
         if _is_unreachable(error):
@@ -139,7 +136,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _reply(error: Exception) -> tuple[int | None, Mapping[str, str]]:
+def _error(attempt: RetryCallState) -> BaseException | None:
+    return attempt.outcome.exception() if attempt.outcome else None
+
+
+def _reply(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
     """The status and headers, which each client keeps on an exception or on its `response`."""
     for cause in _causes(error):
         for holder in (getattr(cause, "response", None), cause):
@@ -148,7 +149,7 @@ def _reply(error: Exception) -> tuple[int | None, Mapping[str, str]]:
     return None, {}
 
 
-def _is_unreachable(error: Exception) -> bool:
+def _is_unreachable(error: BaseException | None) -> bool:
     return _reply(error)[0] is None and any(map(_is_connection_error, _causes(error)))
 
 
@@ -158,9 +159,9 @@ def _is_connection_error(error: BaseException) -> bool:
     return is_transport or (isinstance(error, OSError) and not isinstance(error, ValueError))
 
 
-def _wait_s(error: Exception, attempt: int) -> float:
+def _wait_s(attempt: RetryCallState) -> float:
     """Returns what `Retry-After` asks for, in seconds or as a date, or else a time that doubles."""
-    written = _reply(error)[1].get("retry-after", "")
+    written = _reply(_error(attempt))[1].get("retry-after", "")
     with suppress(ValueError):
         return max(as_float(written) or parsedate_to_datetime(written).timestamp() - time.time(), 0)
-    return _FIRST_WAIT_S * 2.0 ** (attempt - 1)
+    return wait_exponential(_FIRST_WAIT_S)(attempt)
