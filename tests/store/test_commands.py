@@ -36,7 +36,7 @@ def parsed(monkeypatch):
     names, read_input = [], files.read_input
     monkeypatch.setattr(files, "_CLOCK_TICK_NS", 0)
     monkeypatch.setattr(
-        files, "read_input", lambda file, options: names.append(file.source) or read_input(file, options)
+        files, "read_input", lambda file, *rest: names.append(file.source) or read_input(file, *rest)
     )
     return names
 

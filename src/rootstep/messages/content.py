@@ -16,6 +16,7 @@ _KEYED = regex(
     rf"(?:function|tool)_(?:call|response|use|result)|executable_code|code_execution_result|{MEDIA.pattern}"
     r"|(?:reasoning|citations|guard)_content|search_result"
 )
+_AI_SDK_OUTPUTS = ("text", "json", "content", "error_text", "error_json", "execution_denied")
 _STATUSES: dict[str | None, Status] = {
     **dict.fromkeys(("error", "failed", "retried", "error_text", "error_json", "output_error"), "error"),
     **dict.fromkeys(("outcome_failed", "outcome_deadline_exceeded"), "error"),
@@ -95,14 +96,7 @@ def parse_result(fields: Fields, output: Json, call: str | None, unread: Unread)
     inner = as_dict(parse_arguments(output) if is_flagged else output)
     flags += (inner.get("isError"), inner.get("is_error"))
     if inner and inner.keys() - {"providerOptions"} in ({"type", "value"}, {"type", "reason"}, {"type"}):
-        if (kind := snake(as_text(inner["type"]))) in (
-            "text",
-            "json",
-            "content",
-            "error_text",
-            "error_json",
-            "execution_denied",
-        ):
+        if (kind := snake(as_text(inner["type"]))) in _AI_SDK_OUTPUTS:
             words.append(kind)
             output = inner.get("value", inner.get("reason"))
     elif inner and _is_mcp_answer(inner):

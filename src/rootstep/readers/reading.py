@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import repeat
 
@@ -68,12 +68,18 @@ def read_options(
     return ReadOptions(format, load_outcomes(outcome, table, pass_at, on_error), redaction, nearby)
 
 
-def read_input(file: Input, options: ReadOptions) -> Iterator[Run | InputError | PassedOver]:
+def read_input(
+    file: Input, options: ReadOptions, on_open: Callable[[Document], None] = lambda _: None
+) -> Iterator[Run | InputError | PassedOver]:
     """All that a file holds, its errors included: nothing is raised. A companion yields nothing."""
+    if file.passed_over:
+        yield PassedOver(file.source)
+        return
     errors: list[InputError] = []
     try:
-        options = options if file.passed_over else options.for_file(file.source)
-        for item in _read(file, options, errors):
+        options = options.for_file(file.source)
+        on_open(document := file.open(errors.append))
+        for item in _read(file, document, options, errors):
             yield from _taken(errors, options)
             yield item
     except Exception as error:
@@ -93,11 +99,9 @@ def _taken(errors: list[InputError], options: ReadOptions) -> Iterator[InputErro
     errors.clear()
 
 
-def _read(file: Input, options: ReadOptions, errors: list[InputError]) -> Iterator[Run | PassedOver]:
-    if file.passed_over:
-        yield PassedOver(file.source)
-        return
-    document = file.open(errors.append)
+def _read(
+    file: Input, document: Document, options: ReadOptions, errors: list[InputError]
+) -> Iterator[Run | PassedOver]:
     chosen = None if options.format is None else reader_named(options.format)
     recognised = reader_for(document, [chosen] if chosen else readers())
     if recognised is None and not file.named and is_plainly_no_trace(document):

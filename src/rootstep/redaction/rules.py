@@ -117,9 +117,8 @@ def _is_opaque(value: bytes) -> bool:
 
 
 def _looks_like_password(value: bytes) -> bool:
-    return values.is_password(value.decode(errors="replace"), plain=True) and not values.is_hex(
-        value.decode(errors="replace")
-    )
+    text = value.decode(errors="replace")
+    return values.is_password(text, plain=True) and not values.is_hex(text)
 
 
 def _is_session(value: bytes) -> bool:

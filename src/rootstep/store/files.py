@@ -7,15 +7,14 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rootstep import __version__
 from rootstep.errors import InputError
 from rootstep.model import Run
 from rootstep.readers.discovery import Input
-from rootstep.readers.document import Document, Look, OnError, stem_of
+from rootstep.readers.document import Document, Look, stem_of
 from rootstep.readers.formats import exported
 from rootstep.readers.reading import PassedOver, ReadOptions, read_input, runs_in
 from rootstep.redaction import Redactor
@@ -71,16 +70,6 @@ class FileRecord(Struct):
         self.outcome_lines += [row.line] if (row := outcomes.row_for(item)) else []
 
 
-class _Watched(Input, frozen=True):
-    """Keeps the document, to see what its reader looked at."""
-
-    opened: list[Document] = field(default_factory=list)
-
-    def open(self, on_error: OnError) -> Document:
-        self.opened.append(super().open(on_error))
-        return self.opened[-1]
-
-
 def read_file(file: Input | StorePart, options: ReadOptions, options_digest: bytes | None) -> FileRecord:
     """Make a file's runs ready to store, in any process. With no digest of the options it gets no stamp."""
     record = FileRecord(file.source)
@@ -94,11 +83,11 @@ def read_file(file: Input | StorePart, options: ReadOptions, options_digest: byt
             record.stored += [replace(stored, run=replace(stored.run, content=b""))] * isinstance(run, Run)
         return record
     started = time.time_ns()
-    watched = _Watched(**msgspec.structs.asdict(file)) if type(file) is Input else None
-    for item in read_input(watched or file, options):
+    opened: list[Document] = []
+    for item in read_input(file, options, opened.append):
         record.add(item, options)
-    record.looks = [look for opened in (watched.opened if watched else ()) for look in opened.looks]
-    if watched is None or not watched.opened or exported.recognises(watched.opened[0]):
+    record.looks = [look for document in opened for look in document.looks]
+    if not opened or exported.recognises(opened[0]):
         return record
     origin, redactor = _origin(file), Redactor(options.redaction)
     if redactor.text(origin) != origin:
@@ -145,14 +134,11 @@ def put_file(store: Store, record: FileRecord) -> list[tuple[int, Arrival]]:
 
 def unchanged(store: Store, file: Input, options: ReadOptions, options_digest: bytes) -> Stamp | None:
     """The file's stamp, if the store already holds what reading it would give."""
-    if type(file) is not Input or file.passed_over or file.fault or file.data is not None:
+    if file.passed_over or file.fault or file.data is not None:
         return None
     stamp = _stamp(store, _origin(file))
-    return (
-        stamp
-        if stamp and stamp.manner == _manner(file, options, options_digest) and _is_as_it_was(stamp)
-        else None
-    )
+    is_read_alike = stamp and stamp.manner == _manner(file, options, options_digest)
+    return stamp if is_read_alike and _is_as_it_was(stamp) else None
 
 
 def _rereading(record: FileRecord) -> Callable[[ReadyRun], Run | None]:

@@ -65,16 +65,14 @@ def fill(store: Store, inputs: Inputs, workers: Workers, job: Job, on_read: Call
 
     for _, made in in_order(workers, job, partial(read_files, digest), file_groups(changed())):
         records = [record for _, record in made]
-        placed = []
         with store.database.writing():
             for record in records:
                 runs = put_file(store, record)
-                placed += [(record.source, *each) for each in runs]
+                filled.arrivals.update(arrival for _, arrival in runs)
+                filled.files.update((key, record.source) for key, _ in runs)
                 if record.kept:
                     name, redaction = record.kept
                     kept.keep(name, redaction, (key for key, _ in runs))
-        filled.arrivals.update(arrival for *_, arrival in placed)
-        filled.files.update((key, file) for file, key, _ in placed)
         for record in records:
             tally.runs += len(record.runs)
             tally.matched_lines.update(record.outcome_lines)

@@ -14,8 +14,8 @@ from rootstep.readers.verdicts import score_outcome
 NAME = "tau2-bench"
 
 _ORDINARY_ENDINGS = (None, "user_stop", "agent_stop")
-_BOOKKEEPING = frozenset(("id", "turn_idx", "requestor", "raw_data"))
-_OF_THE_USER = _BOOKKEEPING | {"usage", "cost"}
+_BOOKKEEPING = ("id", "turn_idx", "requestor", "raw_data")
+_OF_THE_USER = (*_BOOKKEEPING, "usage", "cost")
 """What the simulated user spends is not the agent's."""
 
 
