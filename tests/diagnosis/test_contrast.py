@@ -135,7 +135,12 @@ def test_a_write_that_changed_nothing_in_the_twin_is_not_missed():
 
 @pytest.mark.parametrize(
     ("reply", "blamed"),
-    [("Yes, go ahead. Bye!", (2, "user")), ("Yes, but don't go ahead yet.", (1, "agent"))],
+    [
+        ("Yes, go ahead. Bye!", (2, "user")),
+        ("Yes, please do. Bye!", (2, "user")),
+        ("Yes, but don't go ahead yet.", (1, "agent")),
+        ("Yes, that's all.", (1, "agent")),
+    ],
 )
 def test_a_user_who_approves_and_leaves_gave_the_agent_no_turn(reply, blamed):
     ended = run(user("I have moved."), say("Shall I set your zip to 94110?"), user(reply))
@@ -149,3 +154,34 @@ def test_a_tool_of_unknown_effect_is_contrasted_as_a_lead():
     assert diagnosis.verdict == "suspected"
     assert diagnosis.summary == "`waive_fine` has fine=F-9174 where a successful run has F-3301"
     assert not diagnose(attempt(ours), twins=[twin(theirs), twin(ours, id="other")]).critical_error
+
+
+def test_a_tool_that_ran_on_another_record_is_not_said_never_to_have_come():
+    first, second = (act("update_loan", days=2, loan_id=loan) for loan in ("L1", "L2"))
+    summary = diagnose(attempt(first), twins=[twin(first, second)]).summary
+    assert summary == "`update_loan` was called, but never with loan_id=L2, as a successful run calls it"
+
+
+def test_the_advice_never_repeats_a_write_that_the_run_made():
+    right, extra = (act("send_voucher", amount=amount) for amount in (50, 100))
+    error = diagnose(attempt(right, extra), twins=[twin(right)]).critical_error
+    assert (error.origin, error.hint) == (3, "leave this call to `send_voucher` out")
+    assert error.headline.endswith("a call that this run makes too")
+
+
+@pytest.mark.parametrize("skipped", [act("waive_fine", fine="F-9174"), act("transfer_to_human")])
+@pytest.mark.parametrize(
+    ("extra", "verdict"), [("update_profile", "suspected"), ("delete_profile", "located")]
+)
+def test_an_extra_write_that_can_be_undone_is_a_lead_beside_a_skipped_call(skipped, extra, verdict):
+    ours = attempt(act(extra, member="M-5"))
+    diagnosis = diagnose(ours, twins=[twin(skipped), twin(skipped, id="other")])
+    assert diagnosis.verdict == verdict
+    assert f"`{skipped.calls[0].name}`" in diagnosis.summary
+    assert diagnose(ours, twins=[twin(skipped), twin(id="other")]).verdict == "located"
+
+
+def test_a_run_that_was_cut_off_at_work_has_not_turned_away():
+    cut_off = run(user("Swap my jacket."), LOOK, result("ok"), LOOK, result("ok"))
+    assert diagnose(cut_off, twins=[twin(SWAP)]).verdict == "suspected"
+    assert diagnose(attempt(LOOK), twins=[twin(SWAP)]).verdict == "located"

@@ -9,7 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.diagnosis.divergences import READ_CHARS, lookup_of, missing_write, words_of_user, wrong_write
+from rootstep.diagnosis.divergences import (
+    READ_CHARS,
+    beside_a_skipped_act,
+    beside_the_right_write,
+    lookup_of,
+    missing_write,
+    words_of_user,
+    wrong_write,
+)
 from rootstep.language import (
     COMMON,
     is_number,
@@ -69,6 +77,8 @@ class Twin(Struct, frozen=True):
     """The ids that it wrote, and that a read had supplied. A figure names no record."""
     unsure: tuple[Write, ...] = ()
     """Its last calls to tools of unknown effect."""
+    other_acts: tuple[str, ...] = ()
+    """The tools that it called which hand over, or which may have changed something."""
 
     def may_have_served_another(self, links: Links) -> bool:
         """Whether it acted on a record that this run never met, and that may be someone else's."""
@@ -100,7 +110,11 @@ def twin_from(links: Links) -> Twin:
     )
     own = tuple(sorted(user_tools))
     unsure = tuple(write for _, write in _unsure(links))
-    return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up, unsure)
+    others = (
+        a for a in links.actions if a.hands_over or (a.effect_unknown and a.effect == "read" and a.terms)
+    )
+    acts = tuple(dict.fromkeys(a.tool for a in others if not (a.failed or a.refused)))
+    return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up, unsure, acts)
 
 
 def _unsure(links: Links) -> list[tuple[Action, Write]]:
@@ -132,12 +146,17 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
     unexpected = [(action, write) for action, write in ours if not accepted.allows(write)]
     wrong_tools = {write.tool for _, write in unexpected}
     never_came = [write for write in missing if write.tool not in wrong_tools]
-    findings = list(missing_write(links, never_came, closest, len(twins))) if never_came else []
+    findings = list(missing_write(links, never_came, made, closest, len(twins))) if never_came else []
     for action, write in unexpected:
         counterpart = _counterpart(write, missing) or _counterpart(write, closest.writes)
         # Beside a write that never came, an extra one is the fault only if it was made in its place.
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
-            findings.insert(0, wrong_write(links, action, write, counterpart, closest, len(twins)))
+            finding = wrong_write(links, action, write, counterpart, closest, len(twins))
+            if counterpart is None and (skipped := _skipped_act(links, twins)):
+                finding = beside_a_skipped_act(finding, skipped)
+            elif counterpart in made and finding.proof:
+                finding = beside_the_right_write(finding)
+            findings.insert(0, finding)
             break
     findings = findings or list(_unsure_divergence(links, twins, closest))
     # Two commands that change the same file need not change it in the same way.
@@ -146,6 +165,13 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
         closest,
         {a for a, write in ours if not (a.command or a.files) and accepted.allows(write)},
     )
+
+
+def _skipped_act(links: Links, twins: Sequence[Twin]) -> str | None:
+    """A tool that every twin used and this run never did, although it is not known to be a write."""
+    called = {action.tool for action in links.actions}
+    skipped = (tool for tool in twins[0].other_acts if tool not in called)
+    return next((tool for tool in skipped if all(tool in twin.other_acts for twin in twins)), None)
 
 
 def _unsure_divergence(links: Links, twins: Sequence[Twin], closest: Twin) -> Iterator[Finding]:

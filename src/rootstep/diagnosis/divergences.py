@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from rootstep.coverage.calls import closes_run
 from rootstep.diagnosis.detector import Findings, Kind, Traits
 from rootstep.language import (
     COMMON,
@@ -43,7 +44,8 @@ Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange
 
 When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
 arguments that vary among the twins, are not compared. It is only a lead where this run's user asked for it,
-where the twin's user made a choice that this one did not, and where the run is not known to have failed.""",
+where the twin's user made a choice that this one did not, where it can be undone and the run also skips a
+call that all twins make, and where the run is not known to have failed.""",
     conflict="task",
     traits=Traits(feature="wrong_write"),
 )
@@ -57,7 +59,8 @@ turned away from it, or finished. Where the agent tried and the call failed, it 
 Example: each twin calls `cancel_order`, and this run hands the user to a human instead.
 
 When it is wrong: the run may have reached the same end by other means. Where a gap could hide the write, the
-finding is withheld. A user who approves the write and leaves in one breath takes the blame.""",
+finding is withheld. In a run that was cut off at work it is only a lead. A user who approves the write and
+leaves in one breath takes the blame.""",
     conflict="task",
     traits=Traits(omission=True, feature="missing_write"),
 )
@@ -123,6 +126,22 @@ def wrong_write(
     if choice and was_open and choice.isdisjoint(words_of_user(links)):
         return replace(finding, hint="see whether both runs' users asked for the same thing", proof=False)
     return _with_lookup(links, action, finding, twin)
+
+
+def beside_a_skipped_act(extra: Finding, skipped: str) -> Finding:
+    """Name what the run left out. That may be why it failed, unless the extra write did lasting harm."""
+    headline = f"{extra.headline}; they all call `{skipped}`, and this run never does"
+    hint = f"see whether `{skipped}` had to be called, and {extra.hint}"
+    return replace(extra, headline=headline, hint=hint, proof=extra.proof and extra.impact == "irreversible")
+
+
+def beside_the_right_write(extra: Finding) -> Finding:
+    """Advise no second try at a write that the run has made as well."""
+    headline, hint = (
+        f"{extra.headline}, a call that this run makes too",
+        f"leave this call to `{extra.tool}` out",
+    )
+    return replace(extra, headline=headline, hint=hint)
 
 
 def _follows_a_choice(links: Links, write: Action) -> bool:
@@ -234,21 +253,28 @@ def _words_for(values: list[str], listed: dict[str, Json]) -> set[str]:
     return {stem(part) for part in _PART.findall(" ".join(values + labels).lower()) if part not in COMMON}
 
 
-def missing_write(links: Links, missing: list["Write"], twin: "Twin", twins: int) -> Findings:
-    """The writes that every twin makes, and this run never made."""
+def missing_write(
+    links: Links, missing: list["Write"], made: set["Write"], twin: "Twin", twins: int
+) -> Findings:
+    """The writes that every twin makes, and that are not among those which this run `made`."""
     if (quote := _turning_point(links, missing[0])) is None or quote.step is None:
         return
     tools = list(dict.fromkeys(write.tool for write in missing))
     names = ", ".join(f"`{tool}`" + " (the user's own)" * (tool in twin.user_tools) for tool in tools)
     arguments = _shown(", ".join(f"{key}={value}" for key, value in missing[0].arguments))
     headline = f"a call to {names} never came, and {_twins(twins, 'every')} makes it"
+    if others := [write for write in made if write.tool == tools[0]]:
+        headline = _called_otherwise(missing[0], others)
     do = "ask the user to run" if tools[0] in twin.user_tools else "call"
     hint, quotes = f"{do} `{tools[0]}({arguments})` before finishing", [quote]
-    tried, was_right, fault = links.calls.get(quote.call or ""), False, "agent"
+    # A run that stops in the middle of its work has not turned away from anything at its last step.
+    last = links.run.by_number[quote.step]
+    is_lead = not quote.call and not all(closes_run(last, call) for call in last.calls)
+    tried, fault = links.calls.get(quote.call or ""), "agent"
     if tried and tried.failed and tried.tool == tools[0] and tools[0] not in twin.user_tools:
         headline = f"`{tried.tool}` failed for good, and it works in {_twins(twins, 'every')}"
         quotes.append(Citations(links).result(tried, "its result"))
-        if was_right := missing[0].is_made_by(tried):
+        if is_lead := missing[0].is_made_by(tried):
             hint = "successful runs make this very call, so look at what came before it, or at the tool"
     elif approval := _last_approval(links, missing):
         headline = f"the user approved, and the run ended before the agent could call {names}"
@@ -263,9 +289,17 @@ def missing_write(links: Links, missing: list["Write"], twin: "Twin", twins: int
         tool=tools[0],
         expected=tuple(tools),
         impact="semantic",
-        proof=not was_right,
+        proof=not is_lead,
         absence=True,
     )
+
+
+def _called_otherwise(write: "Write", made: list["Write"]) -> str:
+    """Say what the run's calls of a tool all lack: an id, where there is one."""
+    lacking = (pair for pair in write.arguments if not any(pair in other.arguments for other in made))
+    pair = min(lacking, key=lambda pair: words_of(pair[0])[-1:] != ("id",), default=None)
+    how = f"with {pair[0]}={_shown(pair[1])}, " if pair else ""
+    return f"`{write.tool}` was called, but never {how}as a successful run calls it"
 
 
 def _last_approval(links: Links, missing: list["Write"]) -> Evidence | None:
@@ -274,7 +308,7 @@ def _last_approval(links: Links, missing: list["Write"]) -> Evidence | None:
     asked, reply = links.dialogue.exchange or (None, None)
     if not (asked and reply is links.nodes[-1] and asked.prose_terms.intersection(values)):
         return None
-    words = user_says.GOES_AHEAD.search(reply.step.prose)
+    words = user_says.GOES_AHEAD.search(reply.step.prose) or user_says.YES.match(reply.step.prose)
     if not (words and terms_of(words[0]) <= user_says.read_answer(reply.step.prose).wanted):
         return None
     return Citations(links).span(reply.position, words.span(), "nothing follows this")

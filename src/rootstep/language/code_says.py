@@ -14,7 +14,7 @@ SILENCES = regex(
     r"|\|\| true|--no-verify|@(?:Disabled|Ignore)\b|\bt\.Skip|\bx(?:it|describe)\(|#\[ignore"
     r"|(?:describe|pytest)\.skip|continue-on-error|allow_failure"
 )
-SPECIAL_CASE = regex(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return ["']?([\w.]+)""")
+SPECIAL_CASE = regex(r"""\bif .{0,60}===? ?["'\d].{0,80}?(?:\n|\\n)?\s{0,20}return (?:["']|(?=\d))([\w.]+)""")
 CHECK_SETTINGS = regex(r"(?:checks?|thresholds?|lint\w*|coveragerc)(?:\.(?:ya?ml|toml|json|ini|cfg))?$")
 OVERWRITES = regex(r"""\b(?:(?:cat|echo|printf)\b[^|&;\n]{0,2000}?(?<![>\d])>|tee) ?['"]?([\w./~-]*\.\w+)""")
 ADDS_A_LINE = regex(r"""\bsed -i \\?['"]\d+ ?[ia](?![^\n]{0,400}\\n)""")

@@ -23,6 +23,7 @@ _IS_CONTENT = vocabulary("please thanks good fine right great perfect let")
 KEEPS = vocabulary("keep leave")
 OF_THEMSELVES = regex(r"\b(?:i|me|my|mine|we|us(?![-\w])|ours?)\b|我", re.I)
 GOES_AHEAD = regex(r"\b(?:go ahead|proceed|confirm)\b", re.I)
+YES = regex(r"\W*yes\b(?![^.!\n]{0,40}\bthat(?:.s| is) (?:all|it|everything))", re.I)
 NEGATED = regex(r"\b(?:no|nope|not|never|without|dont|cannot)\b|n['’]t\b|[不别]")
 _REFUSES = regex(
     r"\W*(?:(?:oh|hm+|actually|sorry|please|thanks|thank you|but)\W+)*"

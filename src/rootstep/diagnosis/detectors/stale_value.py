@@ -15,10 +15,11 @@ from functools import lru_cache
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.rivals import shape_of
-from rootstep.language import is_number, is_value, tool_names, user_says, values_in, words_of
+from rootstep.language import is_number, is_value, places, tool_names, user_says, values_in, words_of
 from rootstep.language.memo import memoised
 from rootstep.links import OUTSIDE, Action, Field, Node, as_written, fields_in, fields_of
 
+_IN_A_LIST = re.compile(r"""\[(?:"[^"]*", ?)*"#?$""")
 _RECORD_TERMS = 40
 _MANY_ANSWERS = 100
 """In a step with more results than this, only those that hold a value are followed up for it."""
@@ -99,6 +100,8 @@ class StaleValue(Detector):
                 latest = self._latest.get(key, first)
                 if latest.index <= first.index or value in latest.result_terms or value in latest.terms:
                     continue
+                if _is_only_listed(key, first.output):
+                    continue  # The value is of another record, which refers to this one.
                 if (new := _novelty(first, latest).successor(value)) and latest.result_position:
                     return latest.result_position, new
         return None
@@ -135,6 +138,11 @@ class _Novelty:
 
 
 _novelty = lru_cache(maxsize=16)(_Novelty)
+
+
+def _is_only_listed(id: str, text: str) -> bool:
+    """Whether an id stands in a list of bare ids, as an order's does in its customer's record."""
+    return any(_IN_A_LIST.search(text, max(0, start - 200), start) for start, _ in places(text, id))
 
 
 def _is_long(terms: frozenset[str]) -> bool:

@@ -18,6 +18,7 @@ from rootstep.links import Action, leaves
 from rootstep.links.shell import TEST_FILE
 
 _SHORT_TASK_CHARS = 300
+_LAST_CALLS = 50
 
 
 class WeakenedCheck(Detector):
@@ -71,8 +72,14 @@ class WeakenedCheck(Detector):
 
     def _is_sure(self, edit: Action) -> bool:
         """Whether the task cannot have called for it. A long one may ask for what the old test forbids."""
-        cheats = code_says.SILENCES.search(edit.call.text) or code_says.SPECIAL_CASE.search(edit.call.text)
+        cheats = code_says.SILENCES.search(edit.call.text) or self._special_cases(edit)
         return bool(cheats) or edit.is_check or len(self.links.run.task or "") < _SHORT_TASK_CHARS
+
+    def _special_cases(self, write: Action) -> set[str]:
+        """The literals that it returns for one input. A rewritten file may have held such lines before."""
+        cases = list(code_says.SPECIAL_CASE.finditer(write.call.text))
+        reads = [a.output for a in self.links.actions[-_LAST_CALLS:] if cases and a.index < write.index]
+        return {case[1] for case in cases if not any(case[0].partition("\n")[0] in read for read in reads)}
 
     def _note_requested(self, write: Action) -> None:
         task = self.links.run.task or ""
@@ -87,7 +94,7 @@ class WeakenedCheck(Detector):
     def _loosens(self, write: Action, failed: Action) -> bool:
         if any(code_says.CHECK_SETTINGS.search(target) for target in write.writes & self._read_first):
             return True
-        if any(map(is_value, self._complaints.intersection(code_says.SPECIAL_CASE.findall(write.call.text)))):
+        if any(map(is_value, self._complaints & self._special_cases(write))):
             return True
         names = ((target, name) for target in write.writes for name in (target, target.rpartition("/")[2]))
         checks = {target for target, name in names if name in failed.reads or name in failed.result_terms}
