@@ -1,3 +1,4 @@
+from click import unstyle
 from msgspec.structs import replace
 
 from rootstep.coverage import CoverageTotals, assess, summarise
@@ -119,8 +120,9 @@ def test_totals_name_their_unit_and_keep_omissions_apart():
     for of_run in gaps:
         totals.add(assess(run(*STEPS, gaps=of_run)))
     totals.add(assess(run(*STEPS, capture=Capture(turns=(Turn(1, False, True), Turn(3, False, True))))))
-    lines = {" ".join(line.split()) for line in render_totals(totals).splitlines()}
+    lines = {" ".join(line.split()) for line in unstyle(render_totals(totals)).splitlines()}
     assert lines >= {
+        "Totals",
         "lacking input or output 2 model turns in 1 of 4 runs",
         "event_limit 2 gaps in 2 of 4 runs",
         "reported omitted: fragment 2 events in 1 of 4 runs",

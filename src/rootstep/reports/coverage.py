@@ -90,7 +90,7 @@ def render_totals(totals: CoverageTotals) -> str:
     ]
     lines = [style(f"Layers of {runs}", bold=True), *(f"  {line}" for line in _table(states))]
     if sums:
-        lines += ["", style("CoverageTotals", bold=True), *(f"  {line}" for line in _table(sums))]
+        lines += ["", style("Totals", bold=True), *(f"  {line}" for line in _table(sums))]
     return "\n".join(lines)
 
 
