@@ -185,3 +185,47 @@ def test_a_run_that_was_cut_off_at_work_has_not_turned_away():
     cut_off = run(user("Swap my jacket."), LOOK, result("ok"), LOOK, result("ok"))
     assert diagnose(cut_off, twins=[twin(SWAP)]).verdict == "suspected"
     assert diagnose(attempt(LOOK), twins=[twin(SWAP)]).verdict == "located"
+
+
+def test_the_advice_keeps_the_order_of_a_list():
+    route = twin(act("update_route", stops=["York", "Derby"]))
+    wrong, missing = attempt(act("update_route", stops=["Hull"])), attempt(LOOK)
+    assert all(
+        "York, Derby" in diagnose(ours, twins=[route]).critical_error.hint for ours in (wrong, missing)
+    )
+
+
+def test_the_advice_names_every_missing_tool_and_the_read_that_comes_first():
+    found = act("list_loans", state="late"), result('[{"loan_id": "L-120"}]')
+    writes = act("update_loan", loan_id="L-120"), result("ok"), MOVE, result("ok")
+    success = run(user("Sort it out."), *found, *writes, id="twin", outcome="succeeded", task_id="1")
+    ours = run(user("Sort it out."), say("Nothing to do."), task_id="1")
+    assert diagnose(ours, twins=[success]).critical_error.hint == (
+        "find the loan_id with `list_loans`, as a successful run does. "
+        "Then call `update_loan(loan_id=L-120)` and `update_address` before finishing"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"), [("Yes, please.", "suspected"), ("What time is it?", "located")]
+)
+def test_an_extra_write_that_the_user_agreed_to_is_a_lead(reply, verdict):
+    ours = run(user("I have moved."), say("Shall I note that?"), user(reply), MOVE, result("ok"))
+    diagnosis = diagnose(ours, twins=[twin()])
+    assert (diagnosis.verdict, diagnosis.critical_step) == (verdict, 3)
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_missed"),
+    [
+        ('{"message": "Successfully waived 3.50", "fine": "F-1"}', True),
+        ('{"ok": true, "message": "Waiver saved."}', True),
+        ('{"fine": "F-1", "message": "Reminder sent", "due": 3}', False),
+    ],
+)
+def test_a_tool_that_reports_its_change_in_json_is_a_write(answer, is_missed):
+    success = run(
+        user("Waive it."), act("waive_fine", fine="F-1"), result(answer), id="twin", outcome="succeeded"
+    )
+    kinds = [error.kind for error in diagnose(attempt(LOOK), twins=[success]).errors]
+    assert ("missing-write" in kinds) == is_missed

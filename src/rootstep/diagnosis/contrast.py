@@ -5,6 +5,7 @@ Wording and the order of reads vary among successes too, so only what changes th
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from rootstep.diagnosis.divergences import (
     beside_the_right_write,
     lookup_of,
     missing_write,
+    unless_approved,
     words_of_user,
     wrong_write,
 )
@@ -29,21 +31,34 @@ from rootstep.language import (
     words_of,
 )
 from rootstep.links import Action, Links, leaves, link
-from rootstep.model import Finding, Json, Run
+from rootstep.model import Finding, Run
 from rootstep.settings import Settings
 
 _FREE_TEXT_WORDS = 8
 _READS = 20
 
 
-class Write(Struct, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Write:
     """A change that a run made, in a form that compares equal across runs."""
 
     tool: str
     arguments: tuple[tuple[str, str], ...]
+    as_given: tuple[tuple[str, str], ...] = field(compare=False)
+    """The arguments in the call's own order, for advice: a list may be a route, or pair with another."""
+
+    @classmethod
+    def of(cls, action: Action) -> "Write":
+        values: dict[str, list[str]] = {}
+        for key, value in leaves(action.call.arguments):
+            text = str(value).strip()
+            if text.count(" ") < _FREE_TEXT_WORDS:
+                values.setdefault(key, []).append(spell_number(text) if is_number(text) else text)
+        in_order = tuple((key, ", ".join(sorted(texts))) for key, texts in sorted(values.items()))
+        return cls(action.tool, in_order, tuple((key, ", ".join(texts)) for key, texts in values.items()))
 
     def is_made_by(self, action: Action) -> bool:
-        return (action.tool, _comparable(action.call.arguments)) == (self.tool, self.arguments)
+        return self == Write.of(action)
 
 
 class Lookup(Struct, frozen=True):
@@ -119,7 +134,7 @@ def twin_from(links: Links) -> Twin:
 
 def _unsure(links: Links) -> list[tuple[Action, Write]]:
     calls = (a for a in links.actions[-_READS:] if a.effect_unknown and a.effect == "read" and not a.failed)
-    return [(a, Write(a.tool, _comparable(a.call.arguments))) for a in calls if a.terms and not a.refused]
+    return [(a, Write.of(a)) for a in calls if a.terms and not a.refused]
 
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
@@ -129,10 +144,10 @@ def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
         if tool_says.UNCHANGED.match(action.output):
             continue
         if action.command is None:
-            yield action, Write(action.tool, _comparable(action.call.arguments))
+            yield action, Write.of(action)
         else:  # Commands are worded freely. What compares is which existing files they change.
             files = (target for target in sorted(action.writes) if not links.is_coined(target))
-            yield from ((action, Write("edit", (("file", file),))) for file in files)
+            yield from ((action, Write("edit", (("file", file),), (("file", file),))) for file in files)
 
 
 def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, set[Action]]:
@@ -152,8 +167,11 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
         # Beside a write that never came, an extra one is the fault only if it was made in its place.
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
             finding = wrong_write(links, action, write, counterpart, closest, len(twins))
-            if counterpart is None and (skipped := _skipped_act(links, twins)):
+            skipped = never_came[0].tool if never_came else _skipped_act(links, twins)
+            if counterpart is None and skipped:
                 finding = beside_a_skipped_act(finding, skipped)
+            elif counterpart is None:
+                finding = unless_approved(links, action, finding)
             elif counterpart in made and finding.proof:
                 finding = beside_the_right_write(finding)
             findings.insert(0, finding)
@@ -215,15 +233,6 @@ class _Accepted:
 
     def is_needed(self, write: Write) -> bool:
         return all(write.tool in tools for tools in self._needed)
-
-
-def _comparable(arguments: Json) -> tuple[tuple[str, str], ...]:
-    values: dict[str, list[str]] = {}
-    for key, value in leaves(arguments):
-        text = str(value).strip()
-        if text.count(" ") < _FREE_TEXT_WORDS:
-            values.setdefault(key, []).append(spell_number(text) if is_number(text) else text)
-    return tuple((key, ", ".join(sorted(texts))) for key, texts in sorted(values.items()))
 
 
 def _could_replace(write: Write, other: Write) -> bool:

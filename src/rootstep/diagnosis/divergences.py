@@ -43,9 +43,9 @@ wrong argument stands beside the right one, or no successful run made the call a
 Example: this run calls `exchange(new_item="B-7")`, and its twins call `exchange(new_item="B-9")`.
 
 When it is wrong: a task can have several right answers, and the twins may show only one. Free text, and
-arguments that vary among the twins, are not compared. It is only a lead where this run's user asked for it,
-where the twin's user made a choice that this one did not, where it can be undone and the run also skips a
-call that all twins make, and where the run is not known to have failed.""",
+arguments that vary among the twins, are not compared. It is only a lead where this run's user asked for it
+or agreed to it, where the twin's user made a choice that this one did not, where it can be undone and the run
+also skips a call that all twins make, and where the run is not known to have failed.""",
     conflict="task",
     traits=Traits(feature="wrong_write"),
 )
@@ -86,7 +86,7 @@ def wrong_write(
     )
     if right is None:
         return finding
-    ours, theirs = dict(write.arguments), dict(right.arguments)
+    ours, theirs, advised = dict(write.arguments), dict(right.arguments), dict(right.as_given)
     differences = {
         k: _apart(ours.get(k, ""), theirs.get(k, ""))
         for k in sorted({*ours, *theirs})
@@ -102,7 +102,7 @@ def wrong_write(
     )
     has, should = (_shown(side or "nothing") for side in sides)
     changes = (
-        f"{k}={_shown(theirs.get(k, 'nothing'))}" for k in dict.fromkeys((key, *differences)) if not asked[k]
+        f"{k}={_shown(advised.get(k, 'nothing'))}" for k in dict.fromkeys((key, *differences)) if not asked[k]
     )
     used = cite.call(action, "differs from the twins", next(iter(values), None))
     finding = replace(
@@ -126,6 +126,17 @@ def wrong_write(
     if choice and was_open and choice.isdisjoint(words_of_user(links)):
         return replace(finding, hint="see whether both runs' users asked for the same thing", proof=False)
     return _with_lookup(links, action, finding, twin)
+
+
+def unless_approved(links: Links, action: Action, extra: Finding) -> Finding:
+    """Make a lead of an extra write that follows a yes. This user may want more than the twins' did."""
+    asked, reply = (links.nodes[max(0, action.position - back)] for back in (2, 1))
+    is_answer = (asked.step.role, reply.step.role) == ("agent", "user") and not action.by_user
+    if not (is_answer and user_says.read_answer(reply.step.prose).approves):
+        return extra
+    approval = Citations(links).span(reply.position, (0, 1), "the user agreed to it")
+    hint = "see whether the agent should have offered this, or the user strayed from the task"
+    return replace(extra, evidence=(*extra.evidence, approval), hint=hint, proof=False)
 
 
 def beside_a_skipped_act(extra: Finding, skipped: str) -> Finding:
@@ -261,12 +272,16 @@ def missing_write(
         return
     tools = list(dict.fromkeys(write.tool for write in missing))
     names = ", ".join(f"`{tool}`" + " (the user's own)" * (tool in twin.user_tools) for tool in tools)
-    arguments = _shown(", ".join(f"{key}={value}" for key, value in missing[0].arguments))
+    arguments = _shown(", ".join(f"{key}={value}" for key, value in missing[0].as_given))
     headline = f"a call to {names} never came, and {_twins(twins, 'every')} makes it"
     if others := [write for write in made if write.tool == tools[0]]:
         headline = _called_otherwise(missing[0], others)
     do = "ask the user to run" if tools[0] in twin.user_tools else "call"
-    hint, quotes = f"{do} `{tools[0]}({arguments})` before finishing", [quote]
+    rest = "".join(f" and `{tool}`" for tool in tools[1:])
+    hint, quotes = f"{do} `{tools[0]}({arguments})`{rest} before finishing", [quote]
+    keys = {term: key for key, value in missing[0].as_given for term in terms_of(value)}
+    if unseen := next((r for r in twin.looked_up if r.value in keys and r.value not in links.first), None):
+        hint = f"find the {keys[unseen.value]} with `{unseen.tool}`, as a successful run does. Then {hint}"
     # A run that stops in the middle of its work has not turned away from anything at its last step.
     last = links.run.by_number[quote.step]
     is_lead = not quote.call and not all(closes_run(last, call) for call in last.calls)
@@ -295,9 +310,9 @@ def missing_write(
 
 
 def _called_otherwise(write: "Write", made: list["Write"]) -> str:
-    """Say what the run's calls of a tool all lack: an id, where there is one."""
-    lacking = (pair for pair in write.arguments if not any(pair in other.arguments for other in made))
-    pair = min(lacking, key=lambda pair: words_of(pair[0])[-1:] != ("id",), default=None)
+    """Say what the run's calls of a tool all lack. The first such argument usually names the record."""
+    lacking = (pair for pair in write.as_given if not any(pair in other.as_given for other in made))
+    pair = next((pair for pair in lacking if ", " not in pair[1]), None)
     how = f"with {pair[0]}={_shown(pair[1])}, " if pair else ""
     return f"`{write.tool}` was called, but never {how}as a successful run calls it"
 

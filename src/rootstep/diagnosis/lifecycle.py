@@ -232,6 +232,7 @@ def _group(links: Links, findings: Iterable[Finding]) -> list[TracedError]:
             key=lambda f: (
                 f.step != number,
                 not f.proof,
+                not f.locates,
                 f.traits.role in ("habit", "mark"),
                 f.traits.role == "failure" and not f.impact,
             )

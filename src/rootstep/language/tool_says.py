@@ -66,6 +66,10 @@ CHANGED = regex(
     r"|removed)\W{0,3}$)"
     r"|已(?:创建|保存|写入|更新|发送|删除|提交|发运)"
 )
+OWN_MESSAGE = regex(
+    r"""\{\s*(?:["'](?:ok|success|status)["']: ?[^,]{1,12},\s*)?["']message["']: ?["']([^"']+)"""
+)
+"""What a tool says of its work at the head of a JSON object. Further down, a message is a record's."""
 ANNOUNCED = regex(
     r"""[\s"'\[(<*❌]*(?:\w+:? ){0,2}?"""
     r"""(?:(?i:error|exception|fatal|failed|failure)\b(?!s| ?[:=] ?(?:0|null|None|false))"""

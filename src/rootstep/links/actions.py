@@ -157,7 +157,8 @@ def classify(action: Action, tools: ToolSettings) -> None:
 
 
 def reports_a_change(result: str) -> bool:
-    return tool_says.CHANGED.match(result) is not None
+    message = tool_says.OWN_MESSAGE.match(result)
+    return tool_says.CHANGED.match(message[1] if message else result) is not None
 
 
 def leaves(value: Json, key: str = "", depth: int = 0) -> list[tuple[str, Json]]:
