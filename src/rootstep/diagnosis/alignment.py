@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from rootstep.diagnosis.contrast import Write, writes_of
+from rootstep.diagnosis.writes import Write, writes_of
 from rootstep.links import Links, Node, link
 from rootstep.model import Run, Step
 from rootstep.settings import Settings

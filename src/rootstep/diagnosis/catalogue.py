@@ -8,7 +8,8 @@ from importlib.metadata import entry_points
 
 from rootstep.diagnosis.checks import kind_of
 from rootstep.diagnosis.detector import Detector, Kind
-from rootstep.diagnosis.divergences import MISSING_WRITE, WRONG_WRITE
+from rootstep.diagnosis.missing_write import MISSING_WRITE
+from rootstep.diagnosis.wrong_write import WRONG_WRITE
 from rootstep.errors import RootstepError
 from rootstep.settings import Settings
 

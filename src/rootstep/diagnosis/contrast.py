@@ -5,17 +5,17 @@ Wording and the order of reads vary among successes too, so only what changes th
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rootstep.diagnosis.divergences import (
+from rootstep.diagnosis.missing_write import missing_write
+from rootstep.diagnosis.writes import Write, writes_of
+from rootstep.diagnosis.wrong_write import (
     READ_CHARS,
     beside_a_skipped_act,
     beside_the_right_write,
     lookup_of,
-    missing_write,
     unless_approved,
     words_of_user,
     wrong_write,
@@ -24,41 +24,15 @@ from rootstep.language import (
     COMMON,
     is_number,
     is_value,
-    spell_number,
     stems_of,
-    tool_says,
     user_says,
     words_of,
 )
-from rootstep.links import Action, Links, leaves, link
+from rootstep.links import Action, Links, link
 from rootstep.model import Finding, Run
 from rootstep.settings import Settings
 
-_FREE_TEXT_WORDS = 8
 _READS = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Write:
-    """A change that a run made, in a form that compares equal across runs."""
-
-    tool: str
-    arguments: tuple[tuple[str, str], ...]
-    as_given: tuple[tuple[str, str], ...] = field(compare=False)
-    """The arguments in the call's own order, for advice: a list may be a route, or pair with another."""
-
-    @classmethod
-    def of(cls, action: Action) -> "Write":
-        values: dict[str, list[str]] = {}
-        for key, value in leaves(action.call.arguments):
-            text = str(value).strip()
-            if text.count(" ") < _FREE_TEXT_WORDS:
-                values.setdefault(key, []).append(spell_number(text) if is_number(text) else text)
-        in_order = tuple((key, ", ".join(sorted(texts))) for key, texts in sorted(values.items()))
-        return cls(action.tool, in_order, tuple((key, ", ".join(texts)) for key, texts in values.items()))
-
-    def is_made_by(self, action: Action) -> bool:
-        return self == Write.of(action)
 
 
 class Lookup(Struct, frozen=True):
@@ -135,19 +109,6 @@ def twin_from(links: Links) -> Twin:
 def _unsure(links: Links) -> list[tuple[Action, Write]]:
     calls = (a for a in links.actions[-_READS:] if a.effect_unknown and a.effect == "read" and not a.failed)
     return [(a, Write.of(a)) for a in calls if a.terms and not a.refused]
-
-
-def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
-    for action in links.actions:
-        if not action.changed_state or links.nodes[action.position].step.history:
-            continue
-        if tool_says.UNCHANGED.match(action.output):
-            continue
-        if action.command is None:
-            yield action, Write.of(action)
-        else:  # Commands are worded freely. What compares is which existing files they change.
-            files = (target for target in sorted(action.writes) if not links.is_coined(target))
-            yield from ((action, Write("edit", (("file", file),), (("file", file),))) for file in files)
 
 
 def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, set[Action]]:
