@@ -1,10 +1,11 @@
 """A call as an action: whether it reads, writes or cannot be undone, and what it touches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import repeat
+
+from msgspec import Struct
 
 from rootstep.language import field_names, is_value, terms_of, tool_names, tool_says, words_of
 from rootstep.language.terms import clean_path
@@ -18,8 +19,7 @@ _OPERATION = regex(r"(?i)(?:(?:http|request)[_-]?)?(?:method|verb)|action|operat
 _HOLDERS = (dict, list, tuple)
 
 
-@dataclass(slots=True, eq=False)
-class Action:
+class Action(Struct, eq=False):
     """A call, with its result once that has arrived."""
 
     call: Call
@@ -36,8 +36,8 @@ class Action:
     """Nothing says what the tool does. It is checked as a write, but never said to have changed anything."""
     command: Command | None = None
     is_check: bool = False
-    reads: set[str] = field(default_factory=set)
-    writes: set[str] = field(default_factory=set)
+    reads: set[str] = set()
+    writes: set[str] = set()
     """The files and records that it changes."""
     target: str | None = None
     """The first file or record that its arguments name, which is usually the one that it is about."""

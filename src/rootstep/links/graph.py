@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from rootstep.language import COMMON, agent_says, is_value, terms_of
 from rootstep.links.actions import Action, classify, reports_a_change
@@ -34,7 +34,7 @@ _RECENT_CALLS = 13
 _EMPTY: frozenset[str] = frozenset()
 
 
-class Link(NamedTuple):
+class Link(Struct, frozen=True):
     """Why one step depends on another."""
 
     kind: str
@@ -43,8 +43,7 @@ class Link(NamedTuple):
     """The value or the piece of state."""
 
 
-@dataclass(slots=True, eq=False)
-class Node:
+class Node(Struct, eq=False):
     """A step, with what links it to the steps before it."""
 
     step: Step
@@ -57,10 +56,10 @@ class Node:
     """The terms that reached the agent: results, and what the user or the system wrote."""
     coined: frozenset[str] = _EMPTY
     """The terms of `said` that nothing earlier holds."""
-    actions: list[Action] = field(default_factory=list)
-    answered: list[Action] = field(default_factory=list)
+    actions: list[Action] = []
+    answered: list[Action] = []
     """The actions whose results this step holds."""
-    sources: dict[int, Link] = field(default_factory=dict)
+    sources: dict[int, Link] = {}
     """The positions that it depends on."""
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
+
+from msgspec import Struct
 
 from rootstep.language.terms import clean_path, vocabulary
 from rootstep.language.tool_names import GRAVITY, effect_of
@@ -75,19 +76,18 @@ _once_a_line = lru_cache(maxsize=1)
 """For what each command of a line may ask about the whole line."""
 
 
-@dataclass(slots=True)
-class Command:
+class Command(Struct):
     effect: Effect = "read"
     program: str = ""
     """The program that does the work: the check if there is one, or else the first past any `cd`."""
-    programs: list[str] = field(default_factory=list)
+    programs: list[str] = []
     """All of them, in order."""
-    reads: set[str] = field(default_factory=set)
-    writes: set[str] = field(default_factory=set)
-    removes: set[str] = field(default_factory=set)
-    restores: set[str] = field(default_factory=set)
+    reads: set[str] = set()
+    writes: set[str] = set()
+    removes: set[str] = set()
+    restores: set[str] = set()
     """The files and folders that it puts back as they were committed. The whole tree is `.`."""
-    runs: set[str] = field(default_factory=set)
+    runs: set[str] = set()
     """The scripts that it executes."""
     copied: tuple[str, str] | None = None
     """From where to where it copies or moves something."""

@@ -30,10 +30,11 @@ class OtherThanAgreed(Detector):
             headline = f"`{action.tool}` went ahead although the user had said no"
             yield self.finding(action, headline, self.cite.call(action, "the call"), refusal, proof=True)
         since = [node for node in self.links.dialogue.spoken if node.position >= exchange[0].position]
-        said = frozenset().union(*(node.prose_terms for node in since))
-        for _, value in leaves(action.call.arguments):
-            record = self.links.records.get(value)
-            if record and record.id not in said and (rival := self._rival(record, said, action)):
+        named = ((value, self.links.records.get(value)) for _, value in leaves(action.call.arguments))
+        options = [(value, record) for value, record in named if record and len(record.peers) > 1]
+        said = frozenset().union(*(node.prose_terms for node in since if options))
+        for value, record in options:
+            if record.id not in said and (rival := self._rival(record, said, action)):
                 name, term = rival
                 speaker = next(node for node in since if term in node.prose_terms)
                 yield self.finding(
@@ -47,8 +48,6 @@ class OtherThanAgreed(Detector):
 
     def _rival(self, record: Record, said: frozenset[str], action: Action) -> tuple[str, str] | None:
         """An option that the talk singles out by a value, while nothing in it points to ours."""
-        if len(record.peers) < 2:
-            return None
         ours = _description(record.fields)
         values = set(filter(is_value, said - ours))
         for peer in record.peers[:_MOST_OPTIONS] if values else ():

@@ -10,6 +10,7 @@ does under `[tools]` in `rootstep.toml`. Where a gap could hide the action, the 
 """
 
 import re
+from itertools import chain
 
 from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.language import agent_says, tool_names, words_of
@@ -25,7 +26,7 @@ class UnsupportedClaim(Detector):
     def on_call(self, action: Action) -> None:
         # A tool or a program that we cannot see into may run tests, if it is given their name.
         is_opaque = action.command.is_unknown if action.command else not action.reads
-        words = (word for term in action.terms for word in words_of(term)) if is_opaque else ()
+        words = chain.from_iterable(map(words_of, action.terms)) if is_opaque else ()
         self._tested = self._tested or action.is_check or not tool_names.TEST_RUNNERS.isdisjoint(words)
         self._changed |= action.effect != "read"
 

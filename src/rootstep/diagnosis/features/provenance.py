@@ -4,7 +4,7 @@ from math import log1p
 
 from rootstep.diagnosis.features.table import FeatureTable, TracedRun
 from rootstep.diagnosis.flow import Flow
-from rootstep.language import COMMON, agent_says, is_number, is_value, terms_of
+from rootstep.language import COMMON, agent_says, is_value, numbers_in, terms_of
 from rootstep.links import OUTSIDE, Node
 
 REASONS: dict[str, str | None] = {
@@ -62,7 +62,7 @@ def _figure_features(table: FeatureTable) -> None:
     said_later: set[str] = set()
     first = None
     for node in reversed(table.agents):
-        figures = {term for term in node.coined & node.prose_terms if len(term) > 1 and is_number(term)}
+        figures = {term for term in numbers_in(node.coined) if len(term) > 1 and term in node.prose_terms}
         table.set(node.position, "coins_figures", log1p(len(figures)))
         if not node.actions and node is not table.agents[0] and (relied_on := figures & said_later):
             first = node.position, max(sorted(relied_on), key=len)
