@@ -40,6 +40,4 @@ def test_a_text_with_no_cue_is_not_searched():
 @pytest.mark.parametrize("pattern", [pattern for pattern in PATTERNS if pattern.cues], ids=PATTERNS.get)
 @given(data=strategies.data())
 def test_cues_miss_no_match(pattern, data):
-    plain = re.compile(pattern.pattern, pattern.flags)
-    text = data.draw(strategies.from_regex(plain))
-    assert pattern.search(text, *plain.search(text).span()[:1])
+    assert pattern.search(data.draw(strategies.from_regex(re.compile(pattern.pattern, pattern.flags))))

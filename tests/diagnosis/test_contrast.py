@@ -229,3 +229,11 @@ def test_a_tool_that_reports_its_change_in_json_is_a_write(answer, is_missed):
     )
     kinds = [error.kind for error in diagnose(attempt(LOOK), twins=[success]).errors]
     assert ("missing-write" in kinds) == is_missed
+
+
+def test_a_write_that_was_tried_and_refused_is_not_said_never_to_be_called():
+    tried = act("exchange", order_id="W1"), result("Error: it is no longer delivered", status="error")
+    ours = run(user("Swap it."), act("cancel_order", order_id="W1"), result("ok"), *tried)
+    errors = diagnose(ours, twins=[twin(act("exchange", order_id="W1"))]).errors
+    [extra] = [error for error in errors if error.kind == "wrong-write"]
+    assert extra.headline.endswith("they all call `exchange`, and this run gets no such call through")

@@ -72,6 +72,7 @@ def test_a_reply_may_take_its_own_yes_back(reply, refuses):
 
 def test_thanks_are_no_consent_from_a_user_who_would_rather_stay():
     assert not read_answer("Thanks, but I'd rather stay with my doctor.").approves
+    assert not read_answer("Good question. I still need it, thanks.").approves
     assert read_answer("Thanks, I'd rather have it today.").approves
 
 

@@ -130,7 +130,7 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
             finding = wrong_write(links, action, write, counterpart, closest, len(twins))
             skipped = never_came[0].tool if never_came else _skipped_act(links, twins)
             if counterpart is None and skipped:
-                finding = beside_a_skipped_act(finding, skipped)
+                finding = beside_a_skipped_act(links, finding, skipped)
             elif counterpart is None:
                 finding = unless_approved(links, action, finding)
             elif counterpart in made and finding.proof:

@@ -122,10 +122,12 @@ def unless_approved(links: Links, action: Action, extra: Finding) -> Finding:
     return replace(extra, evidence=(*extra.evidence, approval), hint=hint, proof=False)
 
 
-def beside_a_skipped_act(extra: Finding, skipped: str) -> Finding:
+def beside_a_skipped_act(links: Links, extra: Finding, skipped: str) -> Finding:
     """Name what the run left out. That may be why it failed, unless the extra write did lasting harm."""
-    headline = f"{extra.headline}; they all call `{skipped}`, and this run never does"
-    hint = f"see whether `{skipped}` had to be called, and {extra.hint}"
+    was_tried = any(action.tool == skipped for action in links.actions)
+    ours = "gets no such call through" if was_tried else "never does"
+    headline = f"{extra.headline}; they all call `{skipped}`, and this run {ours}"
+    hint = f"see whether the task needs `{skipped}`, and {extra.hint}"
     return replace(extra, headline=headline, hint=hint, proof=extra.proof and extra.impact == "irreversible")
 
 

@@ -39,7 +39,7 @@ _TAKES_BACK = regex(
     r"|[\w ,]{1,20}\W+(?:wait\W+)?(?:scratch that|never ?mind|i.{0,5} changed my mind)[.,!]"
 )
 """The opening of a reply that then goes back on it. After a second request, that one may be meant."""
-_WOULD_STAY = regex(r"\b(?:rather|prefer to) (?:just )?(?:stick|stay|keep|leave)\b")
+_WOULD_STAY = regex(r"\b(?:rather|prefer to) (?:just )?(?:stick|stay|keep|leave)\b|\bstill (?:need|use)\b")
 FORBIDS = regex(r"\A(?!.*\b(?:if|unless|otherwise)\b).*\bdo(?: not|n.?t) (\w+) it(?: yet)?\W*$", re.I | re.S)
 _CLAUSE_BREAK = regex(r"[.,;:!?](?:\s|$)|[\n，。；！？—]| (?:but|and|so|because|-) ")
 NO_TROUBLE = regex(
