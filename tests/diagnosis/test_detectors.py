@@ -183,7 +183,7 @@ def test_no_kind_is_named_outside_its_own_file():
     signals = {"lost-context"}
     named = re.compile("|".join(f'"{name}"' for name in kinds().keys() - signals if "-" in name))
     for file in Path(rootstep.__file__).parent.rglob("*.py"):
-        if file.parent.name != "detectors" and file.name != "divergences.py":
+        if file.parent.name != "detectors" and file.stem not in ("wrong_write", "missing_write"):
             assert not named.search(file.read_text(encoding="utf-8")), file
 
 
