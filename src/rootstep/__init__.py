@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rootstep.readers import read
     from rootstep.recording import record
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Diagnosis", "InputError", "RootstepError", "Run", "diagnose", "diagnose_all", "read", "record"]
 
 # Loaded on first use: an agent that only records must not pay for the analysis.

@@ -20,6 +20,8 @@ READINGS = {
     "slice": "show slice.json --json",
 }
 """What each release printed for these is kept beside its files."""
+HEADLINE, SOURCE, PATTERN = "it chose another size", "https://traces.example", r"ACME-\d+"
+"""Of the opinion and the redaction that a store keeps, from 0.2.0 on."""
 
 
 def call(command):

@@ -17,16 +17,30 @@ import msgspec
 
 import rootstep
 from rootstep.cli.demo import EXAMPLES
+from rootstep.judge.keeping import KeptOpinions, content_key
+from rootstep.model import Claim, Evidence, Opinion
 from rootstep.readers.spans import Telemetry
+from rootstep.settings import RedactionSettings
 from rootstep.store import Store
 from rootstep.store.assembly import assemble, save_assembly, waiting_traces
+from rootstep.store.hiding import KeptRedaction
 from rootstep.store.inbox import Inbox
 from rootstep.workspace.workspace import Workspace
-from tests.compatibility.calling import PROJECT, READINGS, WRITTEN, call, labelled_copies
+from tests.compatibility.calling import (
+    HEADLINE,
+    PATTERN,
+    PROJECT,
+    READINGS,
+    SOURCE,
+    WRITTEN,
+    call,
+    labelled_copies,
+)
 from tests.spans.traces import booking
 
 RUNS = ("exchange-trial-1.json", "exchange-trial-2.json", "restock.json")
-KEPT = ("runs", "runs.db", "recording.jsonl", "export.jsonl", "slice.json", "labels.jsonl", "weights.json")
+STORE = ("runs.db", "runs.db-secrets")
+KEPT = ("runs", *STORE, "recording.jsonl", "export.jsonl", "slice.json", "labels.jsonl", "weights.json")
 
 
 def write_files():
@@ -38,6 +52,7 @@ def write_files():
         call(f"label {where} --labeller ann --run exchange-trial-1 --step 8 --note 'the wrong size'")
         call(f"label {where} --labeller ann --run exchange-trial-2 --no-fault")
     receive_spans()
+    keep_an_opinion_and_a_pattern()
     call("export runs --out export.jsonl")
     call("slice runs --run exchange-trial-1 --out slice.json")
     call(f"train {labelled_copies()} --out weights.json")
@@ -54,6 +69,17 @@ def receive_spans():
         save_assembly(store, assemble(store, waiting_traces(store)))
         Workspace(store).refresh()
         Inbox(store).receive(Telemetry([msgspec.structs.replace(s, trace_id="f" * 32) for s in spans]))
+
+
+def keep_an_opinion_and_a_pattern():
+    with Store("runs.db", write=True) as store, store.database.writing():
+        [row] = store.summaries.find("exchange-trial-1")
+        run = store.run(row.key)
+        KeptRedaction(store).keep(SOURCE, RedactionSettings(patterns=(PATTERN,)), [row.key])
+    claim = Claim("act", 8, HEADLINE, (Evidence(8, run.by_number[8].calls[0].name),))
+    with contextlib.closing(sqlite3.connect("runs.db")) as database:
+        opinion = Opinion("scripted", step=8, sureness=0.8, claims=(claim,))
+        KeptOpinions(database).put(content_key(run), "a prompt", opinion)
 
 
 def forget_the_folder():

@@ -15,11 +15,13 @@ from rootstep.cli.demo import EXAMPLES
 from rootstep.diagnosis import load_weights
 from rootstep.diagnosis.features import REASONS
 from rootstep.readers.spans import Telemetry
+from rootstep.settings import RedactionSettings
 from rootstep.store import Store
 from rootstep.store.assembly import assemble, backlog, save_assembly, waiting_traces
+from rootstep.store.hiding import KeptRedaction
 from rootstep.store.packing import unpack, zstd
 from rootstep.workspace.workspace import Workspace
-from tests.compatibility.calling import READINGS, WRITTEN, call, records
+from tests.compatibility.calling import HEADLINE, PATTERN, READINGS, SOURCE, WRITTEN, call, records
 
 
 @pytest.fixture(autouse=True, params=sorted(WRITTEN.iterdir()), ids=lambda folder: folder.name)
@@ -84,6 +86,15 @@ def test_the_store_can_be_diagnosed_and_written_again():
     steps = {d["run"]: d["critical_step"] for d in records(call("diagnose --store runs.db --json"))}
     assert (steps["exchange-trial-1"], steps["payout-november"]) == (8, 12)
     assert_holds(records(call(READINGS["store-labels"])), saved("printed/store-labels.jsonl"))
+
+
+def test_a_kept_opinion_and_a_kept_pattern_still_hold():
+    if not Path("runs.db-secrets").exists():
+        pytest.skip("this release kept neither")
+    [diagnosis] = records(call("diagnose --store runs.db --run exchange-trial-1 --json"))
+    assert HEADLINE in [finding["headline"] for error in diagnosis["errors"] for finding in error["findings"]]
+    with Store("runs.db") as store:
+        assert KeptRedaction(store).of(SOURCE, RedactionSettings()).patterns == (PATTERN,)
 
 
 def test_no_field_of_an_export_or_a_slice_is_lost():
