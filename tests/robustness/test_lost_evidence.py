@@ -81,5 +81,5 @@ def test_a_lost_retry_leaves_the_verdict_open_and_the_steps_ranked():
     never_retried = rootstep.diagnose(replace(RETRIED, steps=steps[:3] + steps[5:]))
     result_lost = rootstep.diagnose(replace(RETRIED, steps=steps[:4] + steps[5:]))
     assert (never_retried.verdict, never_retried.critical_step) == ("located", 5)
-    assert result_lost.verdict == "undetermined"
+    assert (result_lost.verdict, result_lost.critical_step) == ("undetermined", 1)
     assert {candidate.step for candidate in result_lost.candidates} == {1, 3, 5}
