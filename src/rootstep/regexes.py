@@ -34,6 +34,6 @@ def regex(pattern: AnyStr, flags: int = 0, *, cues: str = "") -> re.Pattern[AnyS
     """Return a stand-in for `re.compile(pattern, flags)`. Call its methods: `re`'s functions refuse it.
 
     `cues` are lower-case strings, parted by `|`, of which every match holds one. A text with none is not
-    searched, which for a pattern of many words is some twenty times quicker.
+    searched, as looking for them is quicker than a pattern of many words.
     """
     return cast("re.Pattern[AnyStr]", _Deferred(pattern, flags, tuple(filter(None, cues.split("|")))))
