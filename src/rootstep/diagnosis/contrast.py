@@ -20,14 +20,7 @@ from rootstep.diagnosis.wrong_write import (
     words_of_user,
     wrong_write,
 )
-from rootstep.language import (
-    COMMON,
-    is_number,
-    is_value,
-    stems_of,
-    user_says,
-    words_of,
-)
+from rootstep.language import COMMON, is_number, is_value, stems_of, user_says, words_of
 from rootstep.links import Action, Links, link
 from rootstep.model import Finding, Run
 from rootstep.settings import Settings
@@ -99,16 +92,19 @@ def twin_from(links: Links) -> Twin:
     )
     own = tuple(sorted(user_tools))
     unsure = tuple(write for _, write in _unsure(links))
-    others = (
-        a for a in links.actions if a.hands_over or (a.effect_unknown and a.effect == "read" and a.terms)
-    )
+    others = (a for a in links.actions if a.hands_over or _may_be_a_write(a))
     acts = tuple(dict.fromkeys(a.tool for a in others if not (a.failed or a.refused)))
     return Twin(run.id, run.source, run.agent, writes, own, tuple(reads), chosen, looked_up, unsure, acts)
 
 
 def _unsure(links: Links) -> list[tuple[Action, Write]]:
-    calls = (a for a in links.actions[-_READS:] if a.effect_unknown and a.effect == "read" and not a.failed)
-    return [(a, Write.of(a)) for a in calls if a.terms and not a.refused]
+    calls = filter(_may_be_a_write, links.actions[-_READS:])
+    return [(a, Write.of(a)) for a in calls if not (a.failed or a.refused)]
+
+
+def _may_be_a_write(action: Action) -> bool:
+    """Whether a call with arguments counts as a read only because nothing says what it does."""
+    return action.effect_unknown and action.effect == "read" and bool(action.terms)
 
 
 def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, set[Action]]:
@@ -128,8 +124,7 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
         # Beside a write that never came, an extra one is the fault only if it was made in its place.
         if counterpart or not never_came or any(_could_replace(write, other) for other in never_came):
             finding = wrong_write(links, action, write, counterpart, closest, len(twins))
-            skipped = never_came[0].tool if never_came else _skipped_act(links, twins)
-            if counterpart is None and skipped:
+            if counterpart is None and (skipped := _skipped_tool(links, twins, never_came)):
                 finding = beside_a_skipped_act(links, finding, skipped)
             elif counterpart is None:
                 finding = unless_approved(links, action, finding)
@@ -146,8 +141,10 @@ def contrast(links: Links, twins: Sequence[Twin]) -> tuple[list[Finding], Twin, 
     )
 
 
-def _skipped_act(links: Links, twins: Sequence[Twin]) -> str | None:
-    """A tool that every twin used and this run never did, although it is not known to be a write."""
+def _skipped_tool(links: Links, twins: Sequence[Twin], never_came: list[Write]) -> str | None:
+    """The tool of a write that never came, or else of another act that only this run leaves out."""
+    if never_came:
+        return never_came[0].tool
     called = {action.tool for action in links.actions}
     skipped = (tool for tool in twins[0].other_acts if tool not in called)
     return next((tool for tool in skipped if all(tool in twin.other_acts for twin in twins)), None)

@@ -1,5 +1,6 @@
 """Whether a value that nothing supplied could have been worked out or meant, and so is no slip."""
 
+from functools import lru_cache, partial
 from string import ascii_lowercase
 
 from rootstep.language import is_number, numbers_in, terms_of, user_says, words_of
@@ -14,7 +15,7 @@ class Derivations:
 
     def __init__(self, links: Links) -> None:
         self._links = links
-        self._numbers: dict[int, set[float]] = {}
+        self._numbers_before = lru_cache(maxsize=1)(partial(_recent_numbers, links))
 
     def explains(self, value: str) -> bool:
         return self.is_sum(value) or self.is_asked_for(value)
@@ -67,13 +68,10 @@ class Derivations:
         node = next((node for node in recent if node.step.role == "user"), None)
         return (node.step.text, node.seen) if node else (links.run.task or "", links.task_terms)
 
-    def _numbers_before(self, position: int) -> set[float]:
-        if position not in self._numbers:
-            recent = self._links.nodes[max(0, position - _RECENT_STEPS) : position]
-            self._numbers = {
-                position: {float(n) for node in recent for n in numbers_in(node.seen) if len(n) > 1}
-            }
-        return self._numbers[position]
+
+def _recent_numbers(links: Links, position: int) -> set[float]:
+    recent = links.nodes[max(0, position - _RECENT_STEPS) : position]
+    return {float(term) for node in recent for term in numbers_in(node.seen) if len(term) > 1}
 
 
 def respells(links: Links, value: str) -> bool:

@@ -5,11 +5,7 @@ from typing import TYPE_CHECKING
 from rootstep.coverage.calls import closes_run
 from rootstep.diagnosis.detector import Findings, Kind, Traits
 from rootstep.diagnosis.writes import Write, of_twins, shown
-from rootstep.language import (
-    first_line,
-    terms_of,
-    user_says,
-)
+from rootstep.language import first_line, terms_of, user_says
 from rootstep.links import Citations, Links
 from rootstep.links.records import spelt
 from rootstep.model import Evidence
@@ -57,7 +53,7 @@ def missing_write(links: Links, missing: list[Write], made: set[Write], twin: "T
     if tried and tried.failed and tried.tool == tools[0] and tools[0] not in twin.user_tools:
         headline = f"`{tried.tool}` failed for good, and it works in {of_twins(twins, 'every')}"
         quotes.append(Citations(links).result(tried, "its result"))
-        if is_lead := missing[0].is_made_by(tried):
+        if is_lead := Write.of(tried) == missing[0]:
             hint = "successful runs make this very call, so look at what came before it, or at the tool"
     elif approval := _last_approval(links, missing):
         headline = f"the user approved, and the run ended before the agent could call {names}"

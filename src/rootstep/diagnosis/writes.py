@@ -29,9 +29,6 @@ class Write:
         in_order = tuple((key, ", ".join(sorted(texts))) for key, texts in sorted(values.items()))
         return cls(action.tool, in_order, tuple((key, ", ".join(texts)) for key, texts in values.items()))
 
-    def is_made_by(self, action: Action) -> bool:
-        return self == Write.of(action)
-
 
 def writes_of(links: Links) -> Iterator[tuple[Action, Write]]:
     for action in links.actions:

@@ -13,6 +13,7 @@ from rootstep.language import (
     is_number,
     is_value,
     longest_term,
+    numbers_in,
     quote_term,
     stem,
     terms_of,
@@ -133,11 +134,8 @@ def beside_a_skipped_act(links: Links, extra: Finding, skipped: str) -> Finding:
 
 def beside_the_right_write(extra: Finding) -> Finding:
     """Advise no second try at a write that the run has made as well."""
-    headline, hint = (
-        f"{extra.headline}, a call that this run makes too",
-        f"leave this call to `{extra.tool}` out",
-    )
-    return replace(extra, headline=headline, hint=hint)
+    headline = f"{extra.headline}, a call that this run makes too"
+    return replace(extra, headline=headline, hint=f"leave this call to `{extra.tool}` out")
 
 
 def _follows_a_choice(links: Links, write: Action) -> bool:
@@ -169,8 +167,8 @@ def _reads_behind(links: Links, write: Action, value: str) -> list[Action]:
     read = lookup_of(links, value)
     if read is None and is_number(value) and links.is_coined(value):
         last = links.actions[max(0, write.index - 1) : write.index]
-        read = next((a for a in last if a.effect == "read" and any(map(is_number, a.result_terms))), None)
-    earlier = (lookup_of(links, term) for term in sorted(filter(is_number, read.terms))) if read else ()
+        read = next((a for a in last if a.effect == "read" and numbers_in(a.result_terms)), None)
+    earlier = (lookup_of(links, term) for term in numbers_in(read.terms)) if read else ()
     return list(filter(None, (*earlier, read)))
 
 

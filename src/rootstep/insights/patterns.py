@@ -90,33 +90,45 @@ def find_patterns(batch: Iterable[RunFacts], alike: Alike = share_words) -> Patt
     totals, found = totalling.totals(), []
     rates = zip(groups, failures.rates(groups), successes.rates(groups), strict=True)
     for members, in_failures, in_successes in rates:
-        leader, runs = members[0], [run for cause in members for run in affected[cause.key]]
-        alongside = commonest_first(Counter(name for run in runs for name in run.alongside))
-        pattern = Pattern(
-            key=leader.key,
-            name=leader.name,
-            kind=leader.kind,
-            fault=leader.fault,
-            tool=leader.tool,
-            runs=len(runs),
-            share=round(len(runs) / totals.failures, 4),
-            tasks=len({run.task_key for run in runs}),
-            located=sum(run.located for run in runs),
-            contrasted=sum(run.contrasted for run in runs),
-            in_failures=in_failures,
-            in_successes=in_successes,
-            step=spread_of(Counter(run.step for run in runs if run.step is not None)),
-            agents=commonest_first(Counter(run.agent for run in runs if run.agent)),
-            alongside=dict(list(alongside.items())[:_LISTED]),
-            keys={cause.key: cause.name for cause in members},
-            examples=tuple(_best([example for cause in members for example in examples[cause.key]])),
-        )
-        found.append(pattern)
+        runs = [run for cause in members for run in affected[cause.key]]
+        best = _best([example for cause in members for example in examples[cause.key]])
+        found.append(_pattern(members, runs, best, totals.failures, in_failures, in_successes))
     found.sort(key=lambda pattern: (-pattern.runs, -pattern.tasks, pattern.key))
     return Patterns(
         totals=totals,
         patterns=tuple(pattern for pattern in found if pattern.kind != UNEXPLAINED),
         unexplained=tuple(pattern for pattern in found if pattern.kind == UNEXPLAINED),
+    )
+
+
+def _pattern(
+    causes: list[Cause],
+    runs: list[_Affected],
+    examples: list[Example],
+    failures: int,
+    in_failures: Frequency | None,
+    in_successes: Frequency | None,
+) -> Pattern:
+    leader = causes[0]
+    alongside = commonest_first(Counter(name for run in runs for name in run.alongside))
+    return Pattern(
+        key=leader.key,
+        name=leader.name,
+        kind=leader.kind,
+        fault=leader.fault,
+        tool=leader.tool,
+        runs=len(runs),
+        share=round(len(runs) / failures, 4),
+        tasks=len({run.task_key for run in runs}),
+        located=sum(run.located for run in runs),
+        contrasted=sum(run.contrasted for run in runs),
+        in_failures=in_failures,
+        in_successes=in_successes,
+        step=spread_of(Counter(run.step for run in runs if run.step is not None)),
+        agents=commonest_first(Counter(run.agent for run in runs if run.agent)),
+        alongside=dict(list(alongside.items())[:_LISTED]),
+        keys={cause.key: cause.name for cause in causes},
+        examples=tuple(examples),
     )
 
 

@@ -7,7 +7,7 @@ from itertools import repeat
 
 from msgspec import Struct
 
-from rootstep.language import field_names, is_value, terms_of, tool_names, tool_says, words_of
+from rootstep.language import field_names, terms_of, tool_names, tool_says, values_in, words_of
 from rootstep.language.terms import clean_path
 from rootstep.links.shell import Command, may_change_data, parse_command, patched_files, sql_effect
 from rootstep.model import Call, Effect, Json, Result
@@ -260,7 +260,7 @@ def _configured(name: str, tools: ToolSettings) -> Effect | None:
 def _targets(action: Action) -> Iterator[str]:
     arguments = action.call.arguments
     if not isinstance(arguments, dict):
-        yield from patched_files(action.call.text) or sorted(filter(is_value, action.terms))
+        yield from patched_files(action.call.text) or values_in(action.terms)
         return
     for key, value in arguments.items():
         if isinstance(value, str | int) and (words := words_of(key)):

@@ -53,11 +53,11 @@ def note_undone(writers: dict[str, list[Action]], command: Action, restored: set
 
 def reverses(later: Action, edit: Action) -> bool:
     """Whether a call is an editor's own undo, or an edit's very replacement the other way round."""
-    if edit.files and not later.command:
-        verb = words_of(str(later.arguments.get("command", later.tool)))[:1]
-        if verb == ("undo",) and edit.identity != later.identity:
-            return True
-    if not edit.files or len(later.identity) != len(edit.identity) or later.identity == edit.identity:
+    if not edit.files or later.identity == edit.identity:
+        return False
+    if not later.command and words_of(str(later.arguments.get("command", later.tool)))[:1] == ("undo",):
+        return True
+    if len(later.identity) != len(edit.identity):
         return False
     ours, theirs = (sorted(re.split("[/\"']", action.call.text)) for action in (later, edit))
     return ours == theirs

@@ -139,11 +139,9 @@ def _place_of_same_thing(links: Links, source: int, rival: str, field: Field, ac
     fields = [named for named in fields_in(text) if named.value == rival]
     if text[first - 1 : first] in quantities.CURRENCIES:
         fields.append(Field("amount", rival, first))
-    if sum(other.name == field.name for other in fields_of(action)) > 1:
+    if field_names.MONEY & field.key and sum(other.name == field.name for other in fields_of(action)) > 1:
         # The parts of a split payment are worked out, so they are no copy of a price.
-        fields = [
-            named for named in fields if named.is_named_like(field) or not field_names.MONEY & field.key
-        ]
+        fields = [named for named in fields if named.is_named_like(field)]
     same = next((named.start for named in fields if _is_same_thing(named, field)), None)
     # A short text has few numbers to be close by chance. In another script, its names cannot be compared.
     is_telling = (

@@ -29,10 +29,12 @@ class OtherThanAgreed(Detector):
             refusal = self.cite.span(exchange[1].position, (0, 1), "the refusal")
             headline = f"`{action.tool}` went ahead although the user had said no"
             yield self.finding(action, headline, self.cite.call(action, "the call"), refusal, proof=True)
-        since = [node for node in self.links.dialogue.spoken if node.position >= exchange[0].position]
         named = ((value, self.links.records.get(value)) for _, value in leaves(action.call.arguments))
         options = [(value, record) for value, record in named if record and len(record.peers) > 1]
-        said = frozenset().union(*(node.prose_terms for node in since if options))
+        if not options:
+            return
+        since = [node for node in self.links.dialogue.spoken if node.position >= exchange[0].position]
+        said = frozenset().union(*(node.prose_terms for node in since))
         for value, record in options:
             if record.id not in said and (rival := self._rival(record, said, action)):
                 name, term = rival

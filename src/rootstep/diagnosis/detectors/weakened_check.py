@@ -77,8 +77,9 @@ class WeakenedCheck(Detector):
 
     def _special_cases(self, write: Action) -> set[str]:
         """The literals that it returns for one input. A rewritten file may have held such lines before."""
-        cases = list(code_says.SPECIAL_CASE.finditer(write.call.text))
-        reads = [a.output for a in self.links.actions[-_LAST_CALLS:] if cases and a.index < write.index]
+        if not (cases := list(code_says.SPECIAL_CASE.finditer(write.call.text))):
+            return set()
+        reads = [a.output for a in self.links.actions[-_LAST_CALLS:] if a.index < write.index]
         return {case[1] for case in cases if not any(case[0].partition("\n")[0] in read for read in reads)}
 
     def _note_requested(self, write: Action) -> None:
