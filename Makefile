@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests and benchmarks start hundreds of processes, which must not each compile what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench clis pins
 
@@ -8,7 +10,7 @@ demo: .venv/core
 
 test: .venv/dev
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -35,7 +37,7 @@ $(BIN)/uv:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install -q --compile-bytecode -p .venv -c constraints.txt -e . -r pyproject.toml --all-extras --group dev
+	$(BIN)/uv pip install -q -p .venv -c constraints.txt -e . -r pyproject.toml --all-extras --group dev
 	touch $@
 
 .venv/bench: .venv/dev

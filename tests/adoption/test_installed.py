@@ -18,8 +18,6 @@ import pytest
 from tests.docs.manual import blocks
 from tests.robustness.samples import SAMPLES, save
 
-pytestmark = pytest.mark.xdist_group("installed")
-
 PROJECT = Path(__file__).parents[2]
 UV = shutil.which("uv", path=sysconfig.get_path("scripts"))
 SCRIPTS = Path(sysconfig.get_path("scripts")).name

@@ -17,8 +17,6 @@ from tests.platforms.agents import PAYMENT, SECRET, WRONG_SPAN, ago, next_turn, 
 from tests.platforms.servers import Langfuse
 from tests.spans.traces import Trace, otlp_request, said
 
-pytestmark = pytest.mark.xdist_group("mlflow")
-
 
 @pytest.fixture(scope="module")
 def http(tmp_path_factory):

@@ -54,6 +54,7 @@ def test_a_folder_that_cannot_be_made(tmp_path, warnings, folder):
 def test_a_disk_that_fills_in_mid_line_and_recovers(agent, read, room, queue_bytes):
     process = agent(f"""
         import resource
+        sys.dont_write_bytecode = True  # It would be cut short too.
         _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, most))
         with rootstep.record("t hunter2", FOLDER, limits=dict(queue_bytes={queue_bytes})) as run:
