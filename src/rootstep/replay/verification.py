@@ -59,22 +59,11 @@ def verify(
     chosen = list(dict.fromkeys(steps)) or ranking[:candidates]
     experiments, placeholders, problems = [], False, dict[str, None]()
 
-    def compare(fork: Fork) -> tuple[Arm, Arm]:
-        """Run both arms' trials in turns, so that a model or a service that drifts affects both alike."""
-        batch = os.urandom(3).hex()  # Verifying again adds replays, and replaces none.
-        arms: dict[str, Counter[str]] = {"corrected": Counter(), "control": Counter()}
-        for number, (name, counts) in product(range(trials), arms.items()):
-            own = changed(fork, trial=number, correction=fork.correction if name == "corrected" else None)
-            trial = run_trial(agent, own, timeout_s)
-            counts[trial.ending] += 1
-            refused = sum(result.status == "refused" for done in trial.steps for result in done.results)
-            counts["refused_writes"] += 0 if sandbox else refused
-            replay = replace(_replay(own, trial), id=f"{fork.prefix.id}~{fork.step}-{name}-{number}-{batch}")
-            # Redacted as one run, so a secret known from the prefix is also found bare in a crash's message.
-            replay = redact_run(replay, settings.redaction)
-            problems.update(dict.fromkeys(gap.reason for gap in replay.gaps))
-            on_replay(replay)
-        return _arm(arms["corrected"]), _arm(arms["control"])
+    def keep(replay: Run) -> None:
+        # Redacted as one run, so a secret known from the prefix is also found bare in a crash's message.
+        replay = redact_run(replay, settings.redaction)
+        problems.update(dict.fromkeys(gap.reason for gap in replay.gaps))
+        on_replay(replay)
 
     for step in chosen:
         redacted = Redactor(settings.redaction).text
@@ -90,7 +79,8 @@ def verify(
             hidden = count_placeholders(prefix) > 0
             placeholders |= hidden
             fork = Fork(prefix, fork_step, text, sandbox=sandbox, placeholders=hidden, tools=settings.tools)
-            experiments.append(weigh(step, redacted(text), *compare(fork), len(chosen)))
+            arms = _compare(agent, fork, trials, timeout_s, keep)
+            experiments.append(weigh(step, redacted(text), *arms, len(chosen)))
     return Verification(
         run=run.id,
         source=run.source,
@@ -99,6 +89,22 @@ def verify(
         placeholders=placeholders,
         problems=tuple(problems),
     )
+
+
+def _compare(
+    agent: Agent, fork: Fork, trials: int, timeout_s: float, keep: Callable[[Run], None]
+) -> tuple[Arm, Arm]:
+    """Run both arms' trials in turns, so that a model or a service that drifts affects both alike."""
+    batch = os.urandom(3).hex()  # Verifying again adds replays, and replaces none.
+    arms: dict[str, Counter[str]] = {"corrected": Counter(), "control": Counter()}
+    for number, (name, counts) in product(range(trials), arms.items()):
+        own = changed(fork, trial=number, correction=fork.correction if name == "corrected" else None)
+        trial = run_trial(agent, own, timeout_s)
+        counts[trial.ending] += 1
+        refused = sum(result.status == "refused" for done in trial.steps for result in done.results)
+        counts["refused_writes"] += 0 if fork.sandbox else refused
+        keep(replace(_replay(own, trial), id=f"{fork.prefix.id}~{fork.step}-{name}-{number}-{batch}"))
+    return _arm(arms["corrected"]), _arm(arms["control"])
 
 
 def _arm(counts: Counter[str]) -> Arm:
