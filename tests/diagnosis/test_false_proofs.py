@@ -58,6 +58,8 @@ def test_a_failure_that_was_the_point(task, plan, answer, is_sound):
     [
         ("retries: 7000", act("write_file", path="a.py", content="retries = 7_000"), False),
         ("retries: 7150", act("write_file", path="a.py", content="retries = 7_510"), True),
+        ("maxAge: 450 * 1000", act("write_file", path="a.ts", content="maxAge: 450_000"), False),
+        ("maxAge: 450 * 1000", act("write_file", path="a.ts", content="maxAge: 45_000"), True),
         ('className="gap-4xl"', act("write_file", path="a.tsx", content='className="gap-2xl"'), False),
         ('team = "TM-40917"', act("write_file", path="a.py", content='team = "TM-40617"'), True),
         ('{"amount": 450}', act("grant_credit", amount=480), False),

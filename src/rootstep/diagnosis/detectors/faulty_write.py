@@ -30,6 +30,7 @@ from rootstep.language import (
     stems_of,
     terms_of,
     tool_says,
+    values_in,
     words_of,
 )
 from rootstep.links import OUTSIDE, Action, as_written, fields_in, fields_of
@@ -105,6 +106,8 @@ class FaultyWrite(Detector):
 
     def _blames_others(self, failure: Action, suspect: _Suspect) -> bool:
         """Whether a failure needs an earlier cause, unlike an outage, a lack of access or a wrong call."""
+        if _is_far_fetched(suspect.write, failure):
+            return False
         words = {word for term in suspect.write.terms for word in words_of(term)}
         is_shut_out = not tool_says.NO_ACCESS.isdisjoint(
             failure.result_terms
@@ -119,11 +122,10 @@ class FaultyWrite(Detector):
     def _suspects(self, write: Action, failure: Action, upstream: set[int]) -> Iterator[_Suspect]:
         complaint = terms_of(failure.failure or "")
         chosen = [term for term in sorted(write.terms) if self._is_chosen(term, write, complaint)]
-        words = {stem(word) for word in (*write.terms, *terms_of(write.call.name), *words_of(write.tool))}
         weight = (
             (write.position in upstream)
             + (failure.effect == "read")
-            + any(stem(word) in words for word in complaint - COMMON if len(word) > 2)
+            + _is_spoken_of(write, complaint)
             + (write.effect == "irreversible") / 2
             + (0.5 if chosen else -0.5 if len(write.terms) < 2 else 0)
         )
@@ -168,7 +170,8 @@ class FaultyWrite(Detector):
         """What speaks against one value: how much, with which rival, and whether that would be proof."""
         links = self.links
         # A failing read tests what was written. A failing write may share a value and fail for other reasons.
-        mentioned = value in complaint or (value in failure.terms and failure.effect == "read")
+        is_tested = failure.effect == "read" and (is_value(value) or len(write.terms) < _PROSE_TERMS)
+        mentioned = value in complaint or (is_tested and value in failure.terms)
         if links.is_coined(value):
             named = mentioned and not write.command
             yield 0.5 + 2.5 * named, None, named and value not in write.writes
@@ -200,7 +203,7 @@ class FaultyWrite(Detector):
         value = value if proven else None
         used = self.cite.call(write, "the write", suspect.value)
         quotes = [used, self.cite.result(failure, "the later failure")]
-        headline = f"`{write.tool}` is the likeliest cause of the later failure of `{failure.tool}`"
+        headline = f"`{write.tool}` may be behind the later failure of `{failure.tool}`"
         if value and rival:
             note = "what its source also offered" if source is None else "what the record says"
             quotes.insert(1, offered := self.cite.span(source or links.first[value], rival.span, note))
@@ -227,6 +230,25 @@ class FaultyWrite(Detector):
 @lru_cache(maxsize=1)  # Each value of a write asks in turn.
 def _wanted(write: Action, failure: Action, task_terms: frozenset[str]) -> frozenset[str]:
     return terms_of(write.call.text).union(task_terms, failure.terms)
+
+
+def _is_spoken_of(write: Action, complaint: frozenset[str]) -> bool:
+    words = {stem(word) for word in (*write.terms, *terms_of(write.call.name), *words_of(write.tool))}
+    return any(stem(word) in words for word in complaint - COMMON if len(word) > 2)
+
+
+def _is_far_fetched(write: Action, failure: Action) -> bool:
+    """Whether nothing but their order ties the two, where the order alone says little.
+
+    It says little of a call that may have changed nothing, of a document, and of a failure that is about
+    a value of its own call. What is not found may have been removed, though.
+    """
+    complaint = terms_of(failure.failure or "")
+    if _is_spoken_of(write, complaint) or values_in(write.terms & (complaint | failure.terms)):
+        return False
+    is_missing = tool_says.NOT_FOUND.search((failure.failure or "").lower())
+    is_own_fault = bool(values_in(failure.terms & complaint)) and not is_missing
+    return is_own_fault or not write.changed_state or (len(write.terms) >= _PROSE_TERMS and not write.files)
 
 
 def _is_other_business(write: Action, failure: Action) -> bool:

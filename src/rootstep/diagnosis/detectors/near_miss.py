@@ -88,7 +88,11 @@ class NearMiss(Detector):
         links = self.links
         value, is_users = field.value, not links.answered_at(source)
         takes_small_unit = is_users or not quantities.SMALL_UNITS.isdisjoint(field.words)
-        if self._derivations.is_sum(value) or (takes_small_unit and _is_in_smaller_unit(value, rival)):
+        if self._derivations.is_sum(value):
+            return True
+        if _is_in_smaller_unit(value, rival) and (
+            takes_small_unit or _is_product_in(links.text_at(source), value, rival)
+        ):
             return True
         sets_it = [r for r in links.answered_at(source) if edits(action, r)]
         if sets_it and len(action.terms - sets_it[0].terms) == 1:
@@ -185,6 +189,12 @@ def _is_in_smaller_unit(value: str, rival: str) -> bool:
     return (
         value.isdecimal() and is_number(rival) and float(value) > float(rival) and is_converted(value, rival)
     )
+
+
+def _is_product_in(source: str, value: str, rival: str) -> bool:
+    """Whether the source gives the value as the rival times a factor, as `30 * 1000` gives 30000."""
+    factor, text = round(float(value) / float(rival)), source.replace(" ", "").replace("_", "")
+    return any(any(places(text, product)) for product in (f"{rival}*{factor}", f"{factor}*{rival}"))
 
 
 def _is_unmistakable(value: str, rival: str, action: Action) -> bool:

@@ -5,8 +5,8 @@ Why it matters: the change between the two runs of the check broke something tha
 Example: `pytest tests/test_cart.py` passes, the agent edits `cart.py`, and the same command fails.
 
 When it is wrong: the check may be flaky, or may assert the very behaviour that the task asks to
-change. With several changes in between, the one that the failure mentions is named, or else the
-last, and the others may be the cause.
+change. With several changes in between, the one whose line, file or words the failure gives is
+named, or else the last, and the others may be the cause.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,10 @@ from rootstep.diagnosis.detector import Detector, Findings, Traits
 from rootstep.diagnosis.detectors.failed_call import subject_of
 from rootstep.language import COMMON, terms_of, words_of
 from rootstep.links import Action
+
+_GUTTER = "0123456789|> \t"
+_LAST_LINES = 40
+_SHORTEST_LINE = 20
 
 
 class Regression(Detector):
@@ -37,8 +41,7 @@ class Regression(Detector):
         passed, known = self._passed.pop(action.identity, (action, len(self._writes)))
         since = self._writes[max(known, len(self._writes) - 20) :]
         if since and action.reads.isdisjoint(target for write in (*since, action) for target in write.writes):
-            named = _words(terms_of(action.failure or "") | action.reads)
-            change = max(since, key=lambda write: (len(named & _words(write.terms)), write.index))
+            change = max(since, key=lambda write: _suspicion(write, action))
             yield self.finding(
                 change,
                 f"`{action.tool}` passed before this change, and failed after it",
@@ -48,6 +51,16 @@ class Regression(Detector):
                 subject=subject_of(action),
                 proof=True,
             )
+
+
+def _suspicion(write: Action, check: Action) -> tuple[int, ...]:
+    """A sort key for the changes before a failed check. A document shares many words with it by chance."""
+    is_named = any(file.rpartition("/")[2] in check.output for file in write.files)
+    is_document = bool(write.files) and all(file.endswith((".md", ".rst")) for file in write.files)
+    named = _words(terms_of(check.failure or "") | check.reads)
+    lines = (line.lstrip(_GUTTER).rstrip() for line in check.output.splitlines()[-_LAST_LINES:])
+    is_quoted = is_named and any(len(line) >= _SHORTEST_LINE and line in write.call.text for line in lines)
+    return is_quoted, is_named, not is_document, len(named & _words(write.terms)), write.index
 
 
 def _words(terms: Iterable[str]) -> set[str]:
