@@ -6,6 +6,8 @@ from rootstep import diagnose
 from rootstep.insights.causes import causes_of, pattern_key
 from rootstep.insights.grouping import group, share_words
 from rootstep.model import Finding
+from tests.diagnosis.cases import shell
+from tests.diagnosis.diagnosing import diagnosed
 from tests.runs import act, result, run, say, system, user
 
 
@@ -76,3 +78,10 @@ def test_wordings_that_share_most_words_are_grouped_unless_their_tools_differ():
     other = said("the agent misreads the date")
     groups = group(Counter({close: 2, common: 5, other: 1, elsewhere: 3}), share_words)
     assert groups == [[common, close], [elsewhere], [other]]
+
+
+def test_a_tests_name_does_not_split_a_pattern():
+    outputs = ("FAILED test_cart_total", "FAILED test_login", "Error: the linker crashed")
+    runs = (diagnosed(user("Test it."), *shell("pytest", output, 1), outcome="failed") for output in outputs)
+    cart, login, linker = map(pattern_key, runs)
+    assert cart == login != linker

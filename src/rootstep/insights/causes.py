@@ -22,7 +22,7 @@ _NAME_CHARS = 240
 _MANY_MISSING = 3
 _CALLED = re.compile(r"([\w.-]{1,200})\(")
 _WORD = re.compile(r"`[^`]{1,200}`|[#$]?[A-Za-z0-9_/](?:[A-Za-z0-9_/@-]|[.,:](?=[A-Za-z0-9]))*")
-_PARTICULAR = re.compile(r"[\d/@]|\w\.\w")
+_PARTICULAR = re.compile(r"[\d/@]|\w\.\w|^[Tt]est[_A-Z]")
 _BLANKS = re.compile(f"{_BLANK}(?:[ ,→%]{{0,3}}{_BLANK})*")
 
 
@@ -159,7 +159,7 @@ def _detail(finding: Finding, letters: Iterator[str]) -> str:
 
 
 def _general(text: str, finding: Finding, letters: Iterator[str]) -> str:
-    """The text with a letter for each value, id, number and path. The tool's name stays."""
+    """The text with a letter for each value, id, number, path and test. The tool's name stays."""
     values = {value.lower() for value in (*finding.values, *finding.expected)}
 
     def blanked(match: re.Match[str]) -> str:
