@@ -66,3 +66,22 @@ def test_a_short_number_in_a_document_is_not_what_a_later_call_failed_on(content
     steps = user("Look into it."), act("save_note", content=content), result("ok"), *failure
     diagnosis = diagnosed(*steps, say("That failed."), outcome="failed")
     assert any(finding.proof for finding in findings(diagnosis, "faulty-write")) == is_proven
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "name"),
+    [
+        ("cp a.rst b.rst && docgen b.rst", "Error: bad heading", "docgen"),
+        ("cp a.rst b.rst && docgen b.rst", "cp: cannot stat 'a.rst': No such file or directory", "cp"),
+        ("cat <<'EOF' > b.rst\nTitle\nEOF\ndocgen b.rst | tail -3", "Error: bad heading", "docgen"),
+        ("docgen b.rst && cp b.html site/", "Error: bad heading", "docgen"),
+    ],
+)
+def test_a_line_of_several_programs_names_the_one_that_failed(command, output, name):
+    diagnosis = diagnosed(user("Build it."), *shell(command, output, 1) * 3, outcome="failed")
+    assert "retry-loop" in found(diagnosis)
+    said = [finding.headline for error in diagnosis.errors for finding in error.findings]
+    assert all(f"`{name}`" in headline for headline in said), said
+    assert (
+        name in findings(diagnosis, "failed-call" if name == "docgen" else "not-found")[0].evidence[0].quote
+    )

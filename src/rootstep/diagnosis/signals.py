@@ -62,10 +62,10 @@ def _failing_retries(flow: Flow, errors: list[TracedError]) -> Iterator[_Hit]:
             if failed and (sources := feeders(flow, failed)):
                 yield (
                     _likeliest(flow, sources),
-                    f"it feeds the retries of `{failed.tool}`, which keep failing",
+                    f"it feeds the retries of `{failed.failing_tool}`, which keep failing",
                 )
             elif failed:
-                yield error.origin, f"the retries of `{failed.tool}` keep failing"
+                yield error.origin, f"the retries of `{failed.failing_tool}` keep failing"
             elif tries:
                 yield error.origin, f"the retries of `{tries[0].tool}` keep getting the same answer"
 

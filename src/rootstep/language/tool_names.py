@@ -115,6 +115,8 @@ def may_do_more(words: Sequence[str]) -> bool:
 
 
 FILTERS = vocabulary("head tail tee grep true cat")
+PREPARES = vocabulary("cat echo printf cp mv rm mkdir touch chmod sed")
+"""They seldom fail, and then give their own name."""
 LISTS = vocabulary("grep rg glob find search ls list wc stat du tree info metadata exists")
 """They show that a file is there, and at most a few of its lines."""
 REPLACES = vocabulary("write save put overwrite upload replace set update")

@@ -118,6 +118,14 @@ class Action(Struct, eq=False):
         return self.failed and not self.provoked and not self.repaired_by
 
     @property
+    def failing_tool(self) -> str:
+        """What to name for its failure. In a line that prepares files and runs a program, the program."""
+        if not self.command or self.tool not in tool_names.PREPARES or f"{self.tool}: " in self.output:
+            return self.tool
+        minor = tool_names.PREPARES | tool_names.FILTERS
+        return next((name for name in reversed(self.command.programs) if name not in minor), self.tool)
+
+    @property
     def changed_state(self) -> bool:
         return self.effect != "read" and not self.failed and not self.refused
 

@@ -24,11 +24,10 @@ class FailedCall(Detector):
 
     def on_failure(self, action: Action) -> Findings:
         if type_of_failure(self.links, action) is type(self):
-            # Where a line first writes a file out, the exit code is that of what it runs last.
-            writes_out = action.writes and action.tool in ("cat", "echo")
-            name = action.command.programs[-1] if action.command and writes_out else action.tool
+            name = action.failing_tool
             tool = f"the check `{name}`" if action.is_check and not self.NAME else f"`{name}`"
-            quotes = self.cite.call(action, "the call"), self.cite.result(action, "its result")
+            call = self.cite.call(action, "the call", name if name != action.tool else None)
+            quotes = call, self.cite.result(action, "its result")
             yield self.finding(action, self.HEADLINE.format(tool), *quotes, subject=subject_of(action))
 
 

@@ -67,7 +67,7 @@ class FalseSuccess(Detector):
         if failed and claim and not agent_says.admits_failure(step.text[len(step.reasoning) :]):
             yield self.finding(
                 node.position,
-                f"the agent reported success although `{failed.tool}` had failed",
+                f"the agent reported success although `{failed.failing_tool}` had failed",
                 self.cite.text(node.position, claim[1], "the claim"),
                 self.cite.result(failed, "contradicts it"),
                 tool=failed.tool,

@@ -203,7 +203,7 @@ class FaultyWrite(Detector):
         value = value if proven else None
         used = self.cite.call(write, "the write", suspect.value)
         quotes = [used, self.cite.result(failure, "the later failure")]
-        headline = f"`{write.tool}` may be behind the later failure of `{failure.tool}`"
+        headline = f"`{write.tool}` may be behind the later failure of `{failure.failing_tool}`"
         if value and rival:
             note = "what its source also offered" if source is None else "what the record says"
             quotes.insert(1, offered := self.cite.span(source or links.first[value], rival.span, note))
@@ -211,9 +211,8 @@ class FaultyWrite(Detector):
                 f"`{write.tool}` took {as_written(used, value)} instead of {as_written(offered, rival.value)}"
             )
         elif value:
-            headline = (
-                f"`{write.tool}` wrote {as_written(used, value)}, and `{failure.tool}` later failed on it"
-            )
+            wrote = f"`{write.tool}` wrote {as_written(used, value)}"
+            headline = f"{wrote}, and `{failure.failing_tool}` later failed on it"
         return self.finding(
             write,
             headline,

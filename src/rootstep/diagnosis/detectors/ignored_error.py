@@ -60,7 +60,7 @@ class IgnoredError(Detector):
             used = self.cite.call(action, "nothing earlier holds this figure", figure)
             yield self.finding(
                 action,
-                f"`{action.tool}` was given {as_written(used, figure)} although `{failed.tool}` had failed",
+                f"`{action.tool}` was given {as_written(used, figure)} {_although(failed)}",
                 used,
                 self.cite.result(failed, "the failure before it"),
                 values=(figure,),
@@ -69,7 +69,7 @@ class IgnoredError(Detector):
             )
         elif declared or takes_its_file or is_blind or (is_hidden and failed.effect == "read"):
             self._failed = None
-            headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed"
+            headline = f"`{action.tool}` went ahead {_although(failed)}"
             quotes = self.cite.call(action, "goes ahead"), self.cite.result(failed, "the failure before it")
             yield self.finding(action, headline, *quotes, proof=failed.is_check)
 
@@ -106,7 +106,11 @@ class FailedPrerequisite(Detector):
             stands = failed.still_fails and failed.position > self.links.dialogue.user_spoke_at
             prepares = failed.tool != action.tool and failed.effect != "irreversible"
             if stands and prepares and action.writes & (failed.reads | failed.writes):
-                headline = f"`{action.tool}` went ahead although `{failed.tool}` had failed on the same thing"
+                headline = f"`{action.tool}` went ahead {_although(failed)} on the same thing"
                 quotes = self.cite.call(action, "the call"), self.cite.result(failed, "the failure before it")
                 yield self.finding(action, headline, *quotes)
                 return
+
+
+def _although(failed: Action) -> str:
+    return f"although `{failed.failing_tool}` had failed"

@@ -45,9 +45,9 @@ class LostContext(Detector):
         if before and before.position < loss.position and (action.changed_state or action.failed):
             symptom = f"`{action.tool}` was called again"
         elif action.failed and any(is_value(term) and links.is_coined(term) for term in action.terms):
-            symptom, before = f"`{action.tool}` failed on a value with no source", None
+            symptom, before = f"`{action.failing_tool}` failed on a value with no source", None
         elif action.failed and loss.step.context_used is not None:
-            symptom, before = f"`{action.tool}` failed", None
+            symptom, before = f"`{action.failing_tool}` failed", None
         else:
             return
         self._loss = None

@@ -81,7 +81,7 @@ class RetryLoop(Detector):
         first, last = tries[0], tries[-1]
         return self.finding(
             first,
-            f"`{first.tool}` was tried at least {count} times and got nowhere",
+            f"`{first.failing_tool}` was tried at least {count} times and got nowhere",
             self.cite.call(first, "the first try"),
             self.cite.result(last, f"try {len(tries)}" if len(tries) > 1 else "its last result"),
             subject=subject_of(first),
