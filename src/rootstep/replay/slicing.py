@@ -46,13 +46,14 @@ def slice_run(
 
     closest = [twin for twin in twins if twin.id == whole.twin]
     needed = next((fewer for fewer in ([], closest) if reproduces(run, fewer)), twins)
-    smallest = _fewest_steps(link(run, settings), run, whole, lambda part: reproduces(part, needed))
+    smallest = _fewest_steps(link(run, settings), whole, lambda part: reproduces(part, needed))
     return Slice(smallest, tuple(needed), whole)
 
 
-def _fewest_steps(links: Links, run: Run, whole: Diagnosis, reproduces: Callable[[Run], bool]) -> Run:
+def _fewest_steps(links: Links, whole: Diagnosis, reproduces: Callable[[Run], bool]) -> Run:
     """Drop ever shorter stretches of the steps off the path, for as long as the diagnosis stands."""
-    essential, units, error = _essential(run, whole), _units(links), whole.critical_error
+    run, error = links.run, whole.critical_error
+    essential, units = _essential(run, whole), _units(links)
     kept = {number for unit in units if not essential.isdisjoint(unit) for number in unit}
     spare = [unit for unit in units if essential.isdisjoint(unit)]
     # An absence was established on the whole run, so what is left out is known not to hold its answer.
