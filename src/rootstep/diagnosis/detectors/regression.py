@@ -41,7 +41,7 @@ class Regression(Detector):
         passed, known = self._passed.pop(action.identity, (action, len(self._writes)))
         since = self._writes[max(known, len(self._writes) - 20) :]
         if since and action.reads.isdisjoint(target for write in (*since, action) for target in write.writes):
-            change = max(since, key=lambda write: _suspicion(write, action))
+            change = _likeliest(since, action)
             yield self.finding(
                 change,
                 f"`{action.tool}` passed before this change, and failed after it",
@@ -53,14 +53,20 @@ class Regression(Detector):
             )
 
 
-def _suspicion(write: Action, check: Action) -> tuple[int, ...]:
-    """A sort key for the changes before a failed check. A document shares many words with it by chance."""
-    is_named = any(file.rpartition("/")[2] in check.output for file in write.files)
-    is_document = bool(write.files) and all(file.endswith((".md", ".rst")) for file in write.files)
-    named = _words(terms_of(check.failure or "") | check.reads)
-    lines = (line.lstrip(_GUTTER).rstrip() for line in check.output.splitlines()[-_LAST_LINES:])
-    is_quoted = is_named and any(len(line) >= _SHORTEST_LINE and line in write.call.text for line in lines)
-    return is_quoted, is_named, not is_document, len(named & _words(write.terms)), write.index
+def _likeliest(changes: list[Action], check: Action) -> Action:
+    """The change to blame for a failed check. A document shares many words with it by chance."""
+    output, named = check.output, _words(terms_of(check.failure or "") | check.reads)
+    lines = (line.lstrip(_GUTTER).rstrip() for line in output.splitlines()[-_LAST_LINES:])
+    quoted = [line for line in lines if len(line) >= _SHORTEST_LINE]
+
+    def suspicion(write: Action) -> tuple[int, ...]:
+        files = write.files
+        is_named = any(file.rpartition("/")[2] in output for file in files)
+        is_quoted = is_named and any(line in write.call.text for line in quoted)
+        is_document = bool(files) and all(file.endswith((".md", ".rst")) for file in files)
+        return is_quoted, is_named, not is_document, len(named & _words(write.terms)), write.index
+
+    return max(changes, key=suspicion)
 
 
 def _words(terms: Iterable[str]) -> set[str]:
